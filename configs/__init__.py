@@ -1,0 +1,1 @@
+"""Example jobs, schemas and monitors."""

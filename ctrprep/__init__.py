@@ -1,0 +1,61 @@
+"""Prepares each day's training run for click-through-rate models."""
+
+from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+from ctrprep.errors import ConfigError, CtrprepError, DataError, ModelError, StorageError, UsageError
+
+# In a checkout, flows/ and tasks/ lie beside this folder and are found through the editable install.
+__path__ = extend_path(__path__, __name__)
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ctrprep.config.load import load_schema
+    from ctrprep.data.batch import Batch, Column
+    from ctrprep.data.batches import read_batches
+    from ctrprep.data.ctr_reader import CTRReader, DataDesc
+    from ctrprep.metrics.monitors import Monitors
+    from ctrprep.model.load import load_model
+    from ctrprep.store.day import open_day
+
+# Imported on first use, so that `import ctrprep` loads neither Numba nor Paddle.
+_HOMES = {
+    "Batch": "ctrprep.data.batch",
+    "CTRReader": "ctrprep.data.ctr_reader",
+    "Column": "ctrprep.data.batch",
+    "DataDesc": "ctrprep.data.ctr_reader",
+    "Monitors": "ctrprep.metrics.monitors",
+    "load_model": "ctrprep.model.load",
+    "load_schema": "ctrprep.config.load",
+    "open_day": "ctrprep.store.day",
+    "read_batches": "ctrprep.data.batches",
+}
+
+__all__ = [
+    "Batch",
+    "CTRReader",
+    "Column",
+    "ConfigError",
+    "CtrprepError",
+    "DataDesc",
+    "DataError",
+    "ModelError",
+    "Monitors",
+    "StorageError",
+    "UsageError",
+    "load_model",
+    "load_schema",
+    "open_day",
+    "read_batches",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ctrprep' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from ctrprep.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The pre-check: what the rows, files and history say about a day."""

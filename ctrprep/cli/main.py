@@ -1,0 +1,57 @@
+"""The `ctrprep` command. A command's module imports what is heavy only once it runs."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ctrprep import __version__
+from ctrprep.cli.output import print_error
+from ctrprep.errors import CtrprepError, StorageError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = {
+    "A day's run": ("demo", "init", "run", "backfill", "status", "accept"),
+    "Operations": ("serve", "notify", "prune"),
+    "One stage alone": ("config", "check", "pre_check", "read", "convert", "score", "metrics"),
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ctrprep {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Find out whether a day of click logs is fit to train on, and prepare it if it is.
+
+    Exit status: 0 ready or done, 1 blocked, 2 wrong usage or config, 3 could not run.
+    """
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in arguments[:1] if arguments and arguments[0] in panels else panels:
+        command = getattr(import_module(f"ctrprep.cli.{name}"), name)
+        app.command(name, rich_help_panel=panels[name])(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        build_app(arguments)(arguments, prog_name="ctrprep")
+    except (CtrprepError, OSError) as failure:
+        error = failure if isinstance(failure, CtrprepError) else StorageError(str(failure))
+        print_error(error, as_json="--json" in arguments)
+        sys.exit(error.exit_status)

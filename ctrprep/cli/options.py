@@ -1,0 +1,20 @@
+"""Arguments that several commands share."""
+
+import os
+from typing import Annotated
+
+import typer
+
+SchemaPath = Annotated[
+    str, typer.Argument(metavar="SCHEMA", help="An EasyRec .config or .json, or a slot schema .yaml.")
+]
+DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs or URLs.")]
+JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def thread_count(threads: int | None) -> int:
+    if threads:
+        return threads
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Job files, EasyRec configs, slot schemas and monitors files, read into typed models."""

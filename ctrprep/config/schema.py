@@ -1,0 +1,139 @@
+"""The one typed description of a data set, whichever config dialect it came from.
+
+A schema holds only what bears on parsing, checking and encoding rows: no credentials and no input paths.
+Its `repr` is part of every stage key, so equal settings must give equal schemas.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ctrprep.config.expression import Expression
+
+
+class FileFormat(StrEnum):
+    CSV = "csv"
+    CSV_UNQUOTED = "csv_unquoted"  # CSVInputEx
+    RTP = "rtp"
+    RTP_PAIRS = "rtp_pairs"  # RTPInputV2
+    TFRECORD = "tfrecord"
+    BATCH_TFRECORD = "batch_tfrecord"
+    PARQUET = "parquet"
+    CRITEO_BINARY = "criteo_binary"
+    SVM = "svm"
+    CTR_CSV = "ctr_csv"
+    SLOT_FEASIGN = "slot_feasign"
+    FEASIGN_SLOT = "feasign_slot"
+    MULTISLOT = "multislot"
+
+
+class FieldType(StrEnum):
+    INT32 = "INT32"
+    INT64 = "INT64"
+    STRING = "STRING"
+    FLOAT = "FLOAT"
+    DOUBLE = "DOUBLE"
+    BOOL = "BOOL"
+
+
+class FeatureType(StrEnum):
+    ID = "IdFeature"
+    RAW = "RawFeature"
+    TAG = "TagFeature"
+    COMBO = "ComboFeature"
+    LOOKUP = "LookupFeature"
+    SEQUENCE = "SequenceFeature"
+    EXPR = "ExprFeature"
+    PASS_THROUGH = "PassThroughFeature"
+
+
+class LabelKind(StrEnum):
+    BINARY = "binary"
+    CLASS = "class"
+    REAL = "real"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How rows lie in a file."""
+
+    format: FileFormat
+    input_type: str = ""  # EasyRec's name for it; for a service, `format` is that of its exported files
+    separator: str = ","
+    with_header: bool = False
+    rtp_separator: str = ";"
+    rtp_columns: tuple[int, ...] = ()  # outer columns: the labels, then the features
+    prefixes: tuple[str, ...] = ()  # MultiSlot's: any of ins_id, content and logkey, in that order
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of the input."""
+
+    name: str
+    type: FieldType = FieldType.STRING
+    default: str | None = None
+    shape: int = 1  # values per row in BatchTFRecordInput
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    kind: LabelKind = LabelKind.BINARY
+    classes: int | None = None  # for CLASS, where known
+    dim: int = 1
+    separator: str = ","
+    needs_both_classes: bool = True  # false where a sampler supplies the negatives
+
+
+@dataclass(frozen=True)
+class Feature:
+    """An EasyRec feature. Zero and None mean "not set"."""
+
+    name: str
+    type: FeatureType
+    inputs: tuple[str, ...]
+    item_type: FeatureType = FeatureType.ID  # of a sequence's steps
+    hash_buckets: int = 0  # already 2**63 - 1 under ev_params
+    vocabulary: tuple[str, ...] | None = None  # from the list or the file
+    num_buckets: int = 0
+    unbounded_ids: bool = False  # ev_params lifts the limit of num_buckets
+    boundaries: tuple[float, ...] = ()  # sorted
+    min_value: float = 0.0
+    max_value: float = 0.0
+    dim: int = 1
+    embedding_dim: int = 0
+    combiner: str | None = None
+    separator: str = "|"
+    kv_separator: str | None = None
+    step_separator: str | None = None  # seq_multi_sep
+    sequence_length: int = 1
+    max_steps: int | None = None  # max_seq_len
+    precision: int = -1
+    max_matches: int = 10  # lookup_max_sel_elem_num
+    join_separator: str = ""
+    input_separators: tuple[str, ...] = ()
+    expression: Expression | None = None  # over the input names
+    normalizer: Expression | None = None  # over the one name `x`
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A slot of Paddle's formats: uint64 ids, or `dim` floats."""
+
+    name: str
+    dense: bool = False
+    dim: int = 1
+    position: int | None = None  # in ctr_csv, the label being 0; None follows the slot before
+
+
+@dataclass(frozen=True)
+class Schema:
+    """EasyRec's formats have fields and features; Paddle's have slots."""
+
+    layout: Layout
+    labels: tuple[Label, ...]  # the main label first
+    fields: tuple[Field, ...] = ()
+    features: tuple[Feature, ...] = ()  # with distinct names
+    slots: tuple[Slot, ...] = ()
+    sample_weight: str | None = None
+    aligned_sequences: tuple[tuple[str, ...], ...] = ()  # groups of features that are equally long in a row

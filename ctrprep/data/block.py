@@ -1,0 +1,50 @@
+"""The seam between the formats and everything that uses rows.
+
+A file is cut into chunks of whole rows. A format's parser turns each into a block, on any thread.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.data.batch import Batch
+from ctrprep.data.faults import Fault
+from ctrprep.data.text import Text
+
+# One value a row, with the field's default filled in: text, or numbers of the field's type.
+RawColumn = Text | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
+    strict: bool = False  # reject the rows that are merely untidy
+
+
+@dataclass(frozen=True)
+class LineChunk:
+    """Whole lines of a text file, the last one too ending in a line feed, without a BOM or header."""
+
+    data: NDArray[np.uint8]  # writable; `size` bytes and at least PADDING more
+    size: int
+    header: bytes | None = None  # the file's first line, where the layout has a header
+
+
+@dataclass(frozen=True)
+class Block:
+    """What became of one chunk. Each line is a good row, a rejected row, or skipped because it is blank."""
+
+    lines: int  # records, in binary formats
+    # The good rows. Ids may be int32 where they fit, and columns with one id a row may share their `lod`.
+    batch: Batch
+    rejected_lines: NDArray[np.int64]  # ascending, counted from 0 at the block's first line
+    rejected_text: Text  # those lines as they stood in the file
+    faults: tuple[Fault, ...] = ()
+    raw: Mapping[str, RawColumn] = field(default_factory=dict)  # of the good rows
+    empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
+
+
+LineParser = Callable[[LineChunk], Block]

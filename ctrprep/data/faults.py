@@ -1,0 +1,34 @@
+"""What a parser or encoder says about the rows that it cannot take as they are."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Effect(Enum):
+    BLOCK = auto()  # the file cannot be read, whatever the budget
+    REJECT = auto()  # the row is left out, and counts against the budget
+    WARN = auto()  # the row is kept; training gives it a meaning that may be unintended
+    UNTIDY = auto()  # the row is read as meant, but EasyRec's reader fails on it: an error when strict
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A kind of fault. Each format or encoder defines its own beside the code that raises it."""
+
+    code: str
+    effect: Effect
+    message: str  # a whole sentence, true of every row with the fault; may hold the column's settings
+    hint: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One rule broken in one column, on some lines of a block."""
+
+    rule: Rule
+    column: str | None
+    lines: NDArray[np.int64]  # ascending, counted from 0 at the block's first line; empty for a whole file
+    values: tuple[str, ...] = ()  # the offending text on the first MAX_EXAMPLES of those lines, shortened

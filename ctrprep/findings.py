@@ -1,0 +1,43 @@
+"""A finding is one kind of problem, counted, with a few located examples. Every stage reports in these."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+MAX_EXAMPLES = 5
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Verdict(StrEnum):
+    READY = "ready"
+    BLOCKED = "blocked"
+
+
+@dataclass(frozen=True)
+class Example:
+    file: str | None
+    line: int | None = None  # from 1; the record number in binary formats
+    value: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str  # stable; docs/findings.md lists them all
+    severity: Severity
+    message: str
+    hint: str = ""
+    column: str | None = None
+    count: int = 1
+    examples: tuple[Example, ...] = ()
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == Severity.ERROR
+
+
+def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: not finding.is_error))

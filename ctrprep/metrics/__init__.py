@@ -1,0 +1,1 @@
+"""Mergeable metric states, and the monitors built on them."""

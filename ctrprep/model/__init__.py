@@ -1,0 +1,1 @@
+"""Converted models: loading, binding columns to inputs, and predicting."""

@@ -1,0 +1,1 @@
+"""Stage folders, manifests, locks and publishing."""

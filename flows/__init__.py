@@ -1,0 +1,1 @@
+"""The order of the stages: one day, a range of days, and watching for arrivals."""
