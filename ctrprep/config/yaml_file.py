@@ -1,0 +1,173 @@
+"""The one YAML reader. Values keep their line and their spelling until a caller asks for a type.
+
+YAML's own guesses are never applied, so `222_1`, `007` and `no` stay what was typed.
+"""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import yaml
+
+from ctrprep.config.text_file import MAX_NESTING, line_at, read_text
+from ctrprep.errors import ConfigError, suggest
+
+_Number = TypeVar("_Number", int, float)
+
+_NULL_TAG = "tag:yaml.org,2002:null"
+_MERGE_TAG = "tag:yaml.org,2002:merge"
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_QUOTING_HINT = "Indent with spaces, and quote a value that starts with one of * { [ % @ or holds ': '."
+
+
+@dataclass(frozen=True)
+class Value:
+    """A place in a YAML file. Each accessor raises a located ConfigError if the value is of another kind."""
+
+    node: Any
+    file: str
+    key: str = ""  # the dotted keys that lead here
+
+    @property
+    def line(self) -> int:
+        return int(self.node.start_mark.line) + 1
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.node, yaml.SequenceNode)
+
+    @property
+    def is_null(self) -> bool:
+        return bool(self.node.tag == _NULL_TAG)
+
+    def error(self, message: str, hint: str = "") -> ConfigError:
+        return ConfigError(message, hint=hint, file=self.file, line=self.line)
+
+    def mapping(
+        self, allowed: Collection[str] | None = None, *, required: Collection[str] = ()
+    ) -> dict[str, "Value"]:
+        """The entries by key, without those left empty. With `allowed`, any other key is an error."""
+        entries = {}
+        where = f" in `{self.key}`" if self.key else ""
+        for name, (key, value) in self._entries(merging=()).items():
+            if allowed is not None and name not in allowed:
+                raise key.error(f"Unknown key {name!r}{where}.", suggest(name, allowed))
+            if not value.is_null:
+                entries[name] = value
+        for name in required:
+            if name not in entries:
+                raise self.error(f"The key {name!r} is missing{where}, or has no value.")
+        return entries
+
+    def items(self) -> list["Value"]:
+        """The items of a list. A lone value counts as a list of one."""
+        if self.is_list:
+            return [Value(node, self.file, self.key) for node in self.node.value]
+        return [] if self.is_null else [self]
+
+    def text(self) -> str:
+        """A scalar as it was typed."""
+        if self.is_mapping and self.node.flow_style:
+            raise self._mismatch("text", "Put text that starts with { in quotes.")
+        return self._scalar("text")
+
+    def integer(self, minimum: int | None = None, maximum: int | None = None) -> int:
+        if not re.fullmatch(r"[-+]?[0-9](_?[0-9]){0,30}", self._scalar("a whole number").strip()):
+            raise self._mismatch("a whole number")
+        return self._within(int(self.node.value), minimum, maximum)
+
+    def number(self, minimum: float | None = None, maximum: float | None = None) -> float:
+        text = self._scalar("a number")
+        try:
+            number = float(text)
+        except ValueError:
+            raise self._mismatch("a number") from None
+        if not math.isfinite(number):
+            raise self._mismatch("a finite number")
+        return self._within(number, minimum, maximum)
+
+    def boolean(self) -> bool:
+        word = self._scalar("true or false").lower()
+        if word not in _BOOLEANS:
+            raise self._mismatch("true or false")
+        return _BOOLEANS[word]
+
+    def choice(self, choices: Collection[str]) -> str:
+        """One of the choices, in the choice's own letter case."""
+        word = self.text()
+        for choice in choices:
+            if choice.lower() == word.strip().lower():
+                return choice
+        raise self.error(f"`{self.key}` cannot be {word!r}.", suggest(word, map(str, choices)))
+
+    def _scalar(self, expected: str) -> str:
+        if self.is_mapping or self.is_list or self.is_null:
+            raise self._mismatch(expected)
+        return str(self.node.value)
+
+    def _within(self, number: _Number, minimum: float | None, maximum: float | None) -> _Number:
+        if minimum is not None and number < minimum:
+            raise self._mismatch(f"at least {minimum}")
+        if maximum is not None and number > maximum:
+            raise self._mismatch(f"at most {maximum}")
+        return number
+
+    def _mismatch(self, expected: str, hint: str = "") -> ConfigError:
+        if self.is_mapping or self.is_list:
+            found = "a list" if self.is_list else "a mapping"
+        else:
+            found = "empty" if self.is_null else repr(self.node.value[:60])
+        subject = f"`{self.key}`" if self.key else "The file"
+        return self.error(f"{subject} must be {expected}, but is {found}.", hint)
+
+    def _entries(self, merging: tuple[Any, ...]) -> dict[str, tuple["Value", "Value"]]:
+        """Each key's name, place and value, with those that `<<` merges in."""
+        if self.is_null:
+            return {}
+        if not self.is_mapping:
+            raise self._mismatch("a mapping of `key: value` lines")
+        if self.node in merging or len(merging) > MAX_NESTING:
+            raise self.error("This mapping is merged into itself, or too deeply.")
+        merged: dict[str, tuple[Value, Value]] = {}
+        own: dict[str, tuple[Value, Value]] = {}
+        for key_node, node in self.node.value:
+            key = Value(key_node, self.file, self.key)
+            if key_node.tag == _MERGE_TAG:
+                for source in Value(node, self.file, self.key).items():
+                    merged = source._entries((*merging, self.node)) | merged
+                continue
+            if key.is_mapping or key.is_list:
+                raise key.error("A key must be plain text.", _QUOTING_HINT)
+            name = key_node.value
+            if name in own:
+                raise key.error(f"The key {name!r} is already set on line {own[name][0].line}.", "Keep one.")
+            own[name] = key, Value(node, self.file, f"{self.key}.{name}" if self.key else name)
+        return merged | own
+
+
+def read_yaml(path: str) -> Value:
+    """The file's one document. An empty file reads as an empty mapping."""
+    # Text in a legacy encoding is most often a comment, which should not stop the file from loading.
+    text = re.sub("[\udc80-\udcff]", "\ufffd", read_text(path))
+    try:
+        node = yaml.compose("\n".join(line.rstrip(" \t") for line in text.split("\n")), yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        raise ConfigError(f"Not valid YAML: {problem}.", hint=_QUOTING_HINT, file=path, line=line) from None
+    except yaml.reader.ReaderError as error:
+        raise ConfigError(
+            f"Not valid YAML: it holds the control character {chr(error.character)!r}.",
+            hint='Save the file as UTF-8, and write such a character as an escape in double quotes: "\\x01".',
+            file=path,
+            line=line_at(text, text.find(chr(error.character))),
+        ) from None
+    except RecursionError:
+        raise ConfigError("The YAML is nested too deeply.", file=path) from None
+    return Value(node or yaml.compose("{}", yaml.SafeLoader), path)
