@@ -1,0 +1,121 @@
+"""The layout of a converted model's folder, and the manifest that describes it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ctrprep import storage
+from ctrprep.errors import ModelError
+
+FORMAT_VERSION = 1
+
+MANIFEST_FILE = "manifest.json"  # written last
+CODE_FILE = "model.py"  # defines LAYER_CLASS, which takes no arguments and whose `forward` returns a tuple
+LAYER_CLASS = "Model"
+WEIGHTS_FILE = "weights.npz"  # by the keys of the Layer's `state_dict`
+PRELUDE_FILE = "prelude.json"
+PRELUDE_ARRAYS_FILE = "prelude.npz"
+INFERENCE_PREFIX = "inference/model"  # paddle.jit.save adds .json and, if there are weights, .pdiparams
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    name: str
+    dtype: str  # NumPy's name for it, or "string"
+    shape: tuple[int | None, ...] | None  # None for an open dimension, or for an unknown rank
+    id_limit: int | None = None  # the rows of the smallest table that its values index as they are
+
+
+@dataclass(frozen=True)
+class ModelInput(TensorSpec):
+    """An input of the signature, with what binding needs to know of it."""
+
+    raw: bool = False  # the graph itself hashes, looks up or scales it, so it takes cells and not features
+    example_features: tuple[TensorSpec, ...] = ()  # what is parsed from it, if it holds serialised Examples
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The largest absolute difference from TensorFlow's outputs on one batch."""
+
+    batch: str
+    rows: int
+    layer: float
+    predictor: float
+
+
+@dataclass(frozen=True)
+class ModelManifest:
+    inputs: tuple[ModelInput, ...]  # all that the prelude takes, in its order
+    layer_inputs: tuple[TensorSpec, ...]  # what the prelude gives and `forward` takes, in that order
+    outputs: tuple[TensorSpec, ...]  # what `forward` returns, in that order
+    source: str = ""
+    source_digest: str = ""
+    signature: str | None = None
+    verified_on: str = ""  # where the batches came from
+    tolerance: float = 0.0
+    differences: tuple[Difference, ...] = ()
+    notices: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)  # of the packages that made it
+    format_version: int = FORMAT_VERSION
+
+
+def write_manifest(folder: str | Path, manifest: ModelManifest) -> None:
+    document = json.dumps(asdict(manifest), indent=2, allow_nan=False) + "\n"
+    storage.write_atomically(storage.join(str(folder), MANIFEST_FILE), document.encode())
+
+
+def read_manifest(folder: str | Path) -> ModelManifest:
+    path = storage.join(str(folder), MANIFEST_FILE)
+    if storage.file_size(path) is None:
+        raise ModelError(
+            f"This is not a converted model: it has no {MANIFEST_FILE}.",
+            hint="Give the folder that `ctrprep convert MODEL --out DIR` wrote.",
+            file=str(folder),
+        )
+    try:
+        document = json.loads(storage.read_bytes(path))
+        require_known_version(document, FORMAT_VERSION, path)
+        return _manifest(document)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from error
+
+
+def require_known_version(document: Mapping[str, Any], newest: int, path: str | Path) -> None:
+    if document["format_version"] > newest:
+        raise ModelError(
+            f"It has format version {document['format_version']}, and this ctrprep reads up to {newest}.",
+            hint="Upgrade ctrprep, or convert the model again with this version.",
+            file=str(path),
+        )
+
+
+def damaged(path: str | Path, cause: object) -> ModelError:
+    return ModelError(
+        f"This file is damaged, or is not part of a converted model ({cause}).",
+        hint="Convert the model again.",
+        file=str(path),
+    )
+
+
+def _manifest(document: dict[str, Any]) -> ModelManifest:
+    parts = {
+        "inputs": tuple(map(_model_input, document["inputs"])),
+        "layer_inputs": tuple(map(_spec, document["layer_inputs"])),
+        "outputs": tuple(map(_spec, document["outputs"])),
+        "differences": tuple(Difference(**entry) for entry in document["differences"]),
+        "notices": tuple(document["notices"]),
+    }
+    return ModelManifest(**document | parts)
+
+
+def _spec(entry: dict[str, Any]) -> TensorSpec:
+    shape = None if entry["shape"] is None else tuple(entry["shape"])
+    return TensorSpec(entry["name"], entry["dtype"], shape, entry["id_limit"])
+
+
+def _model_input(entry: dict[str, Any]) -> ModelInput:
+    features = tuple(map(_spec, entry["example_features"]))
+    return ModelInput(**vars(_spec(entry)), raw=entry["raw"], example_features=features)
