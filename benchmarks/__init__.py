@@ -1,0 +1,1 @@
+"""ctrprep beside its peers. Run `python -m benchmarks`."""
