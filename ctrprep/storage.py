@@ -103,3 +103,37 @@ def remove(path: str) -> None:
             Path(path).unlink()
     except FileNotFoundError:
         pass
+
+
+def make_folder(folder: str) -> None:
+    if is_url(folder):
+        system, inner = file_system(folder)
+        system.makedirs(inner, exist_ok=True)
+    else:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+
+
+def file_sizes(folder: str) -> dict[str, int]:
+    """The size of every file at any depth below a folder, by relative path."""
+    if is_url(folder):
+        system, inner = file_system(folder)
+        found = system.find(inner, detail=True)
+        return {path.removeprefix(inner).lstrip("/"): int(info["size"]) for path, info in found.items()}
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def flush_folder(folder: str) -> None:
+    """Force a local folder's files to disk, so that a record written next cannot outlive them."""
+    if not is_url(folder):
+        for name in file_sizes(folder):
+            with Path(folder, name).open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def copy_folder(source: str, target: str) -> None:
+    for name in file_sizes(source):
+        make_folder(join(target, name).rpartition("/")[0])
+        with open_file(join(source, name)) as reader, open_file(join(target, name), "wb") as writer:
+            while chunk := reader.read(1 << 23):
+                writer.write(chunk)

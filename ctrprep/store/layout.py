@@ -1,0 +1,69 @@
+"""Where everything lies in a job's output folder."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from ctrprep import storage
+
+MANIFEST = "manifest.json"
+REPORT = "report.html"
+SUCCESS = "_SUCCESS"
+
+# The folders of a day that hold stage outputs.
+DAY_STAGES = ("checks", "rejected", "data", "scores")
+
+
+@dataclass(frozen=True)
+class Output:
+    root: str
+
+    @property
+    def models(self) -> str:
+        return storage.join(self.root, "models")
+
+    @property
+    def profiles(self) -> str:
+        return storage.join(self.root, "history", "profiles")
+
+    @property
+    def summaries(self) -> str:
+        return storage.join(self.root, "history", "summaries")
+
+    @property
+    def acceptances(self) -> str:
+        return storage.join(self.root, "history", "acceptances")
+
+    @property
+    def leases(self) -> str:
+        return storage.join(self.root, ".leases")
+
+    def lock(self, name: str) -> str:
+        return storage.join(self.root, ".locks", name)
+
+    def day(self, day: date, *names: str) -> str:
+        return storage.join(self.root, day.isoformat(), *names)
+
+    def relative_to_day(self, day: date, path: str) -> str:
+        """A path in the output folder, as a day's manifest names it."""
+        inside_day = path.removeprefix(self.day(day) + "/")
+        return inside_day if inside_day != path else ".." + path.removeprefix(self.root.rstrip("/"))
+
+
+def resolve(day_folder: str, name: str) -> str:
+    """The inverse of `relative_to_day`. Object stores do not understand `..`."""
+    if name.startswith("../") and storage.is_url(day_folder):
+        return storage.join(day_folder.rstrip("/").rpartition("/")[0], name.removeprefix("../"))
+    return storage.join(day_folder, name)
+
+
+def days_in(folder: str, suffix: str = "") -> list[date]:
+    """The days that entries of a folder are named after, oldest first."""
+    days = []
+    for name in storage.list_names(folder):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d" + re.escape(suffix), name):
+            try:
+                days.append(date.fromisoformat(name.removesuffix(suffix)))
+            except ValueError:
+                continue
+    return days

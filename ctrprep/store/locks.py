@@ -1,0 +1,27 @@
+"""Locks that save duplicate work on a local disk. No result depends on them: object stores have none."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ctrprep import storage
+
+
+@contextmanager
+def exclusive(path: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Hold the lock file at `path`. The kernel frees it when the holder dies."""
+    if sys.platform == "win32" or storage.is_url(path):
+        yield
+        return
+
+    import fcntl
+
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with Path(path).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

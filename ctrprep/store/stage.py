@@ -1,0 +1,79 @@
+"""Stage outputs: named after all that made them, built in a fresh folder, and never changed afterwards.
+
+`<parent>/<key>.json` is written last and names the folder `<parent>/<key>-<attempt>`. Nothing is renamed or
+overwritten, so two builders of one key, on any storage, both leave a whole result.
+"""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from ctrprep import storage
+from ctrprep.store.versions import read_intact_record, write_record
+
+STAGE_FOLDER = re.compile(r"(?P<key>[0-9a-f]{20})-[0-9a-f]{8}")
+
+
+class StageRecord(BaseModel):
+    format_version: int = 1
+    folder: str
+    sizes: dict[str, int]  # of every file in the folder
+    facts: dict[str, Any]
+    built_at: datetime
+
+
+class StageOutput(BaseModel):
+    """What a task hands on: small, and naming files."""
+
+    folder: str
+    facts: dict[str, Any]
+    reused: bool
+
+    def path(self, name: str) -> str:
+        return storage.join(self.folder, name)
+
+
+def key_of(*inputs: object) -> str:
+    """A short digest of JSON values and dataclasses."""
+    recipe = json.dumps(inputs, sort_keys=True, default=asdict)
+    return hashlib.sha256(recipe.encode()).hexdigest()[:20]
+
+
+def record_path(parent: str, key: str) -> str:
+    return storage.join(parent, f"{key}.json")
+
+
+def reuse_or_build(
+    parent: str, key: str, build: Callable[[str], dict[str, Any]], *, force: bool = False
+) -> StageOutput:
+    """The output for `key`. If there is no whole one, `build` fills a folder and returns facts about it."""
+    record = None if force else read_intact_record(record_path(parent, key), StageRecord)
+    if record and _is_whole(parent, record):
+        return StageOutput(folder=storage.join(parent, record.folder), facts=record.facts, reused=True)
+
+    name = f"{key}-{uuid.uuid4().hex[:8]}"
+    folder = storage.join(parent, name)
+    try:
+        storage.make_folder(folder)
+        facts = build(folder)
+        storage.flush_folder(folder)
+    except BaseException:
+        with suppress(OSError):  # frees a full disk; whatever stays is pruned later
+            storage.remove(folder)
+        raise
+    sizes = storage.file_sizes(folder)
+    record = StageRecord(folder=name, sizes=sizes, facts=facts, built_at=datetime.now(UTC))
+    write_record(record_path(parent, key), record)
+    return StageOutput(folder=folder, facts=facts, reused=False)
+
+
+def _is_whole(parent: str, record: StageRecord) -> bool:
+    return record.sizes.items() <= storage.file_sizes(storage.join(parent, record.folder)).items()

@@ -1,0 +1,46 @@
+"""Reading stored JSON records, each of which carries the version of its format."""
+
+import json
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from ctrprep import storage
+from ctrprep.errors import DataError, UsageError
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def read_record(path: str, kind: type[Record]) -> Record | None:
+    """The record in a file, or None where there is no such file."""
+    try:
+        content = storage.read_bytes(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        version = json.loads(content)["format_version"]
+        if version <= kind.model_fields["format_version"].default:
+            return kind.model_validate_json(content)
+    except (ValueError, KeyError, TypeError) as error:
+        raise DataError(
+            "The file is damaged, or was not written by ctrprep.",
+            hint="Run the day again to replace it.",
+            file=path,
+        ) from error
+    raise UsageError(
+        f"The file has format version {version}, which this ctrprep cannot read.",
+        hint="Upgrade ctrprep.",
+        file=path,
+    )
+
+
+def read_intact_record(path: str, kind: type[Record]) -> Record | None:
+    """As `read_record`, for callers that can replace or do without a damaged file."""
+    try:
+        return read_record(path, kind)
+    except DataError:
+        return None
+
+
+def write_record(path: str, record: BaseModel) -> None:
+    storage.write_atomically(path, record.model_dump_json(indent=2).encode() + b"\n")
