@@ -1,1 +1,5 @@
 """What is registered with a Prefect server."""
+
+from ctrprep import prefect_settings
+
+prefect_settings.apply()

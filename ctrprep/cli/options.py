@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+DEFAULT_PORT = 4200
+
 SchemaPath = Annotated[
     str, typer.Argument(metavar="SCHEMA", help="An EasyRec .config or .json, or a slot schema .yaml.")
 ]
 DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs or URLs.")]
 JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
+Day = Annotated[str, typer.Option("--day", metavar="DAY", help="The data day: 2026-12-24 or 20261224.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
