@@ -1,0 +1,1 @@
+"""Compiled building blocks over byte buffers."""

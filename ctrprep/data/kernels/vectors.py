@@ -1,0 +1,149 @@
+"""Word and vector operations for kernels, as portable LLVM code. Python cannot call them.
+
+Loads may be unaligned, are little-endian, and are bounds-checked whenever Numba's own indexing is.
+"""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Word = np.uint64
+
+VECTOR = 64  # bytes that `match_mask` looks at
+
+# Numba turns a mix of signed and unsigned integers into floats, so kernels convert explicitly.
+signed = cast(Callable[[Any], int], np.int64)
+
+_BIT, _BYTE, _INT32, _INT64, _INT128 = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
+_BYTES = types.Array(types.uint8, 1, "C")
+_INPUT = _BYTES.copy(readonly=True)
+
+
+def _emits(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make an intrinsic of a function that emits its code. Arrays are passed to it as structs."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            arguments = [
+                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, packed, strict=True)
+            ]
+            return emit(context, builder, *arguments) or context.get_dummy_value()
+
+        typers = {
+            1: lambda typing, a: (signature, generate),
+            2: lambda typing, a, b: (signature, generate),
+            3: lambda typing, a, b, c: (signature, generate),
+            5: lambda typing, a, b, c, d, e: (signature, generate),
+        }
+        typer = typers[len(signature.args)]
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(typer)
+
+    return define
+
+
+def _address(context: Any, builder: Any, data: Any, position: Any, size: Any) -> Any:
+    if numba.config.BOUNDSCHECK:
+        beyond = builder.icmp_unsigned(">", position, data.nitems)
+        too_long = builder.icmp_unsigned(">", size, builder.sub(data.nitems, position))
+        with cgutils.if_unlikely(builder, builder.or_(beyond, too_long)):
+            context.call_conv.return_user_exc(builder, IndexError, ("bytes are out of bounds",))
+    return builder.gep(data.data, [position])
+
+
+def _load(context: Any, builder: Any, data: Any, position: Any, kind: Any, size: int) -> Any:
+    address = _address(context, builder, data, position, _INT64(size))
+    return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+
+
+def _compare(context: Any, builder: Any, operator: str, data: Any, position: Any, byte: Any) -> Any:
+    vector = ir.VectorType(_BYTE, VECTOR)
+    first = builder.insert_element(vector(ir.Undefined), byte, _INT32(0))
+    repeated = builder.shuffle_vector(first, first, ir.VectorType(_INT32, VECTOR)(None))
+    loaded = _load(context, builder, data, position, vector, VECTOR)
+    return builder.bitcast(builder.icmp_unsigned(operator, loaded, repeated), _INT64)
+
+
+@_emits(types.uint64(_INPUT, types.int64))
+def load_word(context: Any, builder: Any, data: Any, position: Any) -> Any:
+    """`load_word(data, position)`: the 8 bytes there."""
+    return _load(context, builder, data, position, _INT64, 8)
+
+
+@_emits(types.uint64(_INPUT, types.int64))
+def load_half_word(context: Any, builder: Any, data: Any, position: Any) -> Any:
+    """`load_half_word(data, position)`: the 4 bytes there."""
+    return builder.zext(_load(context, builder, data, position, _INT32, 4), _INT64)
+
+
+@_emits(types.void(_BYTES, types.int64, _INPUT, types.int64, types.int64))
+def copy_bytes(context: Any, builder: Any, target: Any, at: Any, source: Any, start: Any, end: Any) -> None:
+    """`copy_bytes(target, at, source, start, end)`; the two ranges may overlap."""
+    size = builder.sub(end, start)
+    addresses = _address(context, builder, target, at, size), _address(context, builder, source, start, size)
+    cgutils.raw_memmove(builder, *addresses, size, 1)
+
+
+@_emits(types.uint64(_INPUT, types.int64, types.uint8))
+def match_mask(context: Any, builder: Any, data: Any, position: Any, byte: Any) -> Any:
+    """`match_mask(data, position, byte)`: bit `i` says whether `data[position + i] == byte`."""
+    return _compare(context, builder, "==", data, position, byte)
+
+
+@_emits(types.uint64(_INPUT, types.int64, types.uint8))
+def below_mask(context: Any, builder: Any, data: Any, position: Any, byte: Any) -> Any:
+    """`below_mask(data, position, byte)`: bit `i` says whether `data[position + i] < byte`."""
+    return _compare(context, builder, "<", data, position, byte)
+
+
+@_emits(types.uint64(types.int64))
+def low_bits(context: Any, builder: Any, count: Any) -> Any:
+    """`low_bits(count)`: a mask of the lowest `count` bits; all of them from 64 on."""
+    mask = builder.not_(builder.shl(_INT64(-1), builder.and_(count, _INT64(63))))
+    return builder.select(builder.icmp_signed("<", count, _INT64(64)), mask, _INT64(-1))
+
+
+@_emits(types.int64(types.uint64))
+def trailing_zeros(context: Any, builder: Any, word: Any) -> Any:
+    """`trailing_zeros(word)`: the position of the lowest set bit; 64 if there is none."""
+    return builder.cttz(word, _BIT(0))
+
+
+@_emits(types.int64(types.uint64))
+def leading_zeros(context: Any, builder: Any, word: Any) -> Any:
+    """`leading_zeros(word)`: 64 for zero."""
+    return builder.ctlz(word, _BIT(0))
+
+
+@_emits(types.int64(types.uint64))
+def count_bits(context: Any, builder: Any, word: Any) -> Any:
+    """`count_bits(word)`: how many are set."""
+    return builder.ctpop(word)
+
+
+@_emits(types.uint64(types.uint64))
+def clear_lowest_bit(context: Any, builder: Any, word: Any) -> Any:
+    """`clear_lowest_bit(word)`: the step from one match of a mask to the next."""
+    return builder.and_(word, builder.sub(word, _INT64(1)))
+
+
+@_emits(types.uint64(types.uint64, types.uint64))
+def multiply_high(context: Any, builder: Any, left: Any, right: Any) -> Any:
+    """`multiply_high(left, right)`: the upper half of the 128-bit product."""
+    product = builder.mul(builder.zext(left, _INT128), builder.zext(right, _INT128))
+    return builder.trunc(builder.lshr(product, _INT128(64)), _INT64)
+
+
+@_emits(types.CPointer(types.uint8)(types.int64))
+def stack_bytes(context: Any, builder: Any, size: Any) -> Any:
+    """`stack_bytes(size)`: memory that lasts until the calling kernel returns. Not for use in a loop."""
+    return builder.alloca(_BYTE, size)
