@@ -1,0 +1,1 @@
+"""Sample logs and a small model, for `ctrprep demo`."""

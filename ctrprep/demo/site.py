@@ -1,0 +1,72 @@
+"""The demo's folder: a job, its logs and its model. What is there from an earlier demo is kept."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from importlib.resources import files
+from pathlib import Path
+
+from ctrprep.config.day_pattern import parse_day
+from ctrprep.demo.logs import day_folder, write_day
+from ctrprep.errors import StorageError, UsageError
+
+_FIRST_DAY_FILE = ".ctrprep-demo"
+_CONFIGS = {"job.yaml": "ads_job.yaml", "ads.config": "ads.config", "ads_monitors.yaml": "ads_monitors.yaml"}
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    training_day: date
+    good_day: date
+    faulty_day: date
+    spare_day: date  # left for the user to run
+
+    @property
+    def job(self) -> Path:
+        return self.folder / "job.yaml"
+
+
+def make_site(folder: Path) -> Site:
+    first_day = _claim(folder)
+    days = [first_day + timedelta(days=offset) for offset in range(4)]
+    site = Site(folder, *days)
+    for name, source in _CONFIGS.items():
+        if not (folder / name).exists():
+            (folder / name).write_bytes((files("ctrprep.configs") / source).read_bytes())
+    for seed, day in enumerate(days, start=1):
+        if not (day_folder(folder / "logs", day) / "_SUCCESS").exists():
+            write_day(folder / "logs", day, seed=seed, faulty=day == site.faulty_day)
+    return site
+
+
+def _claim(folder: Path) -> date:
+    marker = folder / _FIRST_DAY_FILE
+    if not marker.exists():
+        ours = [folder / name for name in (*_CONFIGS, "logs", "export", "prepared")]
+        if in_the_way := [folder] if folder.is_file() else [path for path in ours if path.exists()]:
+            raise UsageError(f"The demo would overwrite {in_the_way[0]}.", hint="Name another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        marker.write_text(f"{datetime.now(UTC).date() - timedelta(days=4)}\n")
+    return parse_day(marker.read_text())
+
+
+@contextmanager
+def training(site: Site) -> Iterator[None]:
+    """Train the model while the `with` block runs, and wait for it at the end."""
+    export = site.folder / "export"
+    if (export / "saved_model.pb").exists():
+        yield
+        return
+    logs = day_folder(site.folder / "logs", site.training_day)
+    command = [sys.executable, "-P", "-m", "ctrprep.demo.train", str(logs.absolute()), str(export.absolute())]
+    env = {"TF_CPP_MIN_LOG_LEVEL": "3", **os.environ}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as trainer:
+        yield
+        messages = trainer.communicate()[0].decode(errors="replace")
+    if trainer.returncode:
+        raise StorageError(f"TensorFlow could not train the demo's model:\n{messages[-2000:]}")
