@@ -1,6 +1,18 @@
 """Splits: the units of parallelism, retry and reuse."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import xxhash
+
+from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.data.compression import compression_of
+from ctrprep.storage import open_file
+
+SPLIT_BYTES = 256 * 2**20
+FEW_FILES = 32  # up to this many files, each is a split of its own
+_FILES_PER_GROUP = 256  # on average, where they are tiny
 
 
 @dataclass(frozen=True)
@@ -8,6 +20,8 @@ class SourceFile:
     path: str  # a local path or an fsspec URL
     size: int
     version: str  # modification time or ETag
+    # CriteoInput's dense and category files, which hold the rest of this label file's rows.
+    companions: tuple["SourceFile", ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -22,3 +36,60 @@ class Piece:
 @dataclass(frozen=True)
 class Split:
     pieces: tuple[Piece, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(piece.end - piece.start for piece in self.pieces)
+
+
+def whole_files(files: Iterable[SourceFile]) -> Split:
+    return Split(tuple(Piece(file, 0, file.size) for file in files))
+
+
+def plan_splits(layout: Layout, files: Sequence[SourceFile], split_bytes: int = SPLIT_BYTES) -> list[Split]:
+    """Splits that hold the files' rows in the files' order."""
+    splits = []
+    for group in _groups(files, split_bytes):
+        if len(group) == 1:
+            splits += [Split((piece,)) for piece in _pieces(layout, group[0], split_bytes)]
+        else:
+            splits.append(whole_files(group))
+    return splits
+
+
+def _stored_bytes(file: SourceFile) -> int:
+    return file.size + sum(companion.size for companion in file.companions)
+
+
+def _groups(files: Sequence[SourceFile], split_bytes: int) -> Iterator[list[SourceFile]]:
+    """Runs of neighbouring files. Each file alone decides whether it ends one, so a late file moves no other."""
+    group: list[SourceFile] = []
+    for file in files:
+        share = 2 * _stored_bytes(file) / split_bytes
+        if share >= 1 and group:
+            yield group
+            group = []
+        group.append(file)
+        draw = xxhash.xxh3_64_intdigest(file.path.encode(errors="surrogateescape")) / 2**64
+        if len(files) <= FEW_FILES or draw < share + 1 / _FILES_PER_GROUP:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _pieces(layout: Layout, file: SourceFile, split_bytes: int) -> list[Piece]:
+    count = -(-_stored_bytes(file) // split_bytes)
+    if count <= 1 or not _can_start_anywhere(layout, file):
+        return [Piece(file, 0, file.size)]
+    edges = sorted({file.size * index // count for index in range(count + 1)})
+    return [Piece(file, start, end) for start, end in pairwise(edges)]
+
+
+def _can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
+    if layout.format in (FileFormat.TFRECORD, FileFormat.BATCH_TFRECORD):
+        return False
+    if layout.format in (FileFormat.PARQUET, FileFormat.CRITEO_BINARY):
+        return True
+    with open_file(file.path) as stored:
+        return compression_of(stored.read(4)) is None

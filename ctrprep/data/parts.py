@@ -1,0 +1,82 @@
+"""The seam between the reader and a file format.
+
+A format cuts each piece into parts of whole rows, in order and on one thread. It then parses them on any
+thread: a large part alone, and small ones together, so that a tiny file does not cost a block's overhead.
+"""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.data.block import Block
+from ctrprep.data.digest import MODULUS, digest_of
+from ctrprep.data.faults import Fault, Rule
+from ctrprep.data.splits import Piece
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    piece: Piece
+    payload: Any  # the format's own; None where there is nothing to parse
+    kind: object  # payloads of equal kind can be parsed together
+    size: int  # about the payload's bytes in memory
+    first_line: int
+    lines: int
+    bytes_read: int
+    digest: int
+    compressed: bool
+    faults: tuple[Fault, ...]  # of the file itself, with lines counted from the piece's first
+
+
+class Ledger:
+    """Makes the parts of one piece, and keeps account of what lies between them."""
+
+    def __init__(self, piece: Piece, *, with_digest: bool) -> None:
+        self.piece = piece
+        self.with_digest = with_digest
+        self.compressed = False
+        self._line = 0
+        self._position = piece.start
+        self._digest = 0
+        self._faults: list[Fault] = []
+        self._has_part = False
+
+    def add_to_digest(self, data: NDArray[np.uint8], size: int, offset: int) -> None:
+        if self.with_digest:
+            self._digest = (self._digest + digest_of(data, size, offset)) % MODULUS
+
+    def skip_line(self) -> None:
+        self._line += 1
+
+    def fault_here(self, rule: Rule, value: str | None = None) -> None:
+        """Note a fault on the next line."""
+        self._faults.append(Fault(rule, None, np.array([self._line], np.int64), (value,) if value else ()))
+
+    def fault_of_file(self, rule: Rule, column: str | None = None) -> None:
+        self._faults.append(Fault(rule, column, np.empty(0, np.int64)))
+
+    def part(self, payload: Any, *, kind: object = None, size: int, lines: int, position: int) -> Part:
+        """The next `lines` lines, which end at about `position` in the stored file."""
+        position = min(max(position, self._position), self.piece.end)
+        accounts = (position - self._position, self._digest, self.compressed, tuple(self._faults))
+        part = Part(self.piece, payload, kind, size, self._line, lines, *accounts)
+        self._line += lines
+        self._position, self._digest, self._faults, self._has_part = position, 0, [], True
+        return part
+
+    def closing_parts(self) -> list[Part]:
+        """A part without rows, if one is needed to carry what no part has carried yet."""
+        if self._has_part and self._position == self.piece.end and not (self._faults or self._digest):
+            return []
+        return [self.part(None, size=0, lines=0, position=self.piece.end)]
+
+
+class Format(Protocol):
+    def cut(self, ledger: Ledger, block_bytes: int) -> Generator[Part]:
+        """The parts of the ledger's piece."""
+
+    def parse(self, payloads: Sequence[Any]) -> Block:
+        """One block of all their lines. With no payloads, a block that has every column and no rows."""

@@ -1,0 +1,128 @@
+"""The one way from a split to blocks, whatever the format. Checking, reading and scoring all go through it."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from ctrprep.config.schema import FileFormat, Schema
+from ctrprep.data.block import Block, LineParser, ReadOptions
+from ctrprep.data.faults import Effect
+from ctrprep.data.lines import LineFormat
+from ctrprep.data.parts import Format, Ledger, Part
+from ctrprep.data.spans import Span, spans_of
+from ctrprep.data.splits import Split
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_PARTS_PER_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class Scanned:
+    block: Block
+    spans: tuple[Span, ...]  # several where small files were parsed together
+    result: Any  # of `work(block)`
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(span.bytes_read for span in self.spans)
+
+
+def scan(
+    schema: Schema,
+    split: Split,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    *,
+    threads: int = 1,
+    digest: bool = False,
+    work: Callable[[Block], Any] | None = None,
+    parser: LineParser | None = None,
+    block_bytes: int | None = None,
+) -> Generator[Scanned]:
+    """The split's blocks in order, with at least one span for each piece.
+
+    Parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces that of
+    the schema's line format. What is wrong with a file arrives as a fault; failing storage raises StorageError.
+    """
+    file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
+    block_bytes = block_bytes or _block_bytes(schema)
+    with closing(_parts(file_format, split, block_bytes, digest)) as parts:
+        bundles = _bundles(parts, block_bytes)
+        with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
+            for scanned in results:
+                yield from scanned
+
+
+def format_of(schema: Schema, options: ReadOptions) -> Format:
+    """Imports only the format that is needed, since each brings kernels or libraries of its own."""
+    match schema.layout.format:
+        case FileFormat.CSV | FileFormat.CSV_UNQUOTED:
+            from ctrprep.data.formats.csv import parser
+        case FileFormat.RTP | FileFormat.RTP_PAIRS:
+            from ctrprep.data.formats.rtp import parser
+        case _:
+            from ctrprep.data.formats.slots import parser
+    return LineFormat(parser(schema, options), schema.layout.with_header)
+
+
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
+    """Like `map`, on several threads, and never more than two items a thread ahead of the caller."""
+    if threads <= 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="ctrprep")
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) >= 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _block_bytes(schema: Schema) -> int:
+    """Python's cost is per column and block, so wide rows get larger blocks."""
+    columns = len(schema.slots) + len(schema.features)
+    return min(max(2 * 2**20, columns * 24 * 1024), 8 * 2**20)
+
+
+def _parts(file_format: Format, split: Split, block_bytes: int, with_digest: bool) -> Generator[Part]:
+    for piece in split.pieces:
+        ledger = Ledger(piece, with_digest=with_digest)
+        yield from file_format.cut(ledger, block_bytes)
+        yield from ledger.closing_parts()
+
+
+def _bundles(parts: Iterable[Part], block_bytes: int) -> Iterator[list[Part]]:
+    """Runs of parts that together make one block."""
+    bundle: list[Part] = []
+    size, kind = 0, None
+    for part in parts:
+        is_other_kind = part.payload is not None and part.kind != kind
+        if bundle and (is_other_kind or size + part.size > block_bytes):
+            yield bundle
+            bundle, size = [], 0
+        bundle.append(part)
+        size += part.size
+        kind = part.kind if is_other_kind else kind
+        if size >= block_bytes or len(bundle) == _MAX_PARTS_PER_BLOCK:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle
+
+
+def _parse(file_format: Format, work: Callable[[Block], Any] | None, bundle: list[Part]) -> list[Scanned]:
+    block = file_format.parse([part.payload for part in bundle if part.payload is not None])
+    if len(bundle) > 1 and any(fault.rule.effect == Effect.BLOCK for fault in block.faults):
+        # Only the files that are to blame may be blamed.
+        return [scanned for part in bundle for scanned in _parse(file_format, work, [part])]
+    return [Scanned(block, spans_of(block, bundle), work(block) if work else None)]

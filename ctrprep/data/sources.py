@@ -1,0 +1,229 @@
+"""From the paths that users give to the list of a day's files."""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.data.formats.criteo_files import pair_files
+from ctrprep.data.services import export_hint, service_finding
+from ctrprep.data.splits import SourceFile
+from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.findings import Example, Finding, Severity
+from ctrprep.storage import file_system, is_url
+
+_MARKER_ENDINGS = ("_SUCCESS", ".done", ".crc", "_$folder$")
+_HIDDEN_BEGINNINGS = (".", "_")  # the second is Hadoop's habit, as in _temporary and _metadata
+_WILDCARD = re.compile(r"[*?\[]")
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
+_REMOTE_READ_BYTES = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: tuple[SourceFile, ...]
+    findings: tuple[Finding, ...] = ()
+
+
+def find_files(
+    patterns: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    layout: Layout,
+    *,
+    skip_names: Collection[str] = (),
+) -> Listing:
+    """The data files that paths, folders, globs and URLs name: in the order given, each pattern's sorted."""
+    files: dict[str, SourceFile] = {}
+    findings = []
+    markers = []
+    real_folders: dict[str, str] = {}
+    for pattern in _separate(patterns):
+        if refusal := service_finding(pattern):
+            findings.append(refusal)
+            continue
+        with storage_errors(pattern):
+            matches = sorted(_match_url(pattern) if is_url(pattern) else _match_local(pattern))
+            data = [(path, file) for path, file in matches if not _is_marker(path, skip_names)]
+        if [path for path, _ in matches] == [pattern] and not data:
+            markers.append(pattern)  # as when a shell has expanded `day/*`
+        elif not data:
+            findings.append(_no_match(pattern, layout))
+        for path, file in data:
+            if file is None:
+                findings.append(_not_a_file(path))
+            else:
+                files.setdefault(_identity(path, real_folders), file)
+    if not files and not findings:
+        findings.append(_no_match(",".join(markers), layout))
+    if layout.format == FileFormat.CRITEO_BINARY:
+        paired, unpaired = pair_files(list(files.values()))
+        return Listing(paired, (*findings, *unpaired))
+    return Listing(tuple(files.values()), tuple(findings))
+
+
+def describe(path: str) -> SourceFile:
+    """The file as it is now."""
+    with storage_errors(path):
+        if is_url(path):
+            system, inner = file_system(path)
+            return _remote_file(path, system.info(inner))
+        return _local_file(path, os.stat(path))  # noqa: PTH116 (a Path costs more than the call)
+
+
+@contextmanager
+def open_unchanged(file: SourceFile) -> Iterator[IO[bytes]]:
+    """Opens a listed file, and makes sure at the end that what was read is what was listed."""
+    with storage_errors(file.path), _open(file.path) as stored:
+        yield stored
+    if describe(file.path) != file:
+        raise StorageError(
+            "The file changed while it was being read.",
+            hint="Run again once its writer has finished; in a job, `done_file` waits for that.",
+            file=file.path,
+        )
+
+
+@contextmanager
+def storage_errors(path: str) -> Iterator[None]:
+    """Turns a failure of storage into a StorageError that names the path."""
+    try:
+        yield
+    except Exception as error:
+        # Each fsspec driver has exception types of its own.
+        if isinstance(error, CtrprepError) or not (isinstance(error, OSError) or is_url(path)):
+            raise
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise StorageError(f"Storage failed ({reason}).", file=path) from error
+
+
+def _open(path: str) -> Any:
+    if is_url(path):
+        system, inner = file_system(path)
+        return system.open(inner, "rb", block_size=_REMOTE_READ_BYTES)
+    return open(path, "rb", buffering=0)  # noqa: PTH123
+
+
+def _separate(patterns: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
+    separate = []
+    for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
+        if "," in pattern and (is_url(pattern) or not _expand(pattern)):
+            separate += [part.strip() for part in pattern.split(",") if part.strip()]
+        else:
+            separate.append(pattern)
+    return list(dict.fromkeys(separate))
+
+
+def _is_marker(path: str, skip_names: Collection[str]) -> bool:
+    return path.endswith(_MARKER_ENDINGS) or path.rpartition("/")[2] in skip_names
+
+
+def _hides(pattern: str, path: str) -> bool:
+    """Whether `path` goes through a hidden name that the pattern does not ask for."""
+    asked = [part for part in pattern.split("/") if part.startswith(_HIDDEN_BEGINNINGS)]
+    hidden = [part for part in path.split("/") if part.startswith(_HIDDEN_BEGINNINGS)]
+    return len(hidden) > len(asked)
+
+
+def _expand(pattern: str) -> list[str]:
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111
+    if os.path.lexists(pattern):
+        return [pattern]
+    return [path for path in glob.glob(pattern, recursive=True) if not _hides(pattern, path)]  # noqa: PTH207
+
+
+def _match_local(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
+    """Each file under the pattern; None stands for a pipe, a device or a broken link."""
+    matches: dict[str, SourceFile | None] = {}
+    visited = set()
+    waiting = sorted(_expand(pattern), reverse=True)
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = os.stat(path)  # noqa: PTH116
+        except FileNotFoundError:
+            matches[path] = None
+            continue
+        if not stat.S_ISDIR(status.st_mode):
+            matches[path] = _local_file(path, status) if stat.S_ISREG(status.st_mode) else None
+        elif (folder := Path(path).resolve()) not in visited:
+            visited.add(folder)
+            inside = [
+                entry.path for entry in os.scandir(path) if not entry.name.startswith(_HIDDEN_BEGINNINGS)
+            ]
+            waiting += sorted(inside, reverse=True)
+    return matches.items()
+
+
+def _match_url(url: str) -> Iterable[tuple[str, SourceFile | None]]:
+    system, inner = file_system(url)
+    try:
+        roots = system.glob(inner, detail=True) if _WILDCARD.search(inner) else {inner: system.info(inner)}
+    except FileNotFoundError:
+        return []
+    entries = {}
+    for name, entry in roots.items():
+        entries.update(system.find(name, detail=True) if entry["type"] == "directory" else {name: entry})
+    # Some drivers leave the host out of their names, so a name goes back into the URL as it was given.
+    start = url.rfind(inner)
+    urls = {url[:start] + name if start >= 0 else system.unstrip_protocol(name): name for name in entries}
+    return [
+        (path, _remote_file(path, entries[name]))
+        for path, name in urls.items()
+        if not _hides(inner, name) and not name.endswith("/")
+    ]
+
+
+def _local_file(path: str, status: os.stat_result) -> SourceFile:
+    return SourceFile(path, status.st_size, str(status.st_mtime_ns))
+
+
+def _remote_file(url: str, entry: Mapping[str, Any]) -> SourceFile:
+    if entry.get("size") is None:
+        raise StorageError("The server does not tell the file's size.", hint="Download it first.", file=url)
+    version = next((entry[key] for key in _VERSION_KEYS if entry.get(key)), "")
+    # A driver may give one time as a datetime in a listing and as a number elsewhere.
+    return SourceFile(
+        url, entry["size"], str(version.timestamp() if isinstance(version, datetime) else version)
+    )
+
+
+def _identity(path: str, real_folders: dict[str, str]) -> str:
+    """The same text for every spelling of a path. Each folder is resolved once, for there may be many files."""
+    if is_url(path):
+        return path
+    if os.path.islink(path):  # noqa: PTH114
+        return os.path.realpath(path)
+    folder, name = os.path.split(path)
+    if folder not in real_folders:
+        real_folders[folder] = os.path.realpath(folder).rstrip(os.sep)
+    return real_folders[folder] + os.sep + name
+
+
+def _no_match(pattern: str, layout: Layout) -> Finding:
+    hint = (
+        "Check the path, and that the data has landed. Markers and names that start with . or _ are skipped."
+    )
+    return Finding(
+        "no_files",
+        Severity.ERROR,
+        f"No data file matches {pattern}." if pattern else "No data path was given.",
+        export_hint(layout.input_type) or hint,
+        examples=(Example(pattern),) if pattern else (),
+    )
+
+
+def _not_a_file(path: str) -> Finding:
+    return Finding(
+        "not_a_file",
+        Severity.ERROR,
+        f"{path} is a pipe, a device or a link to nothing.",
+        "Save the data as an ordinary file, or mend the link.",
+        examples=(Example(path),),
+    )
