@@ -1,0 +1,46 @@
+"""What the report shows of each column, and of how it compares with earlier days. All plain data."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+
+class ColumnKind(StrEnum):
+    IDS = "ids"
+    NUMBERS = "numbers"
+    LABEL = "label"
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str  # an input field or slot; `name[2]` is one element of a vector
+    kind: ColumnKind
+    present: float  # share of rows; the other figures leave out the empty cells
+    distinct: int  # estimated, to within some 3%
+    commonest: tuple[tuple[str, float], ...] = ()  # values with their shares
+    quantiles: tuple[float, ...] = ()  # at 0, 1, 25, 50, 75, 99 and 100%, rounded towards 0 by up to a ninth
+    mean_length: float | None = None  # of lists
+    max_length: int | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    column: str  # as in ColumnSummary, or "rows"
+    measure: str
+    title: str  # the measure in words
+    value: float
+    expected: float | None
+    is_share: bool
+    status: Literal["ok", "warning", "error", "not_compared"]
+
+    def show(self, number: float) -> str:
+        """The value or the expected value, for people."""
+        return show_share(number) if self.is_share else show_amount(number)
+
+
+def show_share(share: float) -> str:
+    return "100%" if share > 0.9995 else f"{100 * share:.3g}%"
+
+
+def show_amount(amount: float) -> str:
+    return f"{amount:,.0f}" if 100 <= abs(amount) < 1e15 else f"{amount:.3g}"
