@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ctrprep.data.block import Block, LineChunk, LineParser
 from ctrprep.data.compression import compression_of
 from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.signatures import foreign_file
 from ctrprep.data.sources import open_unchanged
@@ -191,6 +192,6 @@ def _unreadable(head: bytes) -> Rule | None:
 @kernel
 def _count_lines(data: NDArray[np.uint8], size: int) -> int:
     count = 0
-    for index in range(size):
-        count += data[index] == _LINE_FEED
+    for position in range(0, size, VECTOR):
+        count += count_bits(match_mask(data, position, _LINE_FEED) & low_bits(size - position))
     return count

@@ -1,4 +1,4 @@
-"""The one way from a split to blocks, whatever the format. Checking, reading and scoring all go through it."""
+"""The one way from a split to blocks, in any format. Checking, reading and scoring all go through it."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -47,7 +47,7 @@ def scan(
     """The split's blocks in order, with at least one span for each piece.
 
     Parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces that of
-    the schema's line format. What is wrong with a file arrives as a fault; failing storage raises StorageError.
+    the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)

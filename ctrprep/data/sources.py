@@ -25,6 +25,8 @@ _WILDCARD = re.compile(r"[*?\[]")
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
 _REMOTE_READ_BYTES = 8 * 2**20
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -33,7 +35,7 @@ class Listing:
 
 
 def find_files(
-    patterns: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    patterns: Paths,
     layout: Layout,
     *,
     skip_names: Collection[str] = (),
@@ -109,7 +111,7 @@ def _open(path: str) -> Any:
     return open(path, "rb", buffering=0)  # noqa: PTH123
 
 
-def _separate(patterns: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+def _separate(patterns: Paths) -> list[str]:
     """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
     separate = []
     for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
@@ -195,7 +197,7 @@ def _remote_file(url: str, entry: Mapping[str, Any]) -> SourceFile:
 
 
 def _identity(path: str, real_folders: dict[str, str]) -> str:
-    """The same text for every spelling of a path. Each folder is resolved once, for there may be many files."""
+    """The same text for every spelling of a path. A folder is resolved once, however many its files."""
     if is_url(path):
         return path
     if os.path.islink(path):  # noqa: PTH114

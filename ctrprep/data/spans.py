@@ -75,7 +75,4 @@ def _shares(fault: Fault, parts: Sequence[Part], edges: list[int]) -> list[tuple
 
 
 def _rejected(block: Block, start: int, end: int, shift: int) -> tuple[NDArray[np.int64], Text]:
-    text = block.rejected_text
-    return block.rejected_lines[start:end] + shift, Text(
-        text.data, text.starts[start:end], text.ends[start:end]
-    )
+    return block.rejected_lines[start:end] + shift, block.rejected_text.take(slice(start, end))

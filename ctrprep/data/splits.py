@@ -62,7 +62,7 @@ def _stored_bytes(file: SourceFile) -> int:
 
 
 def _groups(files: Sequence[SourceFile], split_bytes: int) -> Iterator[list[SourceFile]]:
-    """Runs of neighbouring files. Each file alone decides whether it ends one, so a late file moves no other."""
+    """Runs of neighbouring files. A file alone decides if it ends one, so a late file changes one run."""
     group: list[SourceFile] = []
     for file in files:
         share = 2 * _stored_bytes(file) / split_bytes

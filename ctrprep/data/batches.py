@@ -1,0 +1,84 @@
+"""Batches straight from raw files."""
+
+import os
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from itertools import repeat
+
+import numpy as np
+
+from ctrprep.config.load import load_schema
+from ctrprep.config.schema import Schema
+from ctrprep.data.batch import Batch, Column, rebatch
+from ctrprep.data.block import Block, RawColumn, ReadOptions
+from ctrprep.data.kept import columns_to_keep, kept_name
+from ctrprep.data.reader import Scanned
+from ctrprep.data.rows import SkippedRows, good_blocks, require_files
+from ctrprep.data.sources import Paths, find_files
+from ctrprep.data.splits import whole_files
+from ctrprep.data.text import Text
+from ctrprep.errors import UsageError
+
+
+class Batches:
+    """An iterator of batches. `skipped` counts the bad rows so far; `close` stops its threads early."""
+
+    def __init__(self, blocks: Generator[Scanned], batch_size: int, skipped: SkippedRows) -> None:
+        self.skipped = skipped
+        self._batches = _batches(blocks, batch_size)
+
+    def __iter__(self) -> "Batches":
+        return self
+
+    def __next__(self) -> Batch:
+        return next(self._batches)
+
+    def close(self) -> None:
+        self._batches.close()
+
+
+def read_batches(
+    schema: str | os.PathLike[str] | Schema,
+    paths: Paths,
+    batch_size: int = 1024,
+    *,
+    threads: int = 1,
+    keep: str | Iterable[str] = (),
+    skip_bad_rows: bool = False,
+) -> Batches:
+    """The encoded rows of files, folders, globs or URLs, in file order. The last batch may be short.
+
+    `keep` names input columns that are wanted raw as well. A bad row raises DataError with its file and line;
+    with `skip_bad_rows` it is left out and counted in the result's `skipped`. A bad file always raises.
+    """
+    if batch_size < 1 or threads < 1:
+        raise UsageError(f"batch_size and threads must be at least 1, not {batch_size} and {threads}.")
+    schema = load_schema(schema)
+    options = ReadOptions(raw_columns=columns_to_keep(schema, keep))
+    listing = find_files(paths, schema.layout)
+    require_files(listing)
+    skipped = SkippedRows()
+    blocks = good_blocks(
+        schema,
+        whole_files(listing.files),
+        options,
+        skipped=skipped if skip_bad_rows else None,
+        threads=threads,
+        work=_for_users,
+    )
+    return Batches(blocks, batch_size, skipped)
+
+
+def _batches(blocks: Generator[Scanned], batch_size: int) -> Generator[Batch]:
+    with closing(blocks):
+        yield from rebatch((scanned.result for scanned in blocks), repeat(batch_size))
+
+
+def _for_users(block: Block) -> Batch:
+    kept = {kept_name(name, block.batch): _kept_column(raw) for name, raw in block.raw.items()}
+    return Batch({**block.batch.columns, **kept}, len(block.batch)).widened()
+
+
+def _kept_column(raw: RawColumn) -> Column:
+    values = raw.to_arrow().to_numpy(zero_copy_only=False) if isinstance(raw, Text) else raw
+    return Column(values[:, np.newaxis])
