@@ -1,0 +1,104 @@
+"""Writes a split's good rows as one prepared file."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from ctrprep.config.schema import Schema
+from ctrprep.data.arrow_arrays import empty_record_batch
+from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.kept import columns_to_keep
+from ctrprep.data.prepared_columns import ROW_COUNTS_KEY, RecordBatchMaker
+from ctrprep.data.reader import Scanned, format_of, scan
+from ctrprep.data.rows import SkippedRows, good_blocks
+from ctrprep.data.sources import storage_errors
+from ctrprep.data.splits import Split
+from ctrprep.errors import UsageError, suggest
+from ctrprep.storage import is_url, join, make_folder, open_file, remove
+
+
+@dataclass(frozen=True)
+class PreparedPart:
+    files: tuple[str, ...]  # names in the folder
+    rows: int
+    columns: tuple[dict[str, str], ...]  # the name, kind and Arrow type of each
+
+
+def write_split(
+    schema: Schema,
+    split: Split,
+    folder: str,
+    *,
+    file_format: str = "arrow",
+    keep: Iterable[str] = (),
+    threads: int = 1,
+    strict: bool = False,
+    stem: str = "part",
+    inspect: Callable[[Scanned], None] | None = None,
+) -> PreparedPart:
+    """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block."""
+    if file_format not in _WRITERS:
+        raise UsageError(
+            f"{file_format!r} is no format of prepared data.", hint=suggest(file_format, _WRITERS)
+        )
+    options = ReadOptions(columns_to_keep(schema, keep), strict)
+    maker = RecordBatchMaker(schema, format_of(schema, options).parse([]))
+
+    def to_record_batch(block: Block) -> Any:
+        return maker.make(block) if len(block.batch) else None
+
+    if inspect:
+        blocks = scan(schema, split, options, threads=threads, work=to_record_batch, digest=True)
+    else:
+        blocks = good_blocks(
+            schema, split, options, threads=threads, work=to_record_batch, skipped=SkippedRows()
+        )
+    name = f"{stem}.{file_format}"
+    path = join(folder, name)
+    with storage_errors(path), closing(blocks):
+        make_folder(folder)
+        try:
+            with open_file(path, "wb") if is_url(path) else pa.OSFile(path, "wb") as sink:
+                rows = _WRITERS[file_format](sink, maker.schema, _record_batches(blocks, inspect))
+        except BaseException:
+            remove(path)  # its writer has closed it, so it would look whole
+            raise
+    return PreparedPart((name,), rows, maker.describe())
+
+
+def _record_batches(blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None) -> Iterator[Any]:
+    for scanned in blocks:
+        if inspect:
+            inspect(scanned)
+        if scanned.result is not None:
+            yield scanned.result
+
+
+def _write_arrow(sink: Any, schema: Any, batches: Iterable[Any]) -> int:
+    counts = []
+    with pa.ipc.new_file(sink, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            counts.append(batch.num_rows)
+        # Arrow's footer has no row counts, and a trainer must share out rows before it has read any.
+        writer.write_batch(empty_record_batch(schema), custom_metadata={ROW_COUNTS_KEY: json.dumps(counts)})
+    return sum(counts)
+
+
+def _write_parquet(sink: Any, schema: Any, batches: Iterable[Any]) -> int:
+    import pyarrow.parquet as pq
+
+    rows = 0
+    settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    with pq.ParquetWriter(sink, schema, compression="zstd", **settings) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            rows += batch.num_rows
+    return rows
+
+
+_WRITERS = {"arrow": _write_arrow, "parquet": _write_parquet}

@@ -1,0 +1,149 @@
+"""How each kind of column lies in a prepared file. docs/prepared-data.md describes the format."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ctrprep.config.schema import Feature, FeatureType, FileFormat, LabelKind, Schema
+from ctrprep.data.arrow_arrays import items_of, nulls_of, numbers_of, to_arrow
+from ctrprep.data.batch import Batch, Column, Offsets
+from ctrprep.data.block import Block
+from ctrprep.data.kept import kept_name
+from ctrprep.data.text import Text, offsets_of
+from ctrprep.jit import kernel
+
+FORMAT_VERSION = 1
+VERSION_KEY = b"ctrprep.format_version"
+ROW_COUNTS_KEY = b"ctrprep.row_counts"
+_KIND_KEY = b"ctrprep.kind"
+
+
+class Kind(StrEnum):
+    LABEL = "label"
+    DENSE = "dense"
+    ID = "id"  # at most one a row, so stored without offsets; null means none
+    RAGGED = "ragged"
+    RAW = "raw"
+
+
+class RecordBatchMaker:
+    """Makes Arrow record batches of blocks, all with one schema. `empty` shows which columns they have."""
+
+    def __init__(self, schema: Schema, empty: Block) -> None:
+        self._labels = {label.name: label for label in schema.labels}
+        self._single_ids = {feature.name for feature in schema.features if _has_single_id(feature, schema)}
+        fields = [
+            pa.field(name, array.type, metadata={_KIND_KEY: kind.value})
+            for name, kind, array in self._arrays(empty)
+        ]
+        self.schema = pa.schema(fields, metadata={VERSION_KEY: str(FORMAT_VERSION)})
+
+    def make(self, block: Block) -> Any:
+        return pa.RecordBatch.from_arrays([array for _, _, array in self._arrays(block)], schema=self.schema)
+
+    def describe(self) -> tuple[dict[str, str], ...]:
+        return tuple(
+            {"name": field.name, "kind": field.metadata[_KIND_KEY].decode(), "type": str(field.type)}
+            for field in self.schema
+        )
+
+    def _arrays(self, block: Block) -> Iterator[tuple[str, Kind, Any]]:
+        for name, column in block.batch.columns.items():
+            if column.lod is None and name in self._labels:
+                is_binary = self._labels[name].kind == LabelKind.BINARY and column.values.dtype.kind == "i"
+                yield name, Kind.LABEL, _dense(column.values.astype(np.int8) if is_binary else column.values)
+            elif column.lod is None:
+                yield name, Kind.DENSE, _dense(column.values)
+            elif name in self._single_ids and column.weights is None:
+                yield name, Kind.ID, _single_ids(column.values, column.lod)
+            else:
+                yield name, Kind.RAGGED, _ragged(column)
+        for name, raw in block.raw.items():
+            array = raw.to_arrow() if isinstance(raw, Text) else to_arrow(raw)
+            yield kept_name(name, block.batch), Kind.RAW, array
+
+
+def batch_of(record_batch: Any) -> Batch:
+    """Prepared rows, with integers as narrow as they were stored."""
+    columns = {
+        field.name: _column_of(array, Kind(field.metadata[_KIND_KEY].decode()))
+        for field, array in zip(record_batch.schema, record_batch.columns, strict=True)
+    }
+    return Batch(columns, record_batch.num_rows)
+
+
+def _has_single_id(feature: Feature, schema: Schema) -> bool:
+    if schema.layout.format in (FileFormat.PARQUET, FileFormat.BATCH_TFRECORD):
+        return False  # any cell may be a list
+    if feature.type == FeatureType.COMBO:
+        return not any(feature.input_separators)
+    return feature.type == FeatureType.ID or (feature.type == FeatureType.RAW and feature.dim == 1)
+
+
+def _dense(values: NDArray[Any]) -> Any:
+    return to_arrow(values) if values.shape[1] == 1 else _vectors(values)
+
+
+def _vectors(values: NDArray[Any]) -> Any:
+    return pa.FixedSizeListArray.from_arrays(to_arrow(values), values.shape[1])
+
+
+def _single_ids(ids: NDArray[Any], lod: Offsets) -> Any:
+    rows = len(lod) - 1
+    if len(ids) == rows:
+        return to_arrow(ids)
+    spread, validity = np.zeros(rows, ids.dtype), np.zeros((rows + 7) // 8, np.uint8)
+    if len(ids):
+        _spread(np.ascontiguousarray(ids), lod, spread, validity)
+    return to_arrow(spread, validity)
+
+
+@kernel
+def _spread(ids: NDArray[Any], lod: Offsets, spread: NDArray[Any], validity: NDArray[np.uint8]) -> None:
+    # Without a branch, because which rows lack an id cannot be predicted.
+    for first in range(0, len(spread), 8):
+        bits = 0
+        for row in range(first, min(first + 8, len(spread))):
+            count = lod[row + 1] - lod[row]
+            spread[row] = ids[min(lod[row], len(ids) - 1)] * count
+            bits |= count << (row - first)
+        validity[first // 8] = bits
+
+
+def _ragged(column: Column) -> Any:
+    items = to_arrow(column.values) if column.values.ndim == 1 else _vectors(column.values)
+    if column.weights is not None:
+        items = pa.StructArray.from_arrays([items, to_arrow(column.weights)], ["id", "weight"])
+    for lod in (column.inner_lod, column.lod):
+        if lod is not None:
+            items = pa.ListArray.from_arrays(to_arrow(lod.astype(np.int32)), items)
+    return items
+
+
+def _column_of(array: Any, kind: Kind) -> Column:
+    if kind == Kind.ID:
+        if (nulls := nulls_of(array)) is None:
+            return Column(numbers_of(array), np.arange(len(array) + 1))
+        return Column(numbers_of(array)[~nulls], offsets_of(~nulls))
+    if kind != Kind.RAGGED:
+        values = _values_of(array)
+        return Column(values if values.ndim == 2 else values[:, np.newaxis])
+    items, lod = items_of(array)
+    inner_lod = weights = None
+    if pa.types.is_list(items.type):
+        items, inner_lod = items_of(items)
+    if pa.types.is_struct(items.type):
+        items, weights = items.field("id"), _values_of(items.field("weight"))
+    return Column(_values_of(items), lod, weights, inner_lod)
+
+
+def _values_of(array: Any) -> NDArray[Any]:
+    if pa.types.is_fixed_size_list(array.type):
+        return numbers_of(items_of(array)[0]).reshape(len(array), array.type.list_size)
+    if pa.types.is_binary(array.type):
+        return np.asarray(array.to_numpy(zero_copy_only=False))
+    return numbers_of(array)
