@@ -17,9 +17,21 @@ class GroupedAuc:
 
 
 @dataclass(frozen=True)
+class Outline:
+    """The file after expansion, in EasyRec's spellings and load order, with repeated names kept."""
+
+    input_type: str = ""
+    separator: str = ""
+    label_fields: tuple[str, ...] = ()
+    input_fields: tuple[tuple[str, str], ...] = ()  # (name, type)
+    features: tuple[tuple[str, str], ...] = ()  # (name, type)
+
+
+@dataclass(frozen=True)
 class LoadedConfig:
     schema: Schema
     findings: tuple[Finding, ...] = ()
     data_paths: tuple[str, ...] = ()  # the config's own train and eval paths
     grouped_aucs: tuple[GroupedAuc, ...] = ()
     towers: tuple[tuple[str, str], ...] = ()  # (tower name, label name) of a multi-task model
+    outline: Outline = Outline()

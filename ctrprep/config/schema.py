@@ -9,6 +9,9 @@ from enum import StrEnum
 
 from ctrprep.config.expression import Expression
 
+MAX_COLUMNS = 20_000  # fields, features or slots
+MAX_WIDTH = 65_536  # numbers in a vector
+
 
 class FileFormat(StrEnum):
     CSV = "csv"

@@ -1,0 +1,1 @@
+"""EasyRec pipeline configs, read without EasyRec, TensorFlow or protobuf."""

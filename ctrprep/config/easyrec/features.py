@@ -1,0 +1,160 @@
+"""Builds the schema's features from a config's, and reports those that training could not use."""
+
+from codecs import BOM_UTF8
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from ctrprep.config.easyrec.feature_rules import check_feature
+from ctrprep.config.easyrec.message import Message
+from ctrprep.config.easyrec.notes import (
+    CODE_NOT_RUN,
+    DUPLICATE_NAME,
+    IGNORED_SETTING,
+    INVALID_SETTING,
+    Notes,
+    Rule,
+)
+from ctrprep.config.easyrec.paths import locate
+from ctrprep.config.formula import InvalidFormula, UnsupportedFormula, parse_expression, parse_normalizer
+from ctrprep.config.schema import Feature, FeatureType, Field, Layout
+from ctrprep.config.text_file import read_limited
+from ctrprep.errors import UsageError
+from ctrprep.findings import Severity
+
+MAX_VOCABULARY_BYTES = 256 << 20
+UNBOUNDED_BUCKETS = 2**63 - 1
+
+LABEL_AS_FEATURE = Rule("config_label_as_feature", Severity.WARNING)
+UNREADABLE_VOCABULARY = Rule("config_unreadable_vocabulary")
+
+
+def feature_name(message: Message) -> str:
+    return str(message.get("feature_name", next(iter(message.all("input_names")), "")))
+
+
+@dataclass(frozen=True)
+class FeatureBuilder:
+    config_path: str
+    layout: Layout
+    fields: Mapping[str, Field]
+    labels: Collection[str]
+    sample_weight: str | None
+    model_has_ev: bool
+    notes: Notes
+    _vocabularies: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def build_all(self, messages: list[Message]) -> dict[str, Feature]:
+        """The features that can be prepared, by the names that the config knows them by."""
+        features: dict[str, Feature] = {}
+        for message in messages:
+            name = feature_name(message)
+            if not self._has_inputs(message) or not (feature := self._build(message)):
+                continue
+            if name in features and features[name] != feature:
+                text = f"Two features are named {name!r}; the later one replaces the earlier."
+                self.notes.add(DUPLICATE_NAME, message.place(), text, "Give each a `feature_name`.", name)
+            features[name] = feature
+        return features
+
+    def _has_inputs(self, message: Message) -> bool:
+        if "input_names" not in message:
+            if "shared_names" in message:
+                text = "A feature has `shared_names` but no `input_names`, so only its copies count."
+                self.notes.add(IGNORED_SETTING, message.place(), text, "Move one name to `input_names`.")
+            else:
+                self.notes.add(INVALID_SETTING, message.place(), "A feature has no `input_names`.")
+            return False
+        user = f"The feature {feature_name(message)!r}"
+        for name, place in message.placed("input_names"):
+            if name in self.labels:
+                text = f"{user} reads the label {name!r}, so a model that uses it sees the answer."
+                self.notes.add(LABEL_AS_FEATURE, place, text, "Remove it, unless that is meant.", name)
+            self.notes.require_name(name, self.fields, place, user, "an input field")
+        return all(name in self.fields for name in message.all("input_names"))
+
+    def _build(self, message: Message) -> Feature | None:
+        has_ev = self.model_has_ev or "ev_params" in message
+        hash_buckets = message.get("hash_bucket_size", 0)
+        feature = Feature(
+            name=feature_name(message),
+            type=FeatureType(message.get("feature_type", FeatureType.ID)),
+            inputs=tuple(message.all("input_names")),
+            item_type=FeatureType(message.get("sub_feature_type", FeatureType.ID)),
+            hash_buckets=UNBOUNDED_BUCKETS if has_ev and "hash_bucket_size" in message else hash_buckets,
+            vocabulary=None if hash_buckets else self._vocabulary(message),
+            num_buckets=message.get("num_buckets", 0),
+            unbounded_ids=has_ev,
+            boundaries=tuple(sorted(message.all("boundaries"))),
+            min_value=message.get("min_val", 0.0),
+            max_value=message.get("max_val", 0.0),
+            dim=message.get("raw_input_dim") or 1,
+            embedding_dim=message.get("embedding_dim", 0),
+            combiner=message.get("combiner"),
+            separator=message.get("separator", "|"),
+            kv_separator=message.get("kv_separator"),
+            step_separator=message.get("seq_multi_sep"),
+            sequence_length=message.get("sequence_length") or 1,
+            max_steps=message.get("max_seq_len") or None,
+            precision=message.get("precision", -1),
+            max_matches=message.get("lookup_max_sel_elem_num", 10),
+            join_separator=message.get("combo_join_sep", ""),
+            input_separators=tuple(message.all("combo_input_seps")),
+        )
+        check_feature(feature, message, self.fields, self.layout, self.notes)
+        if feature.name in self.labels or feature.name == self.sample_weight:
+            feature = self._renamed(feature, message)
+        return self._with_formula(feature, message)
+
+    def _renamed(self, feature: Feature, message: Message) -> Feature:
+        name = f"{feature.name}#feature"
+        text = (
+            f"A label or the weight has the name {feature.name!r}, so this feature is prepared as {name!r}."
+        )
+        self.notes.add(DUPLICATE_NAME, message.place(), text, "Give it a `feature_name`.", feature.name)
+        return replace(feature, name=name)
+
+    def _vocabulary(self, message: Message) -> tuple[str, ...] | None:
+        if "vocab_list" in message:
+            return tuple(message.all("vocab_list"))
+        if not message.get("vocab_file"):
+            return None
+        path = locate(message.get("vocab_file"), self.config_path)
+        if path not in self._vocabularies:
+            self._vocabularies[path] = self._read_vocabulary(path, message)
+        return self._vocabularies[path]
+
+    def _read_vocabulary(self, path: str, message: Message) -> tuple[str, ...]:
+        try:
+            content = read_limited(path, MAX_VOCABULARY_BYTES).removeprefix(BOM_UTF8)
+            problem = "It is empty."
+        except UsageError as error:
+            content, problem = b"", error.message
+        if not content:
+            self.notes.add(
+                UNREADABLE_VOCABULARY,
+                message.place("vocab_file"),
+                f"The vocabulary file {path!r} cannot be used. {problem}",
+                "A relative path is tried from the working directory, then from the config's folder.",
+                feature_name(message),
+            )
+        return tuple(line.decode("utf-8", "surrogateescape") for line in content.splitlines())
+
+    def _with_formula(self, feature: Feature, message: Message) -> Feature | None:
+        is_expression = feature.type == FeatureType.EXPR
+        key = "expression" if is_expression else "normalizer_fn"
+        subject = f"The `{key}` of {feature.name!r}"
+        try:
+            if is_expression:
+                return replace(feature, expression=parse_expression(message.get(key, ""), feature.inputs))
+            if feature.type == FeatureType.RAW and message.get(key):
+                return replace(feature, normalizer=parse_normalizer(message.get(key)))
+        except InvalidFormula as error:
+            text = f"{subject} cannot be evaluated: {error}."
+            self.notes.add(INVALID_SETTING, message.place(key), text, column=feature.name)
+        except UnsupportedFormula as error:
+            outcome = "left out" if is_expression else "prepared as plain numbers, without it or any buckets"
+            text = f"{subject} could not be checked: {error}."
+            hint = f"Code in a config is never run. The feature is {outcome}."
+            self.notes.add(CODE_NOT_RUN, message.place(key), text, hint, feature.name)
+            return None if is_expression else replace(feature, boundaries=(), num_buckets=0)
+        return feature

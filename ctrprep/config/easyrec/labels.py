@@ -1,0 +1,149 @@
+"""Which values each label may take, worked out from the losses of the towers that train on it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from ctrprep.config.easyrec.keys import MULTI_TASK_MODELS, SAMPLERS
+from ctrprep.config.easyrec.message import Message
+from ctrprep.config.easyrec.notes import CODE_NOT_RUN, INVALID_SETTING, Notes
+from ctrprep.config.loaded import GroupedAuc
+from ctrprep.config.schema import MAX_WIDTH, Field, Label, LabelKind
+from ctrprep.errors import suggest
+
+# With these the other rows of a batch are the negatives, so a file may hold clicks alone.
+_IN_BATCH_LOSSES = {"SOFTMAX_CROSS_ENTROPY", "SOFTMAX_CROSS_ENTROPY_WITH_NEGATIVE_MINING"}
+_CLASSIFYING_LOSSES = _IN_BATCH_LOSSES | {
+    "CLASSIFICATION",
+    "CROSS_ENTROPY_LOSS",
+    "BINARY_CROSS_ENTROPY_LOSS",
+    "BINARY_FOCAL_LOSS",
+    "F1_REWEIGHTED_LOSS",
+    "JRC_LOSS",
+}
+# These only compare labels, so grades are as good as clicks, unless AUC is asked for.
+_RANKING_LOSSES = {
+    "PAIR_WISE_LOSS",
+    "PAIRWISE_FOCAL_LOSS",
+    "PAIRWISE_HINGE_LOSS",
+    "PAIRWISE_LOGISTIC_LOSS",
+    "LISTWISE_RANK_LOSS",
+}
+_SIMILARITY_LOSSES = {"CIRCLE_LOSS", "MULTI_SIMILARITY_LOSS"}
+_GROUP_KEYS = {"gauc": "uid_field", "session_auc": "session_id_field"}
+_REDUCTIONS = ("mean", "mean_by_sample_num", "mean_by_positive_num")
+
+
+@dataclass(frozen=True)
+class Task:
+    """A tower of a multi-task model, or the whole of another model."""
+
+    settings: Message
+    label: str
+    metrics: list[Message]
+    tower: str | None = None
+
+    @property
+    def losses(self) -> set[str]:
+        holders = self.settings.all("losses") or [self.settings]
+        return {holder.get("loss_type", "CLASSIFICATION") for holder in holders}
+
+    @property
+    def kind(self) -> tuple[LabelKind, int | None]:
+        """The kind of label it trains on, and the number of classes where that is known."""
+        classes = self.settings.get("num_class", 1)
+        wants_auc = any(key in metric for metric in self.metrics for key in ("auc", *_GROUP_KEYS))
+        if self.losses & _SIMILARITY_LOSSES or "metric_learning" in self.settings:
+            return LabelKind.CLASS, None
+        if self.losses & _CLASSIFYING_LOSSES:
+            return (LabelKind.CLASS, classes) if classes > 2 else (LabelKind.BINARY, None)
+        return LabelKind.BINARY if wants_auc and self.losses <= _RANKING_LOSSES else LabelKind.REAL, None
+
+
+def find_tasks(pipeline: Message, notes: Notes) -> list[Task]:
+    """The main task comes first."""
+    model, data = pipeline.child("model_config"), pipeline.child("data_config")
+    labels = data.all("label_fields")
+    towers = [tower for key in MULTI_TASK_MODELS.split() for tower in model.child(key).all("task_towers")]
+    # EasyRec numbers ESMM's towers with the conversion tower first.
+    towers += model.child("esmm").all("cvr_tower") + model.child("esmm").all("ctr_tower")
+    known = [*labels, *(derived.get("label_name", "") for derived in data.all("extra_label_func"))]
+    tasks = []
+    for position, settings in enumerate(towers or [model]):
+        for name, place in settings.placed("label_name", "task_space_indicator_label"):
+            notes.require_name(name, known, place, "The model", "one of the `label_fields`")
+        if "label_name" not in settings and position >= len(labels):
+            text = "There are fewer `label_fields` than the model needs."
+            notes.add(
+                INVALID_SETTING, (settings if towers else data).place(), text, "List one for each task."
+            )
+            continue
+        metrics = (settings if towers else pipeline.child("eval_config")).all("metrics_set")
+        label = settings.get("label_name") if "label_name" in settings else labels[position]
+        tasks.append(Task(settings, label, metrics, settings.get("tower_name", "") if towers else None))
+    return tasks[::-1] if "esmm" in model else tasks
+
+
+def build_labels(
+    pipeline: Message, tasks: list[Task], fields: Mapping[str, Field], computed: Collection[str], notes: Notes
+) -> list[Label]:
+    """The main label comes first. Those in `computed` pass through Python before training sees them."""
+    data, model = pipeline.child("data_config"), pipeline.child("model_config")
+    dims, separators = data.all("label_dim"), data.all("label_sep")
+    has_sampler = any(key in data for key in SAMPLERS.split())
+    soft = {distilled.get("soft_label_name") for distilled in model.all("kd")}
+    # A config that describes no model says nothing of its further labels, so they are taken for clicks too.
+    spare = LabelKind.REAL if "model_class" in model or len(tasks) > 1 else LabelKind.BINARY
+    labels: dict[str, Label] = {}
+    for position, (name, place) in enumerate(data.placed("label_fields")):
+        if not notes.require_name(name, fields, place, "`label_fields`", "an input field"):
+            continue
+        dim = (dims[position] if position < len(dims) else 1) or 1
+        if dim > MAX_WIDTH:
+            notes.add(INVALID_SETTING, data.place("label_dim"), f"`label_dim` is above {MAX_WIDTH:,}.")
+        own = [task for task in tasks if task.label == name]
+        kind, classes = min((task.kind for task in own), key=_strictness, default=(spare, None))
+        if name in computed or (name in soft and not own) or (dim > 1 and kind == LabelKind.CLASS):
+            kind, classes = LabelKind.REAL, None
+        in_batch = kind == LabelKind.BINARY and any(task.losses & _IN_BATCH_LOSSES for task in own)
+        separator = (separators[position] if position < len(separators) else "") or ","
+        labels[name] = Label(name, kind, classes, dim, separator, not (has_sampler or in_batch))
+    main = next((task.label for task in tasks if task.label in labels), None)
+    return sorted(labels.values(), key=lambda label: label.name != main)
+
+
+def _strictness(kind: tuple[LabelKind, int | None]) -> int:
+    return (LabelKind.BINARY, LabelKind.CLASS, LabelKind.REAL).index(kind[0])
+
+
+def computed_labels(fields: list[Message], data: Message, notes: Notes) -> set[str]:
+    """The labels that a `user_define_fn` rewrites. Notes these, and labels that exist only in Python."""
+    hint = "Code in a config is never run."
+    for derived in data.all("extra_label_func"):
+        name = derived.get("label_name", "")
+        text = (
+            f"The label {name!r} comes from a `label_func`, so it could not be checked and is not prepared."
+        )
+        notes.add(CODE_NOT_RUN, derived.place(), text, hint, name)
+    names = set()
+    for field in fields:
+        if "user_define_fn" in field and (name := field.get("input_name")) in data.all("label_fields"):
+            text = f"The label {name!r} passes through a `user_define_fn`, so its range could not be checked."
+            notes.add(CODE_NOT_RUN, field.place("user_define_fn"), text, f"{hint} It is kept as read.", name)
+            names.add(name)
+    return names
+
+
+def grouped_aucs(
+    tasks: list[Task], fields: Collection[str], features: Collection[str], notes: Notes
+) -> Iterator[GroupedAuc]:
+    for task in tasks:
+        for metric, key in _GROUP_KEYS.items():
+            for settings in (entry.child(metric) for entry in task.metrics if metric in entry):
+                name, reduction = settings.get(key, ""), settings.get("reduction", "mean")
+                if name not in features:
+                    notes.require_name(name, fields, settings.place(key), f"`{key}`", "an input field")
+                if reduction not in _REDUCTIONS:
+                    text, hint = f"`reduction` cannot be {reduction!r}.", suggest(reduction, _REDUCTIONS)
+                    notes.add(INVALID_SETTING, settings.place("reduction"), text, hint)
+                if name in fields:
+                    yield GroupedAuc(metric, task.label, name, reduction)

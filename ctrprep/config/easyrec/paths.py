@@ -1,0 +1,44 @@
+"""The paths that a config names."""
+
+import glob
+import re
+from pathlib import Path
+
+from ctrprep.config.easyrec.message import Message
+from ctrprep.storage import is_url, join
+
+# OSS keys ride in the bucket part (after a control byte or `?`), or before an `@`, or in a query.
+_CREDENTIALS = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\x01.*?(?:host=[^/\x02]*(?=/)|$)|\?\w+=.*")
+
+
+def locate(path: str, config_path: str) -> str:
+    """The path from the working directory if something is there, else from the config's folder."""
+    if is_url(path):
+        return _CREDENTIALS.sub("", path)
+    if Path(path).is_absolute() or _exists(path):
+        return path
+    if is_url(config_path):
+        return join(config_path.rpartition("/")[0], path)
+    folder = Path(config_path).parent
+    return str(folder / path) if _exists(path, folder) else path
+
+
+def _exists(pattern: str, folder: Path = Path()) -> bool:
+    try:
+        return (folder / pattern).exists() or any(glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
+    except (OSError, ValueError):
+        return False
+
+
+def data_paths(pipeline: Message) -> tuple[str, ...]:
+    """The train and eval inputs. A service is given as a URL that names neither host nor account."""
+    paths: list[str] = []
+    for use in ("train", "eval"):
+        binary = pipeline.child(f"binary_{use}_input")
+        lists = [pipeline.get(f"{use}_input_path", ""), pipeline.get(f"parquet_{use}_input", "")]
+        lists += [*binary.all("label_path"), *binary.all("dense_path"), *binary.all("category_path")]
+        paths += [path.strip() for listed in lists for path in listed.split(",") if path.strip()]
+        for service, key in (("kafka", "topic"), ("datahub", "topic"), ("hive", "table_name")):
+            if f"{service}_{use}_input" in pipeline:
+                paths.append(f"{service}://{pipeline.child(f'{service}_{use}_input').get(key, '')}")
+    return tuple(dict.fromkeys(locate(path, pipeline.file) for path in paths))

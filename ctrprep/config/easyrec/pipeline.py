@@ -1,0 +1,115 @@
+"""Loads a pipeline config in EasyRec's order: parse, apply the fg file, expand, then build and lint."""
+
+from collections.abc import Collection
+
+from ctrprep.config.easyrec.binding import Binder
+from ctrprep.config.easyrec.expansion import expand_features, expand_fields
+from ctrprep.config.easyrec.features import FeatureBuilder, feature_name
+from ctrprep.config.easyrec.fg import load_fg
+from ctrprep.config.easyrec.groups import aligned_sequences, check_groups, check_shared_embeddings
+from ctrprep.config.easyrec.keys import PIPELINE, SAMPLERS
+from ctrprep.config.easyrec.labels import build_labels, computed_labels, find_tasks, grouped_aucs
+from ctrprep.config.easyrec.layout import build_fields, build_layout
+from ctrprep.config.easyrec.message import Message
+from ctrprep.config.easyrec.notes import IGNORED_SETTING, Notes
+from ctrprep.config.easyrec.paths import data_paths, locate
+from ctrprep.config.easyrec.syntax import parse_json, parse_text
+from ctrprep.config.loaded import LoadedConfig, Outline
+from ctrprep.config.schema import FeatureType, FieldType, Schema
+from ctrprep.config.text_file import read_text
+from ctrprep.errors import ConfigError
+from ctrprep.storage import file_size
+
+
+def load_pipeline(path: str) -> LoadedConfig:
+    notes = Notes()
+    is_json = path.lower().endswith(".json")
+    entries = (parse_json if is_json else parse_text)(read_text(path), path)
+    pipeline = Binder(path, is_json, notes).bind(entries, PIPELINE, "the config", Message(path, 1))
+    return _build(pipeline, *_expanded(pipeline, notes), notes)
+
+
+def _expanded(pipeline: Message, notes: Notes) -> tuple[list[Message], list[Message]]:
+    """The input fields and the features."""
+    data = pipeline.child("data_config")
+    fields, features = data.all("input_fields"), pipeline.child("feature_config").all("features")
+    if (fg_path := pipeline.get("fg_json_path")) and not fg_path.startswith("!"):
+        fields, generated = load_fg(_locate_fg(fg_path, pipeline), data.all("label_fields"))
+        features += generated
+    elif "feature_configs" in pipeline:
+        if features:
+            text = "`feature_config` is ignored, because `feature_configs` is also given."
+            notes.add(IGNORED_SETTING, pipeline.place("feature_config"), text, "Keep to one spelling.")
+        features = pipeline.all("feature_configs")
+    ranges = data.get("auto_expand_input_fields", False)
+    return expand_fields(fields, ranges=ranges), expand_features(features, ranges=ranges)
+
+
+def _locate_fg(written: str, pipeline: Message) -> str:
+    path = locate(written, pipeline.file)
+    if "\0" in path or file_size(path) is None:
+        raise ConfigError(
+            f"The fg file {path!r} does not exist.",
+            hint="A relative path is tried from the working directory, then from the config's folder.",
+            file=pipeline.file,
+            line=pipeline.place("fg_json_path").line,
+        )
+    return path
+
+
+def _build(
+    pipeline: Message, field_messages: list[Message], feature_messages: list[Message], notes: Notes
+) -> LoadedConfig:
+    data, model = pipeline.child("data_config"), pipeline.child("model_config")
+    fields = build_fields(field_messages, data, notes)
+    tasks = find_tasks(pipeline, notes)
+    labels = build_labels(pipeline, tasks, fields, computed_labels(field_messages, data, notes), notes)
+    label_names = [label.name for label in labels]
+    layout = build_layout(data, label_names, notes)
+    weight = data.get("sample_weight") or None
+    builder = FeatureBuilder(pipeline.file, layout, fields, label_names, weight, "ev_params" in model, notes)
+    features = builder.build_all(feature_messages)
+    aligned = aligned_sequences(model, features, notes)
+    feature_names = dict.fromkeys(map(feature_name, feature_messages))
+    aucs = tuple(dict.fromkeys(grouped_aucs(tasks, fields, feature_names, notes)))
+
+    _check_field_references(data, fields, notes)
+    check_groups(model, feature_names, notes)
+    check_shared_embeddings(feature_messages, notes)
+    return LoadedConfig(
+        schema=Schema(
+            layout=layout,
+            labels=tuple(labels),
+            fields=tuple(fields.values()),
+            features=tuple(features.values()),
+            sample_weight=weight,
+            aligned_sequences=aligned,
+        ),
+        findings=notes.findings(),
+        data_paths=data_paths(pipeline),
+        grouped_aucs=aucs,
+        towers=tuple((task.tower, task.label) for task in tasks if task.tower is not None),
+        outline=_outline(data, field_messages, feature_messages),
+    )
+
+
+def _check_field_references(data: Message, fields: Collection[str], notes: Notes) -> None:
+    if weight := data.get("sample_weight"):
+        notes.require_name(weight, fields, data.place("sample_weight"), "`sample_weight`", "an input field")
+    for key in SAMPLERS.split():
+        for name, place in data.child(key).placed("item_id_field", "user_id_field"):
+            notes.require_name(name, fields, place, f"`{key}`", "an input field")
+
+
+def _outline(data: Message, fields: list[Message], features: list[Message]) -> Outline:
+    return Outline(
+        input_type=data.get("input_type", "CSVInput"),
+        separator=data.get("separator", ","),
+        label_fields=tuple(data.all("label_fields")),
+        input_fields=tuple(
+            (field.get("input_name", ""), field.get("input_type", FieldType.STRING)) for field in fields
+        ),
+        features=tuple(
+            (feature_name(feature), feature.get("feature_type", FeatureType.ID)) for feature in features
+        ),
+    )
