@@ -1,0 +1,112 @@
+"""A day's manifest: the one authority on its verdict and its outputs. Reports are views of it."""
+
+from datetime import date, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ctrprep.check.comparison import ColumnSummary, Comparison
+from ctrprep.findings import Finding, Verdict
+from ctrprep.model.manifest import ModelManifest
+
+StageStatus = Literal["ran", "reused", "skipped", "failed"]
+
+
+class Stage(BaseModel):
+    status: StageStatus
+    seconds: float = 0.0  # summed over its tasks, which may have run side by side
+    splits: int = 0
+    reused_splits: int = 0
+
+
+class MonitorResult(BaseModel):
+    method: str
+    values: dict[str, int | float | None]
+    message: str
+    notes: list[str] = []
+
+
+class InputFile(BaseModel):
+    path: str
+    rows: int
+    bad_rows: int
+    digest: str
+
+
+class Acceptance(BaseModel):
+    """Someone's word that a day is fit although its drift or metric gates say otherwise."""
+
+    format_version: int = 1
+    by: str
+    reason: str
+    at: datetime
+    fingerprint: str  # of the data that was accepted; data delivered later is judged afresh
+
+
+class DaySummary(BaseModel):
+    """What is remembered of a day, also after its folder is pruned."""
+
+    format_version: int = 1
+    day: date
+    verdict: Verdict
+    reason: str
+    accepted: bool
+    rows: int
+    bad_rows: int
+    label_rates: dict[str, float | None]
+    metrics: dict[str, dict[str, int | float | None]]  # each monitor's values
+    fingerprint: str
+    finished_at: datetime
+
+
+class Manifest(BaseModel):
+    """Paths of outputs are relative to the day's folder."""
+
+    format_version: int = 1
+    job: str
+    day: date
+    verdict: Verdict
+    reason: str = ""  # one line on why the day is blocked
+    acceptance: Acceptance | None = None
+    rows: int = 0
+    bad_rows: int = 0
+    findings: list[Finding] = []  # errors first
+    label_rates: dict[str, float | None] = {}
+    monitors: dict[str, MonitorResult] = {}
+    passes: dict[str, dict[str, MonitorResult]] = {}
+    files: list[str] = []  # none unless the day is ready
+    rejected: list[str] = []
+    predictions: list[str] = []
+    model: str | None = None
+    stages: dict[str, Stage] = {}
+    columns: list[dict[str, Any]] = []  # of the prepared files
+    inputs: list[InputFile] = []
+    monitor_details: dict[str, dict[str, Any]] = {}
+    profile: list[ColumnSummary] = []
+    drift: list[Comparison] = []
+    baseline_days: int = 0
+    trend: list[DaySummary] = []  # the days before, oldest first
+    conversion: ModelManifest | None = None
+    fingerprint: str = ""  # of the input files' paths, sizes and versions
+    stage_folders: list[str] = []  # all that this result stands on
+    superseded: dict[str, datetime] = {}  # folders that earlier manifests named, and when they ceased to
+    ctrprep_version: str = ""
+    finished_at: datetime
+
+    @property
+    def is_ready(self) -> bool:
+        return self.verdict == Verdict.READY
+
+    def summary(self) -> DaySummary:
+        return DaySummary(
+            day=self.day,
+            verdict=self.verdict,
+            reason=self.reason,
+            accepted=self.acceptance is not None,
+            rows=self.rows,
+            bad_rows=self.bad_rows,
+            label_rates=self.label_rates,
+            metrics={name: monitor.values for name, monitor in self.monitors.items()},
+            fingerprint=self.fingerprint,
+            finished_at=self.finished_at,
+        )
