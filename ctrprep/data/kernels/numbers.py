@@ -34,9 +34,8 @@ INVALID = 7
 _SPACE, _TAB, _RETURN, _LOWER_A, _LOWER_E, _LOWER_F = b" \t\raef"
 _LOWER_CASE = 0x20
 _ALL_LOWER_CASE = Word(0x2020202020202020)
-_NULL, _NAN, _INF, _INFINITY, _TRUE, _FALSE, _HEX, _ESCAPED_N = (
-    Word(int.from_bytes(word, "little"))
-    for word in (b"null", b"nan", b"inf", b"infinity", b"true", b"false", b"0x", rb"\N")
+_NULL, _NAN, _INF, _INFINITY, _HEX, _ESCAPED_N = (
+    Word(int.from_bytes(word, "little")) for word in (b"null", b"nan", b"inf", b"infinity", b"0x", rb"\N")
 )
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _LARGEST_DOUBLE = float(np.finfo(np.float64).max)
@@ -77,16 +76,12 @@ def parse_float(data: Bytes, start: int, end: int, single: bool) -> tuple[float,
 
 
 @inline
-def parse_bool(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    """0, 1, or `true` or `false` in any case."""
-    first, last = _trim(data, signed(start), signed(end))
-    word = _lower_case_word(data, first, last)
-    if word == _TRUE or word == _FALSE:  # noqa: SIM109
-        return signed(word == _TRUE), OK
-    value, _, status = _any_integer(data, signed(start), signed(end))
-    if value > Word(1) or status == FRACTION or (data[first] == MINUS and value > Word(0)):
-        return 0, INVALID
-    return signed(value), status
+def is_null(data: Bytes, start: int, end: int) -> bool:
+    first, last = _trim(data, start, end)
+    is_escaped_n = last - first == 2 and load_word(data, first) & Word(0xFFFF) == _ESCAPED_N
+    return start < end and (
+        first == last or is_escaped_n or bool(_lower_case_word(data, first, last) == _NULL)
+    )
 
 
 @inline
@@ -128,10 +123,9 @@ def _what_else(data: Bytes, start: int, end: int) -> int:
     """The status of a cell that is not a number."""
     if start == end:
         return EMPTY
-    start, end = _trim(data, start, end)
-    is_escaped_n = end - start == 2 and load_word(data, start) & Word(0xFFFF) == _ESCAPED_N
-    if start == end or is_escaped_n or _lower_case_word(data, start, end) == _NULL:
+    if is_null(data, start, end):
         return NULL
+    start, end = _trim(data, start, end)
     word = _lower_case_word(data, start + _is_sign(data[start]), end)
     return NOT_FINITE if word == _NAN or word == _INF or word == _INFINITY else INVALID  # noqa: SIM109
 
