@@ -1,0 +1,124 @@
+"""A slot schema as the tables that the kernels read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.config.schema import FileFormat, Label, LabelKind, Schema, Slot
+
+
+class Kind(IntEnum):
+    """How the values of a part of the row are read."""
+
+    IDS = 0
+    DENSE = 1
+    REAL_LABEL = 2
+    CLASS_LABEL = 3
+    LEADING_INTEGER = 4  # a label as Paddle's CTR reader takes it: `-1` and `5` as they are, `0.9` as 0
+    TEXT = 5  # fills two columns: its start and end in the chunk
+    LOGKEY = 6  # fills those two and LOGKEY_COLUMNS
+
+
+class Syntax(IntEnum):
+    """How the values of a line are told apart."""
+
+    COUNTED = 0
+    NAME_FIRST = 1
+    NAME_LAST = 2
+    FIELDS = 3
+
+
+LOGKEY_COLUMNS = ("cmatch", "rank", "search_id")
+NO_LIMIT = 2**63 - 1
+
+_SYNTAX = {
+    FileFormat.MULTISLOT: Syntax.COUNTED,
+    FileFormat.SLOT_FEASIGN: Syntax.NAME_FIRST,
+    FileFormat.FEASIGN_SLOT: Syntax.NAME_LAST,
+    FileFormat.SVM: Syntax.NAME_LAST,
+    FileFormat.CTR_CSV: Syntax.FIELDS,
+}
+_LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
+_PREFIX_COLUMNS = {Kind.TEXT: 2, Kind.LOGKEY: 2 + len(LOGKEY_COLUMNS)}
+_PART = np.dtype([(field, np.int64) for field in ("kind", "width", "classes", "position", "column")], align=True)
+
+Records = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A prefix, a label or a slot."""
+
+    name: str
+    kind: Kind
+    width: int = 1  # values in a full row; ids may be more
+    classes: int = NO_LIMIT
+    position: int | None = None
+
+    @property
+    def is_real(self) -> bool:
+        return self.kind in (Kind.DENSE, Kind.REAL_LABEL)
+
+
+class Grammar(NamedTuple):
+    """What the kernels know of a format."""
+
+    syntax: int
+    whole_line: int  # the number of parts: it stands for the line where no one part is at fault
+    leading: int  # parts that open a line as bare tokens, before the named ones
+    most_fields: int
+    skips_stray_tokens: bool  # those that are not one name and one value, as Paddle's CTR reader does
+
+
+def grammar_of(file_format: FileFormat, parts: Sequence[Part], skips_stray_tokens: bool = False) -> Grammar:
+    prefixes = sum(part.kind in _PREFIX_COLUMNS for part in parts)
+    picks_fields = any(part.position is not None for part in parts)
+    return Grammar(
+        syntax=int(_SYNTAX[file_format]),
+        whole_line=len(parts),
+        leading=prefixes + (file_format in _LABEL_FIRST),
+        most_fields=NO_LIMIT if picks_fields else len(parts),
+        skips_stray_tokens=skips_stray_tokens,
+    )
+
+
+def parts_of(schema: Schema) -> tuple[Part, ...]:
+    """The prefixes, the label where it is not a slot, and the slots."""
+    labels = {label.name: label for label in schema.labels}
+    parts = [Part(name, Kind.LOGKEY if name == "logkey" else Kind.TEXT) for name in schema.layout.prefixes]
+    if schema.layout.format in _LABEL_FIRST:
+        parts.append(_label_part(schema.labels[0]))
+    for slot in schema.slots:
+        parts.append(_label_part(labels[slot.name], slot.position) if slot.name in labels else _slot_part(slot))
+    return tuple(parts)
+
+
+def part_records(parts: Sequence[Part]) -> tuple[Records, int, int]:
+    """The parts with their first column in the table of integers or of reals, and those tables' widths."""
+    records = []
+    integers, reals, position = 0, 0, -1
+    for part in parts:
+        position = position + 1 if part.position is None else part.position
+        records.append((part.kind, part.width, part.classes, position, reals if part.is_real else integers))
+        if part.is_real:
+            reals += part.width
+        else:
+            integers += _PREFIX_COLUMNS.get(part.kind, 1)
+    return np.array(records, _PART), integers, reals
+
+
+def _slot_part(slot: Slot) -> Part:
+    if slot.dense:
+        return Part(slot.name, Kind.DENSE, slot.dim, position=slot.position)
+    return Part(slot.name, Kind.IDS, position=slot.position)
+
+
+def _label_part(label: Label, position: int | None = None) -> Part:
+    if label.kind == LabelKind.REAL:
+        return Part(label.name, Kind.REAL_LABEL, position=position)
+    classes = 2 if label.kind == LabelKind.BINARY else label.classes or NO_LIMIT
+    return Part(label.name, Kind.CLASS_LABEL, classes=classes, position=position)
