@@ -29,6 +29,8 @@ def load_config(path: str | os.PathLike[str]) -> LoadedConfig:
     """The file with its warnings. Raises ConfigError, listing each error, if training could not use it."""
     config = inspect_config(path)
     errors = [finding for finding in config.findings if finding.is_error]
+    if not errors and not config.schema.labels:
+        errors = [finding for finding in config.findings if finding.code == "config_no_fields"]
     if not errors:
         return config
     first, *others = errors

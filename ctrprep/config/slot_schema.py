@@ -21,7 +21,11 @@ from ctrprep.errors import suggest
 _LABEL_LEADS = (FileFormat.SVM, FileFormat.CTR_CSV)
 _LABEL_IS_SLOT = (FileFormat.SLOT_FEASIGN, FileFormat.FEASIGN_SLOT, FileFormat.MULTISLOT)
 _PREFIXES = ("ins_id", "content", "logkey")
-_PREFIX_COLUMNS = {"ins_id": ("ins_id",), "content": ("content",), "logkey": ("ins_id", "cmatch", "rank")}
+_PREFIX_COLUMNS = {
+    "ins_id": ("ins_id",),
+    "content": ("content",),
+    "logkey": ("ins_id", "cmatch", "rank", "search_id"),
+}
 _RANGE = re.compile(r"([^\[]*)\[([0-9]{1,18})-([0-9]{1,18})\](.*)")
 
 
@@ -64,11 +68,11 @@ def _label(keys: dict[str, Value]) -> Label:
 
 def _prefixes(value: Value, file_format: FileFormat) -> tuple[str, ...]:
     chosen = {item.choice(_PREFIXES) for item in value.items()}
-    allowed = {FileFormat.MULTISLOT: set(_PREFIXES), FileFormat.FEASIGN_SLOT: {"ins_id"}}
-    if not chosen <= allowed.get(file_format, set()):
+    allowed = {FileFormat.MULTISLOT: set(_PREFIXES), FileFormat.CTR_CSV: set()}.get(file_format, {"ins_id"})
+    if not chosen <= allowed:
         raise value.error(
             f"The format {file_format} does not have these prefixes.",
-            "multislot has ins_id, content and logkey; feasign_slot has ins_id.",
+            "multislot has ins_id, content and logkey; ctr_csv has none; the others have ins_id.",
         )
     return tuple(prefix for prefix in _PREFIXES if prefix in chosen)
 

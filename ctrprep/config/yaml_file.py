@@ -19,7 +19,7 @@ _Number = TypeVar("_Number", int, float)
 _NULL_TAG = "tag:yaml.org,2002:null"
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_QUOTING_HINT = "Indent with spaces, and quote a value that starts with one of * { [ % @ or holds ': '."
+_QUOTING_HINT = "Indent with spaces, and quote a value that starts with one of * { [ % @ or holds ': ' or [."
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,10 @@ class Value:
             if name not in entries:
                 raise self.error(f"The key {name!r} is missing{where}, or has no value.")
         return entries
+
+    def names(self) -> list[str]:
+        """All keys of a mapping, those left empty too."""
+        return list(self._entries(merging=()))
 
     def items(self) -> list["Value"]:
         """The items of a list. A lone value counts as a list of one."""

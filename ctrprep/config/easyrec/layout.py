@@ -77,13 +77,6 @@ def _rtp_columns(data: Message, labels: list[str], notes: Notes) -> tuple[int, .
 
 def build_fields(messages: list[Message], data: Message, notes: Notes) -> dict[str, Field]:
     fields: dict[str, Field] = {}
-    if not messages:
-        notes.add(
-            INVALID_SETTING,
-            data.place(),
-            "The config has no `input_fields`.",
-            "List the columns in `data_config`.",
-        )
     for position, message in enumerate(messages, 1):
         name = message.get("input_name", "")
         if not name:

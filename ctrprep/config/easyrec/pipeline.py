@@ -9,16 +9,19 @@ from ctrprep.config.easyrec.fg import load_fg
 from ctrprep.config.easyrec.groups import aligned_sequences, check_groups, check_shared_embeddings
 from ctrprep.config.easyrec.keys import PIPELINE, SAMPLERS
 from ctrprep.config.easyrec.labels import build_labels, computed_labels, find_tasks, grouped_aucs
-from ctrprep.config.easyrec.layout import build_fields, build_layout
+from ctrprep.config.easyrec.layout import build_fields, build_layout, file_format
 from ctrprep.config.easyrec.message import Message
-from ctrprep.config.easyrec.notes import IGNORED_SETTING, Notes
+from ctrprep.config.easyrec.notes import IGNORED_SETTING, Notes, Rule
 from ctrprep.config.easyrec.paths import data_paths, locate
 from ctrprep.config.easyrec.syntax import parse_json, parse_text
 from ctrprep.config.loaded import LoadedConfig, Outline
-from ctrprep.config.schema import FeatureType, FieldType, Schema
+from ctrprep.config.schema import FeatureType, FieldType, Layout, Schema
 from ctrprep.config.text_file import read_text
 from ctrprep.errors import ConfigError
+from ctrprep.findings import Severity
 from ctrprep.storage import file_size
+
+NO_FIELDS = Rule("config_no_fields", Severity.WARNING)
 
 
 def load_pipeline(path: str) -> LoadedConfig:
@@ -26,7 +29,15 @@ def load_pipeline(path: str) -> LoadedConfig:
     is_json = path.lower().endswith(".json")
     entries = (parse_json if is_json else parse_text)(read_text(path), path)
     pipeline = Binder(path, is_json, notes).bind(entries, PIPELINE, "the config", Message(path, 1))
-    return _build(pipeline, *_expanded(pipeline, notes), notes)
+    fields, features = _expanded(pipeline, notes)
+    if fields:
+        return _build(pipeline, fields, features, notes)
+    # Parts of configs are in use, such as a model block that a script completes.
+    data = pipeline.child("data_config")
+    text = "The config has no `input_fields`, so it describes no data and could not be checked."
+    notes.add(NO_FIELDS, data.place(), text, "List the columns in `data_config`.")
+    schema = Schema(Layout(file_format(data)), labels=())
+    return LoadedConfig(schema, notes.findings(), outline=_outline(data, fields, features))
 
 
 def _expanded(pipeline: Message, notes: Notes) -> tuple[list[Message], list[Message]]:
