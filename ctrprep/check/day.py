@@ -1,0 +1,148 @@
+"""Merges the checks of a day's splits, and decides whether its data is fit to train on."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from ctrprep.check.comparison import show_share
+from ctrprep.check.diagnosis import diagnose
+from ctrprep.check.files import FileCheck, copied_files, empty_files, join_pieces
+from ctrprep.check.grouping import FaultGroups
+from ctrprep.check.profile import Profile
+from ctrprep.check.profiler import finish_profile, merge_sketches
+from ctrprep.check.tally import LabelCount, SplitCheck
+from ctrprep.config.schema import LabelKind, Schema
+from ctrprep.data.sources import Listing
+from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, Verdict, worst_first
+
+DEFAULT_BAD_ROW_RATE = 0.0001
+
+
+@dataclass(frozen=True)
+class DayCheck:
+    verdict: Verdict
+    rows: int  # good and bad
+    bad_rows: int
+    findings: tuple[Finding, ...]  # a ready day has errors too, if its bad rows are within the budget
+    files: tuple[FileCheck, ...]
+    profile: Profile
+    label_rates: dict[str, float | None]  # of the binary labels
+
+    def with_findings(self, findings: Sequence[Finding]) -> "DayCheck":
+        """With more findings, of which any error blocks the day."""
+        verdict = Verdict.BLOCKED if any(finding.is_error for finding in findings) else self.verdict
+        return replace(self, verdict=verdict, findings=worst_first([*self.findings, *findings]))
+
+    def document(self) -> dict[str, Any]:
+        keys = ("verdict", "rows", "bad_rows", "findings", "label_rates")
+        return {key: getattr(self, key) for key in keys}
+
+
+def merge_checks(
+    schema: Schema,
+    listing: Listing,
+    checks: Iterable[SplitCheck],
+    *,
+    max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE,
+    whole_day: bool = True,
+) -> DayCheck:
+    """The splits may come in any order. One worker's shard of a day may be empty, or hold a single class."""
+    total = _add_up(checks)
+    rows, bad_rows = total.rows, total.bad_rows
+    files = join_pieces((file.path for file in listing.files), total.pieces)
+    groups = FaultGroups(total.faults, files, {path: diagnose(schema, file) for path, file in files.items()})
+    findings = [
+        *listing.findings,
+        *copied_files([file for file in files.values() if file.path not in groups.unreadable_paths]),
+        *_empty_columns(schema, total.empty_cells, rows - bad_rows),
+    ]
+    if rows:
+        findings += empty_files([file for file in files.values() if file.path not in groups.unreadable_paths])
+    elif whole_day and files and not groups.unreadable_paths:
+        findings.append(_no_rows(files))
+    if whole_day:
+        findings += _one_class_labels(schema, total.labels)
+    if not groups.blocks and (bad_rows > Fraction(str(max_bad_row_rate)) * rows or bad_rows == rows > 0):
+        findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
+    day = DayCheck(
+        Verdict.BLOCKED if groups.blocks else Verdict.READY,
+        rows,
+        bad_rows,
+        tuple(groups.findings()),
+        tuple(files.values()),
+        finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells),
+        _label_rates(schema, total.labels),
+    )
+    return day.with_findings(findings)
+
+
+def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
+    empty_cells: Counter[str] = Counter()
+    total = SplitCheck([], [], {}, empty_cells)
+    for check in checks:
+        total.pieces.extend(check.pieces)
+        total.faults.extend(check.faults)
+        empty_cells.update(check.empty_cells)
+        merge_sketches(total.sketches, check.sketches)
+        for name, count in check.labels.items():
+            total.labels[name] = total.labels[name] + count if name in total.labels else count
+    return total
+
+
+def _label_rates(schema: Schema, counts: Mapping[str, LabelCount]) -> dict[str, float | None]:
+    binary = [label.name for label in schema.labels if label.kind == LabelKind.BINARY]
+    return {name: counts[name].positives / counts[name].values if name in counts else None for name in binary}
+
+
+def _no_rows(files: Mapping[str, FileCheck]) -> Finding:
+    return Finding(
+        "no_rows",
+        Severity.ERROR,
+        "The data holds no rows at all.",
+        "Check that the job which writes these files ran, and has finished.",
+        count=len(files),
+        examples=tuple(Example(path) for path in islice(files, MAX_EXAMPLES)),
+    )
+
+
+def _over_budget(rows: int, bad_rows: int, rate: float) -> Finding:
+    allowed = f"the budget is {show_share(rate)}" if rate else "none is allowed"
+    return Finding(
+        "too_many_bad_rows",
+        Severity.ERROR,
+        f"Bad rows are {bad_rows:,} of {rows:,} ({show_share(bad_rows / rows)}), and {allowed}.",
+        "Mend the rows where they are written."
+        + (" To train without them, raise the budget." if bad_rows < rows else ""),
+        count=bad_rows,
+    )
+
+
+def _empty_columns(schema: Schema, empty_cells: Mapping[str, int], rows: int) -> Iterator[Finding]:
+    for name in dict.fromkeys(part.name for parts in (schema.fields, schema.slots) for part in parts):
+        if rows and empty_cells.get(name) == rows:
+            yield Finding(
+                "empty_column",
+                Severity.WARNING,
+                "The column is empty in every row.",
+                "Check the job that fills it, or take it out of the model.",
+                name,
+                rows,
+            )
+
+
+def _one_class_labels(schema: Schema, counts: Mapping[str, LabelCount]) -> Iterator[Finding]:
+    for label in schema.labels:
+        count = counts.get(label.name)
+        if count and count.lowest == count.highest and label.needs_both_classes:
+            is_main = label is schema.labels[0] and label.kind != LabelKind.REAL
+            yield Finding(
+                "one_class",
+                Severity.ERROR if is_main else Severity.WARNING,
+                f"The label is {count.lowest:g} in every row, so there is nothing to learn from it.",
+                "Check the job that joins the labels to the logs.",
+                label.name,
+                count.values // label.dim,
+            )

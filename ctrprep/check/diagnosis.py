@@ -1,0 +1,153 @@
+"""Names the one cause behind a file's rejected rows: another separator, a title, or a header."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ctrprep.check.files import FileCheck
+from ctrprep.config.schema import FieldType, FileFormat, Schema
+from ctrprep.data.faults import Effect, Rule
+
+_SEPARATORS = {
+    "\t": "tabs",
+    ",": "commas",
+    ";": "semicolons",
+    "\x01": "the byte 0x01",
+    "\x02": "the byte 0x02",
+    "\x03": "the byte 0x03",
+    "|": "vertical bars",
+    " ": "spaces",
+}
+_CSV_FORMATS = (FileFormat.CSV, FileFormat.CSV_UNQUOTED)
+_BINARY_FORMATS = (
+    FileFormat.TFRECORD,
+    FileFormat.BATCH_TFRECORD,
+    FileFormat.PARQUET,
+    FileFormat.CRITEO_BINARY,
+)
+_QUOTED = re.compile(r'"[^"]*"')
+_WORD = re.compile(r"[^\W\d_]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+UNEXPECTED_HEADER = Rule(
+    "unexpected_header",
+    Effect.REJECT,
+    "The file starts with a line of column names, but the schema expects none.",
+    "Set `with_header: true` in the config's data_config, or remove the line.",
+)
+TITLE_LINE = Rule(
+    "title_line",
+    Effect.REJECT,
+    "The file starts with a title or a comment, not with its table.",
+    "Remove the lines above the header, or above the first row if there is no header.",
+)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    rule: Rule
+    line: int
+    text: str
+    whole_file: bool = False  # explains every rejected row of the file, not only this line
+
+
+def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
+    if not file.first_rejected:
+        return []
+    if file.bad_rows == file.rows:
+        if cause := _other_separator(schema, file) or _title_above_header(schema, file):
+            return [cause]
+    return list(_preamble(schema, file))
+
+
+def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
+    layout = schema.layout
+    if layout.format in _CSV_FORMATS:
+        settings = [("separator", layout.separator, len(schema.fields))]
+    elif layout.format == FileFormat.RTP:
+        settings = [
+            ("rtp_separator", layout.rtp_separator, max(layout.rtp_columns, default=len(schema.labels)) + 1),
+            ("separator", layout.separator, len(schema.fields) - len(schema.labels)),
+        ]
+    else:
+        return None
+    # The last of the first lines is the least likely to be a title.
+    line, text = file.first_rejected[-1]
+    bare = _QUOTED.sub("", text)
+    in_use = {separator for _, separator, _ in settings}
+    for key, expected, fields in settings:
+        spare = {found: bare.count(found) + 1 - fields for found in _SEPARATORS if found not in in_use}
+        # Rows that do hold the separator may be short; then only an exact fit is telling.
+        fitting = [
+            found for found, extra in spare.items() if extra == 0 or (extra > 0 and expected not in bare)
+        ]
+        if fitting and bare.count(expected) + 1 != fields:
+            found = min(fitting, key=spare.__getitem__)
+            return Diagnosis(_separator_rule(key, expected, found), line, text, whole_file=True)
+    return None
+
+
+def _separator_rule(key: str, expected: str, found: str) -> Rule:
+    spelled = {"\t": r"\t"}.get(found, found if found.isprintable() else f"\\{ord(found):03o}")
+    return Rule(
+        "wrong_separator",
+        Effect.BLOCK,
+        f"The fields are separated by {_SEPARATORS[found]}, "
+        f"but the config expects {_SEPARATORS.get(expected, repr(expected))}.",
+        f'Set `{key}: "{spelled}"` in the config\'s data_config.',
+    )
+
+
+def _title_above_header(schema: Schema, file: FileCheck) -> Diagnosis | None:
+    for line, text in file.first_rejected if schema.layout.with_header else ():
+        if _names_columns(schema, _cells(schema, text)):
+            return Diagnosis(
+                replace(TITLE_LINE, effect=Effect.BLOCK), 1, f"the header is on line {line}", True
+            )
+    return None
+
+
+def _preamble(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
+    """The rejected lines that stand before the first row, if they are words rather than data."""
+    if schema.layout.with_header or schema.layout.format in _BINARY_FORMATS:
+        return
+    for position, (line, text) in enumerate(file.first_rejected, 1):
+        cells = _cells(schema, text)
+        if line > 2 * position - 1:  # a blank line may follow each
+            return
+        if _is_header(schema, cells):
+            yield Diagnosis(UNEXPECTED_HEADER, line, text)
+        elif _is_title(schema, cells) and file.bad_rows < file.rows:
+            yield Diagnosis(TITLE_LINE, line, text)
+        else:
+            return
+
+
+def _cells(schema: Schema, text: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in text.split(schema.layout.separator)]
+
+
+def _names_columns(schema: Schema, cells: list[str]) -> bool:
+    names = {field.name.lower() for field in schema.fields}
+    return 2 * len(names & {cell.lower() for cell in cells}) > len(names)
+
+
+def _is_header(schema: Schema, cells: list[str]) -> bool:
+    if schema.layout.format not in _CSV_FORMATS:
+        return False
+    all_words = all(_WORD.search(cell) and not _NUMBER.fullmatch(cell) for cell in cells)
+    numeric_fields = sum(field.type != FieldType.STRING for field in schema.fields)
+    return _names_columns(schema, cells) or (
+        all_words and len(cells) == len(schema.fields) and numeric_fields > 1
+    )
+
+
+def _is_title(schema: Schema, cells: list[str]) -> bool:
+    """A title starts with a word or a comment sign, and leaves most of a row's cells out."""
+    filled = [cell for cell in cells if cell]
+    if not filled or not re.match(r"#|//|[^\W\d_]", filled[0]):
+        return False
+    if filled[0].startswith(("#", "//")):
+        return True
+    has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled)
+    return schema.layout.format in _CSV_FORMATS and len(filled) <= 2 and not has_numbers

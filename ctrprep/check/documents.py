@@ -1,0 +1,51 @@
+"""The stored form of checks and profiles: JSON with a format version, and arrays packed into text."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import is_dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ctrprep.errors import StorageError
+
+# Covers the hashing and the buckets too: sketches of different versions cannot be compared.
+FORMAT_VERSION = 1
+
+
+def to_bytes(**content: Any) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION, **content}, default=_plain).encode()
+
+
+@contextmanager
+def reading(content: bytes, *, file: str | None = None, hint: str = "") -> Iterator[dict[str, Any]]:
+    """Yields the document. Whatever turns out to be missing or malformed in it is a StorageError."""
+    try:
+        document = json.loads(content, object_hook=_unpack)
+        if (version := document.pop("format_version")) != FORMAT_VERSION:
+            message = f"The file has format version {version}, and this ctrprep reads {FORMAT_VERSION}."
+            raise StorageError(message, hint="Upgrade ctrprep.", file=file)
+        yield document
+    except (AttributeError, KeyError, TypeError, ValueError, zlib.error) as error:
+        raise StorageError(f"The stored result is damaged ({error!r}).", hint=hint, file=file) from error
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return vars(value)
+    if isinstance(value, Enum):
+        return value.name
+    packed = zlib.compress(value.astype(value.dtype.newbyteorder("<")).tobytes(), 1)
+    return {"$array": base64.b64encode(packed).decode(), "dtype": value.dtype.name, "shape": value.shape}
+
+
+def _unpack(entry: dict[str, Any]) -> Any:
+    if "$array" not in entry:
+        return entry
+    content = zlib.decompress(base64.b64decode(entry["$array"]))
+    stored = np.frombuffer(content, np.dtype(entry["dtype"]).newbyteorder("<"))
+    return stored.astype(entry["dtype"]).reshape(entry["shape"])

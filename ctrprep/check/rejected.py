@@ -1,0 +1,137 @@
+"""Keeps the rejected rows: streamed to an Arrow file per split, then joined into the day's CSV."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import numpy as np
+
+from ctrprep import storage
+from ctrprep.check.day import DayCheck
+from ctrprep.check.files import FileCheck
+from ctrprep.data.faults import Effect
+from ctrprep.data.reader import Scanned
+from ctrprep.data.spans import Span
+
+COLUMNS = ("file", "line", "code", "column", "reason", "escaped", "row")
+
+_FORMULA = r"^([=+\-@'\t\r ])"  # what a spreadsheet might run, and the apostrophe that prevents it
+_UNSAFE = r"[\x00\x07-\x08\x0a-\x0f\x1a\x1b\x7f]"  # would end a line or a file, or steer a terminal
+_TO_ESCAPE = re.compile(rf"{_UNSAFE}|\\|[\udc80-\udcff]")
+
+
+class RejectedRows:
+    """Writes a split's rejected rows as they come. Without a path, or without any, it makes no file."""
+
+    def __init__(self, path: str | None) -> None:
+        self._path = path
+        self._opened = ExitStack()
+        self._writer: Any = None
+
+    def add(self, scanned: Scanned) -> None:
+        for span in scanned.spans:
+            if self._path and len(span.rejected_lines):
+                self._write(self._path, _record_batch(span))
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _write(self, path: str, batch: Any) -> None:
+        import pyarrow as pa
+
+        if self._writer is None:
+            file = self._opened.enter_context(storage.open_file(path, "wb"))
+            self._writer = self._opened.enter_context(pa.ipc.new_stream(file, batch.schema))
+        self._writer.write_batch(batch)
+
+
+def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> None:
+    """Write the rows from the splits' files, with their files' own line numbers. Absent files are skipped."""
+    import pyarrow.csv
+
+    files = {file.path.encode(errors="surrogateescape"): file for file in day.files}
+    with storage.open_file(target, "wb") as file:
+        file.write(f"{','.join(COLUMNS)}\n".encode())
+        for batch in _stored_batches(split_paths):
+            pyarrow.csv.write_csv(
+                _readable(batch, files), file, pyarrow.csv.WriteOptions(include_header=False)
+            )
+
+
+def _record_batch(span: Span) -> Any:
+    import pyarrow as pa
+
+    # Of several reasons, a row gets the one that matters most, then the first.
+    ranks = {Effect.BLOCK: 0, Effect.REJECT: 1, Effect.UNTIDY: 2, Effect.WARN: 3}
+    faults = sorted(span.faults, key=lambda fault: ranks[fault.rule.effect])
+    reasons = np.zeros(len(span.rejected_lines), np.int64)
+    for index, fault in reversed(list(enumerate(faults))):
+        if len(fault.lines):
+            reasons[np.isin(span.rejected_lines, fault.lines)] = index
+
+    def by_reason(texts: list[str | None]) -> Any:
+        return pa.DictionaryArray.from_arrays(reasons, pa.array(texts, pa.string()))
+
+    path = span.piece.file.path.encode(errors="surrogateescape")
+    return pa.record_batch(
+        {
+            "file": pa.DictionaryArray.from_arrays(np.zeros_like(reasons), [path]),
+            "piece_start": np.full_like(reasons, span.piece.start),
+            "line": span.rejected_lines,
+            "code": by_reason([fault.rule.code for fault in faults]),
+            "column": by_reason([fault.column for fault in faults]),
+            "reason": by_reason([fault.rule.message for fault in faults]),
+            "row": span.rejected_text.to_arrow(),
+        }
+    )
+
+
+def _stored_batches(paths: Iterable[str]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    for path in paths:
+        if storage.file_size(path) is not None:
+            with storage.open_file(path) as file:
+                yield from pa.ipc.open_stream(file)
+
+
+def _readable(batch: Any, files: Mapping[bytes, FileCheck]) -> Any:
+    """One batch, which is from one piece, with the columns of the day's file."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def inert(texts: Any) -> Any:
+        return pc.replace_substring_regex(texts.cast(pa.string()), _FORMULA, r"'\1")
+
+    path = batch["file"][0].as_py()
+    first_line = files[path].first_lines[batch["piece_start"][0].as_py()]
+    rows, escaped = _escape(batch["row"])
+    columns = [
+        inert(pa.repeat(path.decode(errors="replace"), len(batch))),
+        pc.add(batch["line"], first_line),
+        *(inert(batch[name]) for name in ("code", "column", "reason")),
+        escaped,
+        inert(rows),
+    ]
+    return pa.record_batch(columns, names=COLUMNS)
+
+
+def _escape(rows: Any) -> tuple[Any, Any]:
+    """The rows as safe UTF-8, and which of them had to be spelled with backslashes for that."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    with suppress(pa.ArrowInvalid):
+        texts = rows.cast(pa.string())
+        if not pc.any(pc.match_substring_regex(texts, _UNSAFE)).as_py():
+            return texts, pa.repeat(False, len(rows))
+    texts, escaped = zip(*map(_escape_row, rows.to_pylist()), strict=True)
+    return pa.array(texts, pa.string()), pa.array(escaped)
+
+
+def _escape_row(row: bytes) -> tuple[str, bool]:
+    text = row.decode(errors="surrogateescape")
+    if not _TO_ESCAPE.search(text.replace("\\", "")):
+        return text, False
+    return _TO_ESCAPE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text), True
