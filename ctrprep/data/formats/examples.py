@@ -1,0 +1,135 @@
+"""Reads named features out of serialized `tf.train.Example` and `SequenceExample` messages.
+
+All records of a block are walked together, one level of nesting at a time.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.data.batch import Offsets
+from ctrprep.data.formats.protobuf_wire import delimited_fields, float_lists, int64_lists
+from ctrprep.data.strings import Vocabulary
+from ctrprep.data.text import Text
+
+# Field numbers, from TensorFlow's example.proto and feature.proto.
+_FEATURES, _FEATURE_LISTS = 1, 2
+_ENTRIES, _KEY, _VALUE = 1, 1, 2
+_STEPS = 1
+_STRINGS = 1
+BYTES, FLOAT, INT64 = 1, 2, 3  # the kinds of a Feature
+
+
+@dataclass(frozen=True)
+class FeatureValues:
+    """One name's values of one kind. Row `i` has `values[lod[i]:lod[i + 1]]`."""
+
+    values: Text | NDArray[Any]
+    lod: Offsets
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: dict[
+        str, dict[int, FeatureValues]
+    ]  # by name and kind; in a sound row one kind at most has values
+    malformed: NDArray[np.bool_]  # by record
+    other_message: NDArray[np.bool_]  # by record: a SequenceExample where an Example is due, or the reverse
+    steps: dict[str, Offsets]  # of SequenceExamples, whose rows are steps: each record's, by name
+
+
+class ExampleParser:
+    """Finds the features with these distinct names. It is thread-safe."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = list(names)
+        self._vocabulary = Vocabulary(self._names)
+
+    def parse(self, records: Text) -> Examples:
+        """Examples. A row is a record."""
+        return self._parse(records, _FEATURES)
+
+    def parse_sequences(self, records: Text) -> Examples:
+        """The feature lists of SequenceExamples. A row is a step."""
+        return self._parse(records, _FEATURE_LISTS)
+
+    def _parse(self, records: Text, map_field: int) -> Examples:
+        count = len(records)
+        malformed = np.zeros(count, np.bool_)
+        cells, has_map = self._cells(records, map_field, malformed)
+        other_map = delimited_fields(records, _FEATURES + _FEATURE_LISTS - map_field)
+        steps = np.arange(len(cells) + 1)
+        if map_field == _FEATURE_LISTS:
+            cells, steps, broken = delimited_fields(cells, _STEPS)
+            malformed[np.flatnonzero(broken) % max(count, 1)] = True
+        by_kind, broken = _values(cells)
+        malformed[_owners(steps, broken) % max(count, 1)] = True
+        features, steps_by_name = {}, {}
+        for index, name in enumerate(self._names):
+            own = steps[index * count : (index + 1) * count + 1]
+            features[name] = {kind: _slice(values, own[0], own[-1]) for kind, values in by_kind.items()}
+            steps_by_name[name] = own - own[0]
+        return Examples(features, malformed, ~has_map & (np.diff(other_map.lod) > 0), steps_by_name)
+
+    def _cells(self, records: Text, map_field: int, malformed: NDArray[np.bool_]) -> tuple[Text, Any]:
+        """The map's value for each name and then each record, empty where absent; and who has entries."""
+        maps = delimited_fields(records, map_field)
+        entries = delimited_fields(maps.items, _ENTRIES)
+        entries_lod = entries.lod[maps.lod]
+        keys, broken_keys = _last(entries.items, _KEY)
+        values, broken_values = _last(entries.items, _VALUE)
+        malformed |= maps.malformed
+        malformed[_owners(maps.lod, entries.malformed)] = True
+        malformed[_owners(entries_lod, broken_keys | broken_values)] = True
+        # Unwanted names are looked up as -1, which is a spare row. Of a repeated name the last counts.
+        starts, ends = np.zeros((2, len(self._names) + 1, len(records)), np.int32)
+        places = self._vocabulary.lookup(keys) * len(records)
+        places += np.repeat(np.arange(len(records)), np.diff(entries_lod))
+        starts.put(places, values.starts)
+        ends.put(places, values.ends)
+        return Text(records.data, starts[:-1].ravel(), ends[:-1].ravel()), np.diff(entries_lod) > 0
+
+
+def _values(features: Text) -> tuple[dict[int, FeatureValues], NDArray[np.bool_]]:
+    """What each Feature message holds, and which of them are malformed."""
+    by_kind = {}
+    malformed, has_kind = np.zeros((2, len(features)), np.bool_)
+    for kind, read in ((BYTES, _string_lists), (FLOAT, float_lists), (INT64, int64_lists)):
+        lists = delimited_fields(features, kind)
+        values, lod, broken = read(lists.items)
+        by_kind[kind] = FeatureValues(values, lod[lists.lod])
+        is_of_kind = lists.lod[1:] > lists.lod[:-1]
+        malformed |= lists.malformed | (has_kind & is_of_kind)
+        malformed[_owners(lists.lod, broken)] = True
+        has_kind |= is_of_kind
+    return by_kind, malformed
+
+
+def _string_lists(messages: Text) -> Any:
+    return delimited_fields(messages, _STRINGS)
+
+
+def _last(messages: Text, number: int) -> tuple[Text, NDArray[np.bool_]]:
+    """A field that is not repeated: its last occurrence in each message, or else an empty string."""
+    found, lod, malformed = delimited_fields(messages, number)
+    is_present = lod[1:] > lod[:-1]
+    if len(found) == len(messages) and is_present.all():
+        return found, malformed
+    starts, ends = np.zeros((2, len(messages)), np.int32)
+    last = lod[1:][is_present] - 1
+    starts[is_present], ends[is_present] = found.starts[last], found.ends[last]
+    return Text(messages.data, starts, ends), malformed
+
+
+def _owners(lod: Offsets, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+    return np.searchsorted(lod, np.flatnonzero(is_chosen), side="right") - 1
+
+
+def _slice(whole: FeatureValues, start: int, stop: int) -> FeatureValues:
+    lod = whole.lod[start : stop + 1]
+    items = slice(lod[0], lod[-1])
+    values = whole.values.take(items) if isinstance(whole.values, Text) else whole.values[items]
+    return FeatureValues(values, lod - lod[0])
