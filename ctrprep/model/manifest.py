@@ -27,13 +27,21 @@ class TensorSpec:
     shape: tuple[int | None, ...] | None  # None for an open dimension, or for an unknown rank
     id_limit: int | None = None  # the rows of the smallest table that its values index as they are
 
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.dtype} of any shape"
+        return f"{self.dtype} [{', '.join('?' if size is None else str(size) for size in self.shape)}]"
+
 
 @dataclass(frozen=True)
 class ModelInput(TensorSpec):
     """An input of the signature, with what binding needs to know of it."""
 
     raw: bool = False  # the graph itself hashes, looks up or scales it, so it takes cells and not features
-    example_features: tuple[TensorSpec, ...] = ()  # what is parsed from it, if it holds serialised Examples
+    padding: str | None = None  # the value that the graph takes for "nothing here", where it has one
+    joined_cells: int = 0  # how many cells it holds, if it is a whole row that the graph splits
+    joined_by: str = ""
+    example_features: tuple["ModelInput", ...] = ()  # what is parsed from it, if it holds serialised Examples
 
 
 @dataclass(frozen=True)
@@ -117,5 +125,5 @@ def _spec(entry: dict[str, Any]) -> TensorSpec:
 
 
 def _model_input(entry: dict[str, Any]) -> ModelInput:
-    features = tuple(map(_spec, entry["example_features"]))
-    return ModelInput(**vars(_spec(entry)), raw=entry["raw"], example_features=features)
+    features = tuple(map(_model_input, entry["example_features"]))
+    return ModelInput(**entry | vars(_spec(entry)) | {"example_features": features})

@@ -1,4 +1,4 @@
-"""The prelude: the part of a graph that runs on the host, before any weight, because Paddle has no strings."""
+"""The prelude: the part of a graph that runs on the host before any weight, as Paddle has no strings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -59,7 +59,7 @@ class Prelude:
 
     @cached_property
     def _spent_after(self) -> list[set[str]]:
-        """For each step, the values that nothing later reads. Freeing them keeps the rest in the CPU's cache."""
+        """For each step, the values that nothing later reads. Freeing them keeps the rest in cache."""
         live = set(self.outputs)
         spent = []
         for step in reversed(self.steps):

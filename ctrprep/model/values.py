@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.data.strings import Vocabulary
 from ctrprep.data.text import Text
 
 Array = NDArray[Any]
 
-# Where a string lies in its buffer. NumPy rearranges these like any other element, and zeros are empty strings.
+# Where a string lies in its buffer. NumPy rearranges these like any element, and zeros are empty strings.
 SPAN = np.dtype([("start", np.int32), ("end", np.int32)])
 
 
@@ -52,6 +54,29 @@ class Table:
     keys: Tensor
     values: Tensor
 
+    def __len__(self) -> int:
+        return self.keys.shape[0]
+
+    def positions(self, keys: Tensor) -> Array:
+        """Where each key is, or -1."""
+        if isinstance(keys, Strings):
+            return self._vocabulary.lookup(keys.text).reshape(keys.shape)
+        if not len(self):
+            return np.full(keys.shape, -1)
+        ordered, order = self._ordered_keys
+        places = np.minimum(np.searchsorted(ordered, keys), len(self) - 1)
+        return np.where(ordered[places] == keys, order[places], -1)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(cast(Strings, self.keys).text)
+
+    @cached_property
+    def _ordered_keys(self) -> tuple[Array, Array]:
+        keys = cast(Array, self.keys)
+        order = np.argsort(keys)
+        return keys[order], order
+
 
 Value = Tensor | Table
 
@@ -62,12 +87,31 @@ def as_tensor(values: Any) -> Tensor:
         return values
     if isinstance(values, Text):
         return Strings.from_text(values)
-    array = np.asarray(values)
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "OSUT":
+        return values
+    # NumPy's own choice for a list, fixed-width strings, would drop trailing NULs and spell out numbers.
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple | bytes | str) else None)
     if array.dtype.kind not in "OSUT":
         return array
-    # Fixed-width strings have lost their trailing NULs.
-    array = np.asarray(values, dtype=object)
-    return Strings.from_text(Text.from_strings(array.ravel().tolist()), array.shape)
+    items = array.ravel().tolist()
+    if not items or isinstance(items[0], str | bytes):
+        return Strings.from_text(Text.from_strings(items), array.shape)
+    numbers = np.array(items).reshape(array.shape)
+    if numbers.dtype.kind in "OSU":
+        raise TypeError("The values are neither all numbers nor all strings.")
+    return numbers
+
+
+def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    if isinstance(tensor, Strings):
+        return Strings(tensor.data, tensor.spans.reshape(shape))
+    return tensor.reshape(shape)
+
+
+def taken(tensor: Tensor, rows: Array) -> Tensor:
+    if isinstance(tensor, Strings):
+        return Strings(tensor.data, np.asarray(tensor.spans.take(rows, 0)))
+    return np.asarray(tensor.take(rows, 0))
 
 
 def to_numpy(tensor: Tensor) -> Array:

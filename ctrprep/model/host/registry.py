@@ -1,7 +1,7 @@
 """The table of host ops.
 
 An op is a function of its inputs, in TensorFlow's order. Its keyword-only parameters are the attributes that
-it needs, under TensorFlow's names. It raises ValueError or IndexError where TensorFlow reports a bad argument.
+it needs, under TensorFlow's names. It raises ValueError or IndexError where TensorFlow refuses an argument.
 """
 
 import inspect

@@ -1,0 +1,90 @@
+"""`ctrprep score`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads, thread_count
+from ctrprep.cli.output import print_json
+from ctrprep.cli.progress import progress
+from ctrprep.errors import DataError, UsageError
+from ctrprep.report.text import printable
+
+
+def score(
+    model: Annotated[str, typer.Argument(metavar="MODEL_DIR", help="The folder that `convert` wrote.")],
+    schema: SchemaPath,
+    data: DataPaths,
+    out: Annotated[str, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")],
+    bind: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INPUT=COLUMN", help="Feed a model input from a column of another name."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy a label or input column into the file, for `metrics`."),
+    ] = None,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score raw rows with a converted model: a row for each good row, in order, and a column for each output."""
+    from ctrprep.config.load import load_schema
+    from ctrprep.data.kept import columns_to_keep, kept_name
+    from ctrprep.data.rows import SkippedRows, require_files
+    from ctrprep.data.sources import find_files
+    from ctrprep.data.splits import whole_files
+    from ctrprep.model.load import load_model
+    from ctrprep.model.predictions import prediction_columns, write_predictions
+    from ctrprep.model.scoring import score_blocks
+
+    overrides = _overrides(bind or [])
+    loaded_schema = load_schema(schema)
+    kept = columns_to_keep(loaded_schema, [name for names in keep or [] for name in names.split(",")])
+    listing = find_files(data, loaded_schema.layout)
+    require_files(listing)
+    _require_safe_target(out, [file.path for file in listing.files])
+    split, skipped = whole_files(listing.files), SkippedRows()
+    with progress("Scoring", split.size) as advance:
+        blocks = score_blocks(
+            load_model(model),
+            loaded_schema,
+            split,
+            overrides=overrides,
+            raw_columns=kept,
+            threads=thread_count(threads),
+            skipped=skipped,
+            on_bytes=advance,
+        )
+        parts = (
+            prediction_columns(outputs) | {kept_name(name, outputs): block.raw[name] for name in kept}
+            for block, outputs in blocks
+        )
+        rows = write_predictions(out, parts)
+    advice = "`ctrprep check` shows where and why."
+    if not rows:
+        raise DataError(f"There is no good row to score, and {skipped.count:,} bad.", hint=advice)
+    if skipped.count:
+        print(f"warning: left out {skipped.count:,} bad rows. {advice}", file=sys.stderr)
+    if as_json:
+        print_json({"rows": rows + skipped.count, "bad_rows": skipped.count, "predictions": out})
+    else:
+        print(f"Scored {rows:,} rows into {printable(out)}")
+
+
+def _overrides(bindings: list[str]) -> dict[str, str]:
+    pairs = [binding.partition("=") for binding in bindings]
+    for name, _, column in pairs:
+        if not (name and column):
+            raise UsageError(f"--bind takes INPUT=COLUMN, not {name or column!r} alone.")
+    return {name.strip(): column.strip() for name, _, column in pairs}
+
+
+def _require_safe_target(out: str, data_files: list[str]) -> None:
+    if out.endswith("/") or Path(out).is_dir():
+        raise UsageError(
+            "This is a folder.", hint="Give --out the name of a .csv or .parquet file.", file=out
+        )
+    if Path(out).resolve() in {Path(file).resolve() for file in data_files}:
+        raise UsageError("This is one of the data files.", hint="Give --out another name.", file=out)

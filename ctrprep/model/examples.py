@@ -1,0 +1,47 @@
+"""Writes rows as serialised `tf.train.Example`s, for models that take those."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ctrprep.data.strings import join, join_pieces
+from ctrprep.data.text import Text
+from ctrprep.model.rows import Rows
+from ctrprep.model.values import Array, Strings, Tensor
+
+_BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
+
+
+def serialize_examples(features: Mapping[str, Rows]) -> Strings:
+    """An Example for each row. A row leaves out the features for which it has no value."""
+    entries = [_entries(name, *rows.flat()) for name, rows in features.items()]
+    return Strings.from_text(_field(1, join(entries, b"")))
+
+
+def _entries(name: str, values: Tensor, splits: Array) -> Text:
+    if isinstance(values, Strings):
+        feature = _field(_BYTES_LIST, join_pieces(_field(1, values.text), splits, b""))
+    elif values.dtype.kind == "f":
+        floats = Text.from_offsets(values.astype("<f4").tobytes(), 4 * splits)
+        feature = _field(_FLOAT_LIST, _field(1, floats))
+    else:
+        feature = _field(_INT64_LIST, _field(1, join_pieces(_varints(values), splits, b"")))
+    key = _field(1, Text.from_strings([name])).take(np.zeros(len(feature), np.intp))
+    entries = _field(1, join([key, _field(2, feature)], b""))
+    return Text(entries.data, entries.starts, np.where(np.diff(splits) > 0, entries.ends, entries.starts))
+
+
+def _field(number: int, contents: Text) -> Text:
+    """Each string as a length-delimited field."""
+    tags = Text.from_strings([bytes([number << 3 | 2])]).take(np.zeros(len(contents), np.intp))
+    return join([tags, _varints(contents.sizes), contents], b"")
+
+
+def _varints(numbers: Array) -> Text:
+    words = numbers.astype(np.int64).view(np.uint64)[:, np.newaxis]
+    width = max(1, -(-int(words.max(initial=0)).bit_length() // 7))
+    rests = words >> np.arange(0, 7 * width, 7, dtype=np.uint64)
+    continued = rests > 0x7F
+    groups = (rests & 0x7F | continued * np.uint64(0x80)).astype(np.uint8)
+    cells = Text.from_offsets(groups.tobytes(), np.arange(len(words) + 1) * width)
+    return Text(cells.data, cells.starts, cells.starts + continued.sum(1, dtype=np.int32) + 1)

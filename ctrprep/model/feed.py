@@ -1,0 +1,92 @@
+"""Checks and casts what a caller feeds a model, so that mistakes are named at the door."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ctrprep.errors import DataError, UsageError, suggest
+from ctrprep.model.manifest import TensorSpec
+from ctrprep.model.values import Array, Strings, Tensor, as_tensor, dtype_name, reshaped
+
+
+def conform_all(specs: Sequence[TensorSpec], feed: Mapping[str, Any]) -> list[Tensor]:
+    """The inputs in the model's order. Anything else in `feed` is ignored."""
+    if missing := [spec for spec in specs if spec.name not in feed]:
+        unused = [str(name) for name in feed if all(name != spec.name for spec in specs)]
+        raise UsageError(
+            f"The model needs {', '.join(f'{spec.name!r} ({spec})' for spec in missing)}.",
+            hint=f"It does not know {unused[0]!r}. {suggest(unused[0], (spec.name for spec in missing))}"
+            if unused
+            else "",
+        )
+    return [conform(spec, feed[spec.name]) for spec in specs]
+
+
+def conform(spec: TensorSpec, values: Any) -> Tensor:
+    try:
+        tensor = as_tensor(values)
+    except (ValueError, TypeError) as error:
+        raise UsageError(
+            f"The input {spec.name!r} is ragged, or mixes strings with other things.",
+            hint=f"The model takes {spec}. Pad rows to one length, and give '' for a missing string.",
+        ) from error
+    tensor = _with_shape(spec, _with_dtype(spec, tensor))
+    if (outside := id_outside_table(spec, tensor)) is not None:
+        raise outside_table(spec, outside, spec.name)
+    return tensor
+
+
+def id_outside_table(spec: TensorSpec, ids: Tensor) -> float | None:
+    """Paddle would give zeros for -1, or count from the end, where TensorFlow refuses."""
+    if spec.id_limit is None or isinstance(ids, Strings) or not ids.size:
+        return None
+    return next((end.item() for end in (ids.min(), ids.max()) if not 0 <= end < spec.id_limit), None)
+
+
+def outside_table(spec: TensorSpec, outside: float, source: str) -> DataError:
+    return DataError(
+        f"The input {source!r} gives the id {outside}, which is outside its table of {spec.id_limit} rows.",
+        hint="Encode it as it was encoded when the model was trained.",
+        column=source,
+    )
+
+
+def _with_dtype(spec: TensorSpec, tensor: Tensor) -> Tensor:
+    if dtype_name(tensor) == spec.dtype:
+        return tensor
+    if 0 in tensor.shape:
+        return as_tensor(np.empty(tensor.shape, bytes if spec.dtype == "string" else spec.dtype))
+    if isinstance(tensor, Strings) or spec.dtype == "string" or tensor.dtype.kind not in "biuf":
+        raise UsageError(f"The input {spec.name!r} is {dtype_name(tensor)}, but the model takes {spec}.")
+    return _cast(spec, tensor)
+
+
+def _cast(spec: TensorSpec, numbers: Array) -> Array:
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = numbers.astype(spec.dtype)
+    if cast.dtype.kind != "f" and (changed := cast != numbers).any():
+        raise DataError(
+            f"The input {spec.name!r} holds {numbers[changed].flat[0]}, which is not an {spec.dtype}.",
+            hint="Encode it as it was encoded when the model was trained.",
+            column=spec.name,
+        )
+    return cast
+
+
+def _with_shape(spec: TensorSpec, tensor: Tensor) -> Tensor:
+    """One value a row may come as `[rows]` or `[rows, 1]`, whichever of them the model takes."""
+    if spec.shape is None:
+        return tensor
+    shape = tensor.shape
+    if len(shape) == 1 and len(spec.shape) == 2:
+        shape = (*shape, 1)
+    elif len(spec.shape) == 1 and shape[1:] == (1,):
+        shape = shape[:1]
+    if len(shape) != len(spec.shape) or any(
+        wanted not in (None, size) for wanted, size in zip(spec.shape, shape, strict=True)
+    ):
+        raise UsageError(
+            f"The input {spec.name!r} has shape {list(tensor.shape)}, but the model takes {spec}."
+        )
+    return reshaped(tensor, shape)

@@ -1,0 +1,80 @@
+"""The bookkeeping of sparse tensors, each of which is three inputs: indices, values and dense shape."""
+
+import math
+
+import numpy as np
+
+from ctrprep.model.host.indexing import coordinates, flat_positions, require_within
+from ctrprep.model.host.registry import host_op
+from ctrprep.model.values import Array
+
+Sparse = tuple[Array, Array, Array]
+
+
+@host_op("SparseReshape")
+def sparse_reshape(indices: Array, shape: Array, new_shape: Array) -> tuple[Array, Array]:
+    old, new = shape.tolist(), new_shape.tolist()
+    if -1 in new:
+        if 0 in new:
+            raise ValueError(f"it cannot infer the open dimension of {new}")
+        new[new.index(-1)] = math.prod(old) // -math.prod(new)
+    if math.prod(old) != math.prod(new):
+        raise ValueError(f"it cannot reshape {old} to {new_shape.tolist()}")
+    if old == new:
+        return indices, shape
+    return coordinates(flat_positions(indices, old), new), np.array(new, np.int64)
+
+
+@host_op("SparseFillEmptyRows", rearranges=True)
+def sparse_fill_empty_rows(
+    indices: Array, values: Array, shape: Array, default: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Also returns which rows were empty, and where each entry went."""
+    rows = indices[:, 0]
+    require_within(rows, int(shape[0]))
+    empty = np.ones(shape[0], bool)
+    empty[rows] = False
+    gaps = np.flatnonzero(empty)
+    if not len(gaps) and (rows[1:] >= rows[:-1]).all():
+        return indices, values, empty, np.arange(len(rows))
+    fillers = np.zeros((len(gaps), len(shape)), np.int64)
+    fillers[:, 0] = gaps
+    order = np.argsort(np.concatenate([rows, gaps]), kind="stable")
+    destinations = np.empty_like(order)
+    destinations[order] = np.arange(len(order))
+    filled_values = np.concatenate([values, np.full(len(gaps), default)]).take(order)
+    return np.concatenate([indices, fillers]).take(order, 0), filled_values, empty, destinations[: len(rows)]
+
+
+@host_op("SparseToDense", rearranges=True)
+def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array) -> Array:
+    dims = shape.tolist()
+    dense = np.full(math.prod(dims), default)
+    dense[flat_positions(indices.reshape(-1, len(dims)), dims)] = values
+    return dense.reshape(dims)
+
+
+@host_op("SparseReorder", rearranges=True)
+def sparse_reorder(indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
+    order = np.lexsort(indices.T[::-1])
+    return indices.take(order, 0), values.take(order)
+
+
+@host_op("SparseSlice", rearranges=True)
+def sparse_slice(indices: Array, values: Array, shape: Array, start: Array, size: Array) -> Sparse:
+    inside = ((indices >= start) & (indices - start < size)).all(1)
+    return indices[inside] - start, values[inside], np.clip(shape - start, 0, size)
+
+
+@host_op("SparseConcat", rearranges=True)
+def sparse_concat(*inputs: Array, concat_dim: int) -> Sparse:
+    count = len(inputs) // 3
+    parts, values, shapes = inputs[:count], inputs[count : 2 * count], np.stack(inputs[2 * count :])
+    if np.delete(shapes != shapes[0], concat_dim, axis=1).any():
+        raise ValueError(f"it cannot join sparse tensors of shapes {shapes.tolist()}")
+    sizes = shapes[:, concat_dim]
+    indices = np.concatenate(parts)
+    indices[:, concat_dim] += np.repeat(np.cumsum(sizes) - sizes, [len(part) for part in parts])
+    shape = shapes[0].copy()
+    shape[concat_dim] = sizes.sum()
+    return *sparse_reorder(indices, np.concatenate(values), shape), shape

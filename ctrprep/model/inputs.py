@@ -1,0 +1,104 @@
+"""Reads from a prelude what each input expects, so that columns can be bound to it without being told."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ctrprep.model.host import HOST_OPS
+from ctrprep.model.manifest import ModelInput, TensorSpec
+from ctrprep.model.prelude import Prelude, Step
+from ctrprep.model.values import Table, to_numpy
+
+_ENCODERS = {"AsString", "Bucketize", "LookupTableFindV2", "SparseCross", "SparseCrossV2"}
+_MEASURES = {"Rank", "Shape", "ShapeN", "Size", "ZerosLike"}
+_CARRIERS = {"AsString", "Cast", "Identity", "IdentityN", "EnsureShape"}
+
+
+def describe_inputs(
+    specs: Sequence[TensorSpec], prelude: Prelude, *, easyrec: bool
+) -> tuple[ModelInput, ...]:
+    """An EasyRec export does all its own encoding. Other models show by what they do with an input."""
+    return _agreeing([_describe(spec, spec.name, prelude) for spec in specs], easyrec)
+
+
+def _agreeing(inputs: Sequence[ModelInput], easyrec: bool) -> tuple[ModelInput, ...]:
+    """Floats do not show whether they are scaled, so they go the way of the inputs beside them."""
+    takes_cells = any(each.raw for each in inputs)
+
+    def settle(each: ModelInput) -> ModelInput:
+        if "/" in each.name:  # EasyRec's Parquet exports take `<field>/ids`, which may be encoded
+            return each
+        is_value = each.dtype.startswith("float") and each.id_limit is None
+        return replace(each, raw=each.raw or easyrec or (is_value and takes_cells))
+
+    return tuple(map(settle, inputs))
+
+
+def _describe(spec: TensorSpec, value: str, prelude: Prelude) -> ModelInput:
+    readers = list(_readers(value, prelude))
+    cells, separator = _joined_cells(readers, prelude)
+    features = [each for step in readers for each in _example_features(step, prelude)]
+    return ModelInput(
+        **vars(spec),
+        raw=spec.dtype == "string" or any(step.op in _ENCODERS for step in readers),
+        padding=_padding(readers, prelude),
+        joined_cells=cells,
+        joined_by=separator,
+        example_features=_agreeing(features, easyrec=False),
+    )
+
+
+def _readers(value: str, prelude: Prelude) -> Iterator[Step]:
+    """The steps that read a value's elements, however they have been rearranged."""
+    carriers = {value}
+    for step in prelude.steps:
+        if step.op not in _MEASURES and not carriers.isdisjoint(step.inputs):
+            yield step
+            if step.op in _CARRIERS or HOST_OPS[step.op].rearranges:
+                carriers.update(step.outputs)
+
+
+def _constant(name: str, prelude: Prelude) -> list[str]:
+    """A constant's elements as text; none for any other value."""
+    value = prelude.constants.get(name)
+    if value is None or isinstance(value, Table):
+        return []
+    items = to_numpy(value).ravel().tolist()
+    return [item.decode(errors="surrogateescape") if isinstance(item, bytes) else str(item) for item in items]
+
+
+def _padding(readers: list[Step], prelude: Prelude) -> str | None:
+    """Feature columns leave out '' and -1, and masking layers 0, by comparing with it."""
+    comparisons = [step for step in readers if step.op in ("Equal", "NotEqual")]
+    constants = [_constant(name, prelude) for step in comparisons for name in step.inputs]
+    return next((items[0] for items in constants if items in ([""], ["0"], ["-1"])), None)
+
+
+def _joined_cells(readers: list[Step], prelude: Prelude) -> tuple[int, str]:
+    for step in readers:
+        if step.op == "DecodeCSV" and not step.attrs.get("select_cols"):
+            return len(step.inputs) - 1, step.attrs.get("field_delim", b",").decode("latin-1")
+        if step.op in ("StringSplit", "StringSplitV2") and (separator := _constant(step.inputs[1], prelude)):
+            reshapes = [
+                each for each in prelude.steps if each.op == "Reshape" and each.inputs[0] in step.outputs
+            ]
+            for shape in (_constant(each.inputs[1], prelude) for each in reshapes):
+                if len(shape) == 2 and shape[0] == "-1":
+                    return int(shape[1]), separator[0]
+    return 0, ""
+
+
+def _example_features(step: Step, prelude: Prelude) -> Iterator[ModelInput]:
+    if step.op not in ("ParseExample", "ParseExampleV2"):
+        return
+    attrs = step.attrs
+    sparse, dense = len(attrs["sparse_types"]), len(attrs["Tdense"])
+    ragged_types = attrs.get("ragged_value_types", [])
+    key_inputs = step.inputs[2 : len(step.inputs) - dense]
+    keys = [key for name in key_inputs for key in _constant(name, prelude)]
+    dtypes = [*attrs["sparse_types"], *attrs["Tdense"], *ragged_types]
+    fixed = [(None, *(None if size < 0 else size for size in shape)) for shape in attrs["dense_shapes"]]
+    shapes = [None] * sparse + fixed + [None] * len(ragged_types)
+    # The outputs are the sparse features' indices, values and shapes, then the values of the others.
+    values = [*step.outputs[sparse : 2 * sparse], *step.outputs[3 * sparse :], *[""] * len(keys)]
+    for key, dtype, shape, value in zip(keys, dtypes, shapes, values, strict=False):
+        yield _describe(TensorSpec(key, dtype, shape), value, prelude)

@@ -1,0 +1,37 @@
+"""The trainable form of a converted model: its generated code, filled with its weights."""
+
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ctrprep.model.arrays import read_arrays
+from ctrprep.model.manifest import CODE_FILE, LAYER_CLASS, WEIGHTS_FILE, damaged
+
+
+def load_layer(folder: Path) -> Any:
+    """A `paddle.nn.Layer`. It takes over each array that is read, so no weight is held twice."""
+    import paddle
+
+    with paddle.LazyGuard():
+        layer = _layer_class(folder / CODE_FILE)()
+    place = paddle.zeros([]).place
+    unfilled = dict(layer.state_dict())
+    for name, array in read_arrays(folder / WEIGHTS_FILE):
+        tensor = unfilled.pop(name, None)
+        if tensor is None or tuple(tensor.shape) != array.shape:
+            raise damaged(folder / WEIGHTS_FILE, f"{CODE_FILE} has no {name!r} of shape {array.shape}")
+        tensor.get_tensor().set(array, place, zero_copy=True)
+    if unfilled:
+        raise damaged(folder / WEIGHTS_FILE, f"it lacks {', '.join(unfilled)}")
+    return layer
+
+
+def _layer_class(path: Path) -> Any:
+    """Runs the file without importing it, which would leave a __pycache__ in a folder that never changes."""
+    module = ModuleType("converted_model")
+    module.__file__ = str(path)
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        return getattr(module, LAYER_CLASS)
+    except (FileNotFoundError, SyntaxError, AttributeError) as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,87 @@
+"""Loads a converted model. Nothing here needs TensorFlow."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ctrprep import storage
+from ctrprep.errors import ModelError
+from ctrprep.model.feed import conform_all, id_outside_table, outside_table
+from ctrprep.model.layer import load_layer
+from ctrprep.model.manifest import ModelManifest, read_manifest
+from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
+from ctrprep.model.prelude_file import load_prelude
+from ctrprep.model.values import Array
+
+
+class Model:
+    """A converted model: a prelude on the host, then Paddle. Several threads may call it at once."""
+
+    def __init__(self, folder: Path, manifest: ModelManifest, threads: int | None = None) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self._prelude = load_prelude(folder)
+        self._predictor = Predictor(folder, threads or 1)
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.inputs)
+        outputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.outputs)
+        return f"<Model ({inputs}) -> ({outputs})>"
+
+    def predict(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
+        """The outputs by name, for arrays or lists by input name. Training `layer` does not change them."""
+        arrays = self._run_prelude(inputs)
+        try:
+            outputs = self._predictor.run(arrays)
+        except PADDLE_ERRORS as error:
+            raise ModelError(
+                f"The model failed on these inputs: {summary(error)}.",
+                hint="Check that all have the same number of rows, and that their ids and lengths suit it.",
+            ) from error
+        return {spec.name: array for spec, array in zip(self.manifest.outputs, outputs, strict=True)}
+
+    @cached_property
+    def layer(self) -> Any:
+        """The trainable `paddle.nn.Layer`. It returns a tuple, in the order of `manifest.outputs`."""
+        return load_layer(self.folder)
+
+    def layer_inputs(self, inputs: Mapping[str, Any]) -> list[Any]:
+        """The tensors to call `layer` with, for the same inputs that `predict` takes."""
+        import paddle
+
+        return [paddle.to_tensor(array) for array in self._run_prelude(inputs)]
+
+    def _run_prelude(self, inputs: Mapping[str, Any]) -> list[Array]:
+        values = self._prelude.run(conform_all(self.manifest.inputs, inputs))
+        arrays = [np.asarray(value, order="C") for value in values]
+        for spec, name, array in zip(self.manifest.layer_inputs, self._prelude.outputs, arrays, strict=True):
+            if (outside := id_outside_table(spec, array)) is not None:
+                raise outside_table(spec, outside, " or ".join(self._prelude.sources([name])))
+        return arrays
+
+
+def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) -> Model:
+    """Load what `ctrprep convert` wrote. `threads` is how many each call of `predict` uses; one by default.
+
+    The folder holds code that `layer` runs, so load only models that you trust.
+    """
+    location = os.fspath(folder)
+    manifest = read_manifest(location)
+    if not storage.is_url(location):
+        return Model(Path(location).absolute(), manifest, threads)
+    download = tempfile.mkdtemp(prefix="ctrprep-model-")
+    try:
+        storage.copy_folder(location, download)
+        model = Model(Path(download), manifest, threads)
+    except BaseException:
+        shutil.rmtree(download)
+        raise
+    weakref.finalize(model, shutil.rmtree, download, ignore_errors=True)
+    return model

@@ -1,0 +1,88 @@
+"""Paddle's inference engine, made safe for several threads and for empty tensors."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ctrprep.model.manifest import INFERENCE_PREFIX, damaged
+from ctrprep.model.values import Array
+
+# What Paddle's C++ errors arrive as.
+PADDLE_ERRORS = (RuntimeError, ValueError, IndexError, OSError)
+
+# oneDNN keeps a plan for each set of input shapes, and ragged inputs seldom repeat theirs.
+_CACHED_SHAPES = 8
+
+
+class Predictor:
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._fast = _Engines(folder / INFERENCE_PREFIX, threads, onednn=True)
+        self._plain = _Engines(folder / INFERENCE_PREFIX, threads, onednn=False)
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        # oneDNN is three times as fast, but fails on empty tensors, as when no row has some feature.
+        if all(array.size for array in inputs):
+            with suppress(*PADDLE_ERRORS):
+                return self._fast.run(inputs)
+        return self._plain.run(inputs)
+
+
+class _Engines:
+    """An engine for each caller that is running at the same time. They load on demand and share weights."""
+
+    def __init__(self, prefix: Path, threads: int, *, onednn: bool) -> None:
+        self._prefix = prefix
+        self._threads = threads
+        self._onednn = onednn
+        self._lock = threading.Lock()
+        self._first: Any = None
+        self._idle: list[Any] = []
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        with self._borrow() as engine:
+            for name, array in zip(engine.get_input_names(), inputs, strict=True):
+                engine.get_input_handle(name).copy_from_cpu(array)
+            engine.run()
+            return [engine.get_output_handle(name).copy_to_cpu() for name in engine.get_output_names()]
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Any]:
+        with self._lock:
+            if self._idle:
+                engine = self._idle.pop()
+            elif self._first is None:
+                engine = self._first = self._load()
+            else:
+                engine = self._first.clone()
+        try:
+            yield engine
+        finally:
+            self._idle.append(engine)
+
+    def _load(self) -> Any:
+        from paddle import inference
+
+        program, weights = self._prefix.with_suffix(".json"), self._prefix.with_suffix(".pdiparams")
+        try:
+            config = inference.Config()
+            config.set_prog_file(str(program))
+            if weights.exists():
+                config.set_params_file(str(weights))
+            config.disable_glog_info()
+            config.set_cpu_math_library_num_threads(self._threads)
+            if self._onednn:
+                config.set_mkldnn_cache_capacity(_CACHED_SHAPES)
+            else:
+                config.disable_mkldnn()
+            return inference.create_predictor(config)
+        except PADDLE_ERRORS as error:
+            raise damaged(program.parent, summary(error)) from error
+
+
+def summary(error: Exception) -> str:
+    """The sentence in one of Paddle's errors, without its call stacks."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    marked = [line for line in lines if line.startswith("(") or "Error: " in line]
+    return (marked or lines or [type(error).__name__])[0].rstrip(".")

@@ -1,0 +1,98 @@
+"""A column on its way to a model input, and the forms that inputs take it in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ctrprep.data.batch import Column
+from ctrprep.data.strings import format_numbers
+from ctrprep.data.text import Text, offsets_of
+from ctrprep.model.host import run_op
+from ctrprep.model.host.strings import string_to_number
+from ctrprep.model.manifest import ModelInput
+from ctrprep.model.values import Array, Strings, Tensor, as_tensor, reshaped, taken
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Values with a first dimension of rows or, if there are levels of row splits, of ragged items."""
+
+    values: Tensor
+    levels: tuple[Array, ...] = ()  # the outermost first
+
+    @classmethod
+    def of(cls, column: Column) -> "Rows":
+        return cls(column.values, tuple(lod for lod in (column.lod, column.inner_lod) if lod is not None))
+
+    @property
+    def count(self) -> int:
+        return len(self.levels[0]) - 1 if self.levels else self.values.shape[0]
+
+    def flat(self) -> tuple[Tensor, Array]:
+        """All values as a vector, and the splits of the rows."""
+        splits = np.arange(self.count + 1)
+        for level in self.levels:
+            splits = level[splits]
+        return reshaped(self.values, (-1,)), splits * np.prod(self.values.shape[1:], dtype=np.int64)
+
+    def lengths(self) -> Array:
+        return np.diff(self.levels[0] if self.levels else self.flat()[1])
+
+    def without_empty_strings(self) -> "Rows":
+        values, splits = self.flat()
+        if not isinstance(values, Strings):
+            return self
+        kept = values.lengths > 0
+        return Rows(taken(values, np.flatnonzero(kept)), (offsets_of(kept)[splits],))
+
+    def converted(self, spec: ModelInput) -> "Rows":
+        """Strings for a string input and numbers for any other. The model's door narrows them."""
+        values = self.values
+        if spec.dtype == "string":
+            return replace(self, values=as_strings(values))
+        if not isinstance(values, Strings):
+            return self
+        dtype = spec.dtype if spec.dtype.startswith("float") else "int64"
+        numbers, present = np.full(values.shape, int(spec.padding or 0), dtype), values.lengths > 0
+        numbers[present] = string_to_number(Strings(values.data, values.spans[present]), out_type=dtype)
+        return replace(self, values=numbers)
+
+    def padded(self, spec: ModelInput) -> Tensor:
+        """In the input's shape. Short rows are padded at the end, and long ones keep their first values."""
+        wanted = spec.shape[1:] if spec.shape else (None,) * len(self.levels)
+        values = self._rectangle(spec, wanted) if self.levels else self.values
+        if spec.shape is None or None in wanted:
+            return values
+        width, found = np.prod(wanted, dtype=int), np.prod(values.shape[1:], dtype=int)
+        if found != width:
+            raise ValueError(f"it has {found} values a row")
+        return reshaped(values, (self.count, *spec.shape[1:]))  # type: ignore[arg-type]
+
+    def _rectangle(self, spec: ModelInput, wanted: tuple[int | None, ...]) -> Tensor:
+        longest = [int(np.diff(level).max(initial=1)) for level in self.levels]
+        limits = [*wanted, 1, 1][: len(longest)]
+        for limit, length in zip(limits, longest, strict=True):
+            if limit == 1 < length:
+                raise ValueError(f"a row has {length} values")
+        if max(longest) == 1 and set(limits) <= {1, None} and self.values.shape[0] == self.count:
+            return reshaped(self.values, (self.count, *longest, *self.values.shape[1:]))
+        sizes = [limit or length for limit, length in zip(limits, longest, strict=True)]
+        if isinstance(self.values, Strings):
+            filler = as_tensor(spec.padding or "")
+        else:
+            filler = np.array(int(spec.padding or 0), self.values.dtype)
+        inputs = [np.array([self.count, *sizes, *self.values.shape[1:]]), self.values, filler, *self.levels]
+        kinds = {"row_partition_types": [b"ROW_SPLITS"] * len(self.levels)}
+        return as_tensor(run_op("RaggedTensorToTensor", inputs, kinds)[0])
+
+
+def as_strings(values: Tensor) -> Strings:
+    """Floats get the fewest digits that read back as the same number."""
+    if isinstance(values, Strings):
+        return values
+    numbers = values.ravel()
+    if numbers.dtype.kind != "f":
+        return Strings.from_text(format_numbers(numbers), values.shape)
+    import pyarrow as pa
+
+    return Strings.from_text(Text.from_arrow(pa.array(numbers).cast(pa.string())), values.shape)

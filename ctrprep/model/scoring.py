@@ -1,0 +1,111 @@
+"""Scores the good rows of raw files, block by block."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ctrprep.config.schema import Schema
+from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.reader import Scanned
+from ctrprep.data.rows import SkippedRows, good_blocks
+from ctrprep.data.splits import Split
+from ctrprep.data.text import Text
+from ctrprep.errors import DataError, ModelError
+from ctrprep.model.binding import Binding, Overrides, bind
+from ctrprep.model.load import Model
+from ctrprep.model.values import Array
+
+Outputs = dict[str, Array]
+
+# Enough to outweigh Python's cost for each op, and few enough that a wide layer's values stay small.
+_ROWS_PER_CALL = 8192
+
+
+def score_blocks(
+    model: Model,
+    schema: Schema,
+    split: Split,
+    *,
+    overrides: Overrides | None = None,
+    raw_columns: Iterable[str] = (),
+    threads: int = 1,
+    skipped: SkippedRows | None = None,
+    on_bytes: Callable[[int], None] | None = None,
+) -> Generator[tuple[Block, Outputs]]:
+    """Each block that has good rows, in file order, with the outputs for them. Bad rows are left out."""
+    binding = bind(model.manifest.inputs, schema, overrides)
+    options = ReadOptions(raw_columns=tuple(dict.fromkeys([*binding.raw_columns, *raw_columns])))
+    work = partial(_score, model, binding)
+    blocks = good_blocks(schema, split, options, skipped=skipped or SkippedRows(), threads=threads, work=work)
+    with closing(blocks):
+        for scanned in blocks:
+            if isinstance(scanned.result, DataError):
+                raise _located(model, binding, scanned)
+            if on_bytes:
+                on_bytes(scanned.bytes_read)
+            if scanned.result:
+                yield scanned.block, scanned.result
+
+
+def _score(model: Model, binding: Binding, block: Block) -> Outputs | DataError:
+    """An error is returned, since only the caller knows where the block's rows came from."""
+    rows = len(block.batch)
+    if not rows:
+        return {}
+    bounds = np.linspace(0, rows, -(-rows // _ROWS_PER_CALL) + 1, dtype=int).tolist()
+    try:
+        parts = [_predict(model, binding, block, start, stop) for start, stop in pairwise(bounds)]
+    except DataError as error:
+        return error
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _predict(model: Model, binding: Binding, block: Block, start: int, stop: int) -> Outputs:
+    rows = slice(start, stop)
+    raw = {
+        name: cells.take(rows) if isinstance(cells, Text) else cells[rows]
+        for name, cells in block.raw.items()
+    }
+    outputs = model.predict(binding.feed(replace(block, batch=block.batch.slice(start, stop), raw=raw)))
+    for spec in model.manifest.outputs:
+        if outputs[spec.name].shape[:1] != (stop - start,):
+            raise ModelError(
+                f"The model's output {spec.name!r} ({spec}) does not have a value for each row.",
+                hint="Convert the model with `--outputs` naming only the predictions.",
+            )
+    return outputs
+
+
+def _located(model: Model, binding: Binding, scanned: Scanned) -> DataError:
+    """The error of the first row that the model refuses, found by halving, with its file and line."""
+    error: DataError = scanned.result
+    start, stop = 0, len(scanned.block.batch)
+    while stop - start > 1:
+        middle = min((start + stop) // 2, start + _ROWS_PER_CALL)
+        try:
+            _predict(model, binding, scanned.block, start, middle)
+            start = middle
+        except DataError as earlier:
+            stop, error = middle, earlier
+    try:
+        _predict(model, binding, scanned.block, start, stop)
+    except DataError as own:
+        error = own
+        error.file, error.line = _place(scanned, start)
+    return error
+
+
+def _place(scanned: Scanned, row: int) -> tuple[str | None, int | None]:
+    for span in scanned.spans:
+        blank = [fault.lines for fault in span.faults if fault.rule.code == "blank_line"]
+        left_out = np.concatenate([span.rejected_lines, *blank])
+        good_lines = np.setdiff1d(span.first_line + np.arange(span.lines), left_out)
+        if row < len(good_lines):
+            # A piece that starts in mid-file does not know how many lines precede it.
+            return span.piece.file.path, None if span.piece.start else int(good_lines[row]) + 1
+        row -= len(good_lines)
+    return None, None
