@@ -1,0 +1,110 @@
+"""Exact AUC within each user or session."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.jit import kernel
+from ctrprep.metrics.sample import Sample
+from ctrprep.metrics.spill import PARTITION_BITS, ROW, Rows, RowStore, scramble
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """Sums over the groups that have both labels."""
+
+    groups: float
+    rows: float
+    positives: float
+    auc: float
+    auc_by_rows: float
+    auc_by_positives: float
+
+
+class Groups:
+    """Keeps every row, since a group's rows may come in any batch or split."""
+
+    def __init__(self, memory_limit: int, spill_dir: str | None) -> None:
+        self.store = RowStore(memory_limit, spill_dir)
+
+    def add(self, sample: Sample) -> None:
+        assert sample.ids is not None
+        rows = np.empty(len(sample), ROW)
+        _pack(sample.ids, sample.predictions.view(np.uint32), sample.labels, rows)
+        self.store.add(rows)
+
+    def merge(self, other: "Groups") -> None:
+        self.store.merge(other.store)
+
+    def arrays(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        for number, rows in enumerate(self.store.chunks()):
+            yield f"rows{number}", rows
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        for rows in arrays.values():
+            self.store.add(rows)
+            self.store.make_room()
+
+    def sums(self, pairs_margin: float) -> GroupSums:
+        """`pairs_margin` is added to each group's number of pairs before dividing by it."""
+        totals = np.zeros(6)
+        for rows in self.store.partitions():
+            keys = np.empty(len(rows), np.uint64)
+            table_bits = (2 * len(rows) + 1).bit_length()
+            _sort_keys(rows, np.zeros(1 << table_bits, np.uint32), table_bits, keys)
+            keys.sort()
+            totals += _sum_groups(keys, pairs_margin)
+        return GroupSums(*totals.tolist())
+
+
+@kernel
+def _pack(ids: NDArray[np.uint64], bits: NDArray[np.uint32], labels: NDArray[np.uint8], out: Rows) -> None:
+    for row in range(len(out)):
+        out[row]["id"] = ids[row]
+        out[row]["score"] = (bits[row] << 1) | labels[row]  # The shift drops the sign of -0.0.
+
+
+@kernel
+def _sort_keys(rows: Rows, table: NDArray[np.uint32], table_bits: int, keys: NDArray[np.uint64]) -> None:
+    """Give each row the key (its group's first row, its score), so that one plain sort orders all groups.
+
+    `table` is an empty hash table, which comes to hold each group's first row, counted from 1.
+    """
+    for row in range(len(rows)):
+        group = rows[row]["id"]
+        slot = np.int64((scramble(group) << np.uint64(PARTITION_BITS)) >> np.uint64(64 - table_bits))
+        while table[slot] and rows[table[slot] - 1]["id"] != group:
+            slot = (slot + 1) & (len(table) - 1)
+        if not table[slot]:
+            table[slot] = row + 1
+        keys[row] = (np.uint64(table[slot]) << np.uint64(32)) | rows[row]["score"]
+
+
+@kernel
+def _sum_groups(keys: NDArray[np.uint64], pairs_margin: float) -> tuple[float, ...]:
+    """The fields of GroupSums. Among equal predictions, the sorted keys have the negatives first."""
+    groups = rows = all_positives = auc_sum = auc_by_rows = auc_by_positives = 0.0
+    negatives = positives = tied_negatives = half_pairs = previous = 0
+    for row in range(len(keys)):
+        key = np.int64(keys[row])
+        label = key & 1
+        tied_negatives = (tied_negatives if key >> 1 == previous >> 1 else 0) + 1 - label
+        negatives += 1 - label
+        positives += label
+        half_pairs += label * (2 * negatives - tied_negatives)
+        previous = key
+        if row + 1 < len(keys) and np.int64(keys[row + 1]) >> 32 == key >> 32:
+            continue
+        if positives and negatives:
+            auc = half_pairs / 2 / (positives * negatives + pairs_margin)
+            groups += 1
+            rows += positives + negatives
+            all_positives += positives
+            auc_sum += auc
+            auc_by_rows += auc * (positives + negatives)
+            auc_by_positives += auc * positives
+        negatives = positives = half_pairs = 0
+    return groups, rows, all_positives, auc_sum, auc_by_rows, auc_by_positives

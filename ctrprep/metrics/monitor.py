@@ -1,0 +1,147 @@
+"""One monitor: its states, and the figures, message line and notes that they give."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.config.monitors import Method, MonitorSpec, Reduction
+from ctrprep.metrics.buckets import Buckets, loss_figures, ratio
+from ctrprep.metrics.curves import auc_interval, calibration_curve, roc_points
+from ctrprep.metrics.groups import Groups
+from ctrprep.metrics.sample import Sample
+from ctrprep.metrics.slices import Slices
+
+SUSPECT_AUC = 0.4
+
+# Paddle adds these to its divisors in UAUC and WUAUC.
+_PAIRS_MARGIN = 1e-9
+_COUNT_MARGIN = 1e-10
+
+_TITLES = {
+    "actual_ctr": "Actual CTR",
+    "predicted_ctr": "Predicted CTR",
+    "ins_count": "INS Count",
+    "user_count": "User Count",
+    "session_count": "Session Count",
+}
+
+
+class State(Protocol):
+    def add(self, sample: Sample) -> None: ...
+
+    def merge(self, other: Self) -> None: ...
+
+    def arrays(self) -> Iterator[tuple[str, NDArray[Any]]]:
+        """What to save."""
+
+    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Fill a new state from what was saved."""
+
+
+class BucketMonitor:
+    """The eight figures."""
+
+    def __init__(self, spec: MonitorSpec, *, with_log_loss: bool) -> None:
+        self.spec = spec
+        self._buckets = Buckets(spec.bucket_size, with_log_loss=with_log_loss)
+        self._slices = [Slices(column) for column in spec.slices]
+        self.states: list[State] = [self._buckets, *self._slices]
+
+    def result(self) -> dict[str, Any]:
+        figures = self._buckets.figures()
+        # Where no window could be judged, the line keeps Paddle's 0.
+        shown = figures | {"bucket_error": float(np.nan_to_num(figures["bucket_error"]))}
+        return _result(self.spec, figures, _message(self.spec.name, shown), list(self._notes(figures)))
+
+    def details(self) -> dict[str, Any]:
+        counts = self._buckets.counts
+        details = {
+            **loss_figures(self._buckets.log_loss, *counts.sum(axis=0).tolist()),
+            "auc_interval": auc_interval(counts, self._buckets.squared_weights),
+            "roc": roc_points(counts),
+            "calibration": calibration_curve(counts),
+            "slices": {slices.column: slices.table() for slices in self._slices},
+        }
+        return _with_nulls(details)
+
+    def _notes(self, figures: dict[str, float]) -> Iterator[str]:
+        if math.isnan(figures["actual_ctr"]):
+            cause = "every row has weight 0" if figures["ins_count"] else "no rows were counted"
+            yield f"The figures are undefined: {cause}."
+            return
+        if math.isnan(figures["auc"]):
+            yield f"AUC is undefined: one class only, as every counted label is {figures['actual_ctr']:.0f}."
+        if not math.isfinite(figures["copc"]):
+            yield "COPC is undefined: every prediction is 0."
+        if math.isnan(figures["bucket_error"]):
+            yield "BUCKET_ERROR is undefined: no narrow range of predictions holds enough rows to judge."
+        yield from _wrong_column_hint(self.spec, figures["auc"])
+
+
+class GroupMonitor:
+    """The AUC within users or sessions."""
+
+    def __init__(self, spec: MonitorSpec, memory_limit: int, spill_dir: str | None) -> None:
+        self.spec = spec
+        self.groups = Groups(memory_limit, spill_dir)
+        self.states: list[State] = [self.groups]
+
+    def result(self) -> dict[str, Any]:
+        unit = "session" if self.spec.method == Method.SESSION_AUC else "user"
+        is_paddles = self.spec.method == Method.WUAUC
+        sums = self.groups.sums(_PAIRS_MARGIN if is_paddles else 0.0)
+        margin = _COUNT_MARGIN if is_paddles and sums.groups else 0.0
+        means = {
+            Reduction.MEAN: ratio(sums.auc, sums.groups + margin),
+            Reduction.BY_ROWS: ratio(sums.auc_by_rows, sums.rows + margin),
+            Reduction.BY_POSITIVES: ratio(sums.auc_by_positives, sums.positives),
+        }
+        figures: dict[str, float] = {f"{unit}_count": int(sums.groups), "ins_count": int(sums.rows)}
+        if is_paddles:
+            figures |= {"uauc": means[Reduction.MEAN], "wuauc": means[Reduction.BY_ROWS]}
+        else:
+            figures[self.spec.method.value] = means[self.spec.reduction]
+        notes = list(_wrong_column_hint(self.spec, means[Reduction.BY_ROWS]))
+        if not sums.groups:
+            notes.append(f"AUC per {unit} is undefined: no {unit} has rows of both classes.")
+        message = _message(self.spec.name, figures) + (" " if is_paddles else "")
+        return _result(self.spec, figures, message, notes)
+
+
+Monitor = BucketMonitor | GroupMonitor
+
+
+def _result(spec: MonitorSpec, figures: dict[str, float], message: str, notes: list[str]) -> dict[str, Any]:
+    return {"method": spec.method.value, "values": _with_nulls(figures), "message": message, "notes": notes}
+
+
+def _message(name: str, figures: dict[str, float]) -> str:
+    """Paddle's line. It rounds figures to float32 first, which can change the sixth decimal."""
+    parts = [f"{name}:"]
+    with np.errstate(over="ignore"):
+        for key, value in figures.items():
+            shown = value if isinstance(value, int) else f"{np.float32(value):.6f}"
+            parts.append(f"{_TITLES.get(key, key.upper())}={shown}")
+    return " ".join(parts)
+
+
+def _wrong_column_hint(spec: MonitorSpec, auc: float) -> Iterator[str]:
+    if auc < SUSPECT_AUC:
+        yield (
+            f"An AUC of {auc:.3f} is far below 0.5: {' '.join(spec.targets)!r} may be the wrong output "
+            "column, such as the probability of no click."
+        )
+
+
+def _with_nulls(figures: Mapping[str, Any]) -> dict[str, Any]:
+    def clean(value: Any) -> Any:
+        if isinstance(value, dict):
+            return _with_nulls(value)
+        if isinstance(value, list):
+            return [clean(each) for each in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return {key: clean(value) for key, value in figures.items()}

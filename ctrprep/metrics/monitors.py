@@ -1,0 +1,121 @@
+"""A set of monitors that are fed together."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec, load_monitors
+from ctrprep.errors import UsageError
+from ctrprep.metrics.columns import read_columns
+from ctrprep.metrics.monitor import BucketMonitor, GroupMonitor, Monitor
+from ctrprep.metrics.saved import restore_states, save_states
+from ctrprep.metrics.selection import select
+
+DEFAULT_MEMORY_LIMIT = 512 << 20
+
+
+class Monitors:
+    """Metrics over any number of batches. Use one per thread or machine, and merge them.
+
+    `details` adds log loss and NE, at the cost of a logarithm per row. Per-user monitors share
+    `memory_limit` bytes, and keep further rows in `spill_dir`, by default the temporary folder.
+    """
+
+    def __init__(
+        self,
+        specs: Iterable[MonitorSpec],
+        *,
+        details: bool = False,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+        spill_dir: str | None = None,
+    ) -> None:
+        self.specs: tuple[MonitorSpec, ...] = ()
+        self._details = details
+        self._memory_limit = memory_limit
+        self._spill_dir = spill_dir
+        self._monitors: dict[str, Monitor] = {}
+        self.extend(specs)
+
+    @classmethod
+    def from_yaml(
+        cls, path: str | os.PathLike[str], bucket_size: int = DEFAULT_BUCKET_SIZE, **options: Any
+    ) -> "Monitors":
+        """The monitors of a file in Paddle's format. `options` are those of the constructor."""
+        return cls(load_monitors(path, bucket_size), **options)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that `update` needs."""
+        return tuple(dict.fromkeys(column for spec in self.specs for column in spec.columns))
+
+    def extend(self, specs: Iterable[MonitorSpec]) -> None:
+        """Add monitors, which have seen no rows yet."""
+        added = tuple(specs)
+        names = Counter(spec.name for spec in self.specs + added)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise UsageError(f"Two monitors are named {repeated[0]!r}.", hint="Give each a name of its own.")
+        self.specs += added
+        self._monitors |= {spec.name: self._new_monitor(spec) for spec in added}
+
+    def update(self, batch: Any, *, only: Collection[str] | None = None) -> None:
+        """Feed a mapping of arrays, a DataFrame or an Arrow table to every monitor, or to those named.
+
+        A bad value raises DataError, and then no monitor has changed.
+        """
+        monitors = [each for name, each in self._monitors.items() if only is None or name in only]
+        columns = read_columns(batch, [monitor.spec for monitor in monitors])
+        samples = [select(monitor.spec, columns) for monitor in monitors]
+        self._make_room()
+        for monitor, sample in zip(monitors, samples, strict=True):
+            for state in monitor.states:
+                state.add(sample)
+
+    def results(self) -> dict[str, dict[str, Any]]:
+        """Each monitor's method, values, message line and notes. Reading does not reset."""
+        return {name: monitor.result() for name, monitor in self._monitors.items()}
+
+    def details(self) -> dict[str, dict[str, Any]]:
+        """Log loss, NE, the AUC's interval, curves and slices of each monitor that is not per user."""
+        monitors = self._monitors.items()
+        return {name: each.details() for name, each in monitors if isinstance(each, BucketMonitor)}
+
+    def take(self, name: str) -> dict[str, Any]:
+        """One monitor's result. That monitor starts afresh."""
+        monitor = self._monitors[name]
+        result = monitor.result()
+        self._monitors[name] = self._new_monitor(monitor.spec)
+        return result
+
+    def merge(self, other: "Monitors") -> None:
+        """Add the rows that `other` has seen. It stays as it was."""
+        if set(other.specs) != set(self.specs):
+            raise UsageError("Cannot merge different monitors.", hint="Make both from the same file.")
+        self._absorb(other._monitors)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the state into a folder, local or a URL, for `merge_saved`."""
+        save_states(os.fspath(folder), self._monitors)
+
+    def merge_saved(self, folder: str | os.PathLike[str]) -> None:
+        """Add the rows of a state that the same monitors saved."""
+        saved = {spec.name: self._new_monitor(spec) for spec in self.specs}
+        restore_states(os.fspath(folder), saved)
+        self._absorb(saved)
+
+    def _absorb(self, others: dict[str, Monitor]) -> None:
+        self._make_room()
+        for name, monitor in self._monitors.items():
+            for state, other in zip(monitor.states, others[name].states, strict=True):
+                state.merge(other)
+
+    def _make_room(self) -> None:
+        for monitor in self._monitors.values():
+            if isinstance(monitor, GroupMonitor):
+                monitor.groups.store.make_room()
+
+    def _new_monitor(self, spec: MonitorSpec) -> Monitor:
+        if spec.is_grouped:
+            share = self._memory_limit // sum(each.is_grouped for each in self.specs)
+            return GroupMonitor(spec, share, self._spill_dir)
+        return BucketMonitor(spec, with_log_loss=self._details)

@@ -1,0 +1,37 @@
+"""Feeds monitors from files of predictions."""
+
+from collections.abc import Callable, Iterable
+
+from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.data.sources import find_files, open_unchanged
+from ctrprep.data.splits import SourceFile
+from ctrprep.errors import DataError
+from ctrprep.metrics.columns import BadValue
+from ctrprep.metrics.monitors import Monitors
+from ctrprep.metrics.table_files import read_table
+
+
+def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
+    listing = find_files(patterns, Layout(FileFormat.CSV))
+    for finding in listing.findings:
+        if finding.is_error:
+            raise DataError(finding.message, hint=finding.hint)
+    return listing.files
+
+
+def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:
+    """Raises a DataError with the file and line of the first bad value that it meets."""
+    targets = {target for spec in monitors.specs for target in spec.targets}
+    done = 0
+    with open_unchanged(file) as stored:
+        for block in read_table(stored, file.path, monitors.columns, targets):
+            try:
+                monitors.update(block.columns)
+            except BadValue as error:
+                raise error.at(file.path, block.line_of(error.row)) from None
+            except DataError as error:
+                error.file = file.path
+                raise
+            position = max(stored.tell(), done)
+            on_bytes(position - done)
+            done = position

@@ -1,0 +1,84 @@
+"""Monitors' states in a file: a zip of a JSON header and NumPy arrays, none of them pickled."""
+
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep import storage
+from ctrprep.errors import DataError, UsageError
+from ctrprep.metrics.monitor import Monitor, State
+
+FORMAT_VERSION = 1
+FILE_NAME = "monitors.zip"
+_HEADER = "header.json"
+
+
+def save_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
+    storage.make_folder(folder)
+    header = {"format_version": FORMAT_VERSION, "monitors": _definitions(monitors)}
+    with (
+        storage.open_file(storage.join(folder, FILE_NAME), "wb") as file,
+        zipfile.ZipFile(file, "w") as saved,
+    ):
+        for prefix, state in _states(monitors):
+            for name, array in state.arrays():
+                with saved.open(f"{prefix}{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        saved.writestr(_HEADER, json.dumps(header))  # Last, so that an interrupted save has none.
+
+
+def restore_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
+    """Fill new monitors from what the same monitors saved."""
+    path = storage.join(folder, FILE_NAME)
+    try:
+        with storage.open_file(path) as file, zipfile.ZipFile(file) as saved:
+            _check_header(json.loads(saved.read(_HEADER)), monitors, path)
+            for prefix, state in _states(monitors):
+                state.restore(_Arrays(saved, prefix))
+    except FileNotFoundError as error:
+        raise UsageError("There is no saved state here.", file=folder) from error
+    except (zipfile.BadZipFile, KeyError, EOFError) as error:
+        raise DataError(f"The saved state is damaged: {error}.", hint="Save it again.", file=path) from error
+
+
+def _check_header(header: dict[str, Any], monitors: Mapping[str, Monitor], path: str) -> None:
+    if header["format_version"] != FORMAT_VERSION:
+        message = f"The saved state has format {header['format_version']}, not {FORMAT_VERSION}."
+        raise UsageError(message, hint="Upgrade ctrprep.", file=path)
+    if header["monitors"] != _definitions(monitors):
+        hint = "Use the same monitors file and bucket size on both sides."
+        raise UsageError("The state was saved by different monitors.", hint=hint, file=path)
+
+
+def _definitions(monitors: Mapping[str, Monitor]) -> Any:
+    return json.loads(json.dumps({name: asdict(monitor.spec) for name, monitor in monitors.items()}))
+
+
+def _states(monitors: Mapping[str, Monitor]) -> Iterator[tuple[str, State]]:
+    for number, name in enumerate(sorted(monitors)):
+        for part, state in enumerate(monitors[name].states):
+            yield f"{number}/{part}/", state
+
+
+class _Arrays(Mapping[str, NDArray[Any]]):
+    """One state's arrays, each read when asked for."""
+
+    def __init__(self, saved: zipfile.ZipFile, prefix: str) -> None:
+        self._saved = saved
+        self._members = {Path(name).stem: name for name in saved.namelist() if name.startswith(prefix)}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        with self._saved.open(self._members[name]) as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
