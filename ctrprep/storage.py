@@ -1,14 +1,19 @@
 """Local paths and fsspec URLs behind one small interface. fsspec is imported only for a URL."""
 
+import errno
 import os
 import re
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from ctrprep.errors import UsageError
+from ctrprep.errors import CtrprepError, StorageError, UsageError
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
 def is_url(path: str) -> bool:
@@ -17,6 +22,19 @@ def is_url(path: str) -> bool:
 
 def join(folder: str, *names: str) -> str:
     return "/".join((folder.rstrip("/"), *names))
+
+
+@contextmanager
+def storage_errors(path: str) -> Iterator[None]:
+    """Turns a failure of storage into a StorageError that names the path."""
+    try:
+        yield
+    except Exception as error:
+        # Each fsspec driver has exception types of its own.
+        if isinstance(error, CtrprepError) or not (isinstance(error, OSError) or is_url(path)):
+            raise
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise StorageError(f"Storage failed ({reason}).", file=path) from error
 
 
 def file_system(url: str) -> tuple[Any, str]:
@@ -42,98 +60,99 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
 
 
 def read_bytes(path: str) -> bytes:
-    with open_file(path) as file:
+    """A missing file raises FileNotFoundError, and any other failure StorageError."""
+    with storage_errors(path), suppress(*_ABSENT), open_file(path) as file:
         return file.read()
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
 
 
 def write_atomically(path: str, content: bytes) -> None:
     """Readers see the old content or the new, whole, even after a crash."""
-    if is_url(path):
-        system, inner = file_system(path)
-        system.makedirs(inner.rpartition("/")[0], exist_ok=True)
-        system.pipe_file(inner, content)
-        return
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with storage_errors(path):
+        if is_url(path):
+            make_folder(path.rpartition("/")[0])
+            system, inner = file_system(path)
+            system.pipe_file(inner, content)
+            return
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def file_size(path: str) -> int | None:
     """None where there is no such file."""
-    try:
+    with storage_errors(path), suppress(*_ABSENT):
         if is_url(path):
             system, inner = file_system(path)
             return int(system.size(inner))
         return Path(path).stat().st_size
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    return None
 
 
 def list_names(folder: str) -> list[str]:
     """The names in a folder, sorted; none where there is no such folder."""
-    try:
+    with storage_errors(folder), suppress(*_ABSENT):
         if is_url(folder):
             system, inner = file_system(folder)
             entries = [entry.rstrip("/") for entry in system.ls(inner, detail=False)]
             return sorted(entry.rpartition("/")[2] for entry in entries if entry != inner.rstrip("/"))
         return sorted(entry.name for entry in Path(folder).iterdir())
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+    return []
 
 
 def remove(path: str) -> None:
     """Remove a file or a whole folder, if it is there."""
-    try:
+    with storage_errors(path), suppress(*_ABSENT):
         if is_url(path):
             system, inner = file_system(path)
             system.rm(inner, recursive=True)
         elif Path(path).is_dir() and not Path(path).is_symlink():
-            import shutil
-
             shutil.rmtree(path)
         else:
             Path(path).unlink()
-    except FileNotFoundError:
-        pass
 
 
 def make_folder(folder: str) -> None:
-    if is_url(folder):
-        system, inner = file_system(folder)
-        system.makedirs(inner, exist_ok=True)
-    else:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+    with storage_errors(folder):
+        if not is_url(folder):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        # An S3 store has no folders, and asking for one would create a bucket whose name is a typo.
+        elif not folder.startswith(("s3://", "s3a://")):
+            system, inner = file_system(folder)
+            system.makedirs(inner, exist_ok=True)
 
 
 def file_sizes(folder: str) -> dict[str, int]:
     """The size of every file at any depth below a folder, by relative path."""
-    if is_url(folder):
-        system, inner = file_system(folder)
-        found = system.find(inner, detail=True)
-        return {path.removeprefix(inner).lstrip("/"): int(info["size"]) for path, info in found.items()}
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+    with storage_errors(folder):
+        if is_url(folder):
+            system, inner = file_system(folder)
+            found = system.find(inner, detail=True)
+            return {path.removeprefix(inner).lstrip("/"): int(info["size"]) for path, info in found.items()}
+        files = (path for path in Path(folder).rglob("*") if path.is_file())
+        return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
 def flush_folder(folder: str) -> None:
     """Force a local folder's files to disk, so that a record written next cannot outlive them."""
     if not is_url(folder):
         for name in file_sizes(folder):
-            with Path(folder, name).open("r+b") as file:
+            with storage_errors(join(folder, name)), Path(folder, name).open("r+b") as file:
                 os.fsync(file.fileno())
 
 
 def copy_folder(source: str, target: str) -> None:
     for name in file_sizes(source):
-        make_folder(join(target, name).rpartition("/")[0])
-        with open_file(join(source, name)) as reader, open_file(join(target, name), "wb") as writer:
-            while chunk := reader.read(1 << 23):
-                writer.write(chunk)
+        origin, copy = join(source, name), join(target, name)
+        make_folder(copy.rpartition("/")[0])
+        remote = origin if is_url(origin) else copy
+        with storage_errors(remote), open_file(origin) as reader, open_file(copy, "wb") as writer:
+            shutil.copyfileobj(reader, writer, 2**23)

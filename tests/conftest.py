@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,3 +50,15 @@ def cli(capfd):
         return Outcome(stop.value.code or 0, *capfd.readouterr())
 
     return run
+
+
+# Not kept for the session: while Playwright runs, its event loop makes Prefect take every call for async.
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    offline += ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)

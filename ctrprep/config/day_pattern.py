@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 from ctrprep import storage
 from ctrprep.config.yaml_file import Value
@@ -55,17 +56,31 @@ class DayPattern:
 
     def pass_of(self, path: str, day: date) -> str | None:
         """What `{pass}` stands for in a path that the pattern has matched."""
-        before, marker, after = self._absolute(day).partition(PASS)
-        if not marker:
+        pattern = self._absolute(day)
+        if PASS not in pattern:
             return None
-        prefix, suffix = before.rpartition("/")[2], after.partition("/")[0]
-        names = path.split("/")
-        depth = before.count("/")
-        return names[depth].removeprefix(prefix).removesuffix(suffix) if depth < len(names) else None
+        match = re.match(_as_regex(pattern) + "(/|$)", path)
+        return match[1] if match else None
 
     def _absolute(self, day: date) -> str:
         text = self.fill(day)
         if storage.is_url(text):
             return text
         text = os.path.expanduser(text)  # noqa: PTH111
-        return os.path.normpath(os.path.join(glob.escape(self.folder), text))  # noqa: PTH118
+        path = os.path.normpath(os.path.join(glob.escape(self.folder), text))  # noqa: PTH118
+        return path + "/" if text.endswith("/") else path
+
+
+@cache
+def _as_regex(pattern: str) -> str:
+    """A glob as a regular expression whose first group is the pass."""
+    wildcards = {PASS: "([^/]*)", "**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.findall(r"\{pass\}|\*\*/|\[!?.[^\]]*\]|.", pattern.rstrip("/"), re.DOTALL)
+    return "".join(wildcards.get(piece) or _literal_or_set(piece) for piece in pieces)
+
+
+def _literal_or_set(piece: str) -> str:
+    if len(piece) == 1:
+        return re.escape(piece)
+    members = re.escape(piece[1:-1]).replace(r"\-", "-")
+    return f"[^{members[1:]}]" if members.startswith("!") else f"[{members}]"

@@ -9,9 +9,10 @@ from ctrprep import storage
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 SUCCESS = "_SUCCESS"
+ANNOUNCED = ".announced"
 
 # The folders of a day that hold stage outputs.
-DAY_STAGES = ("checks", "rejected", "data", "scores")
+DAY_STAGES = ("checks", "data", "scores")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from datetime import UTC, date, datetime, timedelta
 from pydantic import BaseModel
 
 from ctrprep import storage
+from ctrprep.errors import StorageError
 from ctrprep.store.layout import Output
 from ctrprep.store.versions import read_intact_record, write_record
 
@@ -64,7 +65,7 @@ def _lease(output: Output, day: date | None) -> Iterator[None]:
 
     def keep_renewing() -> None:
         while not ended.wait(RENEW_SECONDS):
-            with suppress(OSError):  # there are several more tries before it expires
+            with suppress(StorageError):  # there are several more tries before it expires
                 renew()
 
     renew()
@@ -75,5 +76,5 @@ def _lease(output: Output, day: date | None) -> Iterator[None]:
     finally:
         ended.set()
         renewer.join()
-        with suppress(OSError):
+        with suppress(StorageError):
             storage.remove(path)

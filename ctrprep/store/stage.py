@@ -7,6 +7,7 @@ overwritten, so two builders of one key, on any storage, both leave a whole resu
 import hashlib
 import json
 import re
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ctrprep import storage
+from ctrprep.errors import StorageError
 from ctrprep.store.versions import read_intact_record, write_record
 
 STAGE_FOLDER = re.compile(r"(?P<key>[0-9a-f]{20})-[0-9a-f]{8}")
@@ -33,9 +35,11 @@ class StageRecord(BaseModel):
 class StageOutput(BaseModel):
     """What a task hands on: small, and naming files."""
 
+    key: str
     folder: str
     facts: dict[str, Any]
     reused: bool
+    seconds: float = 0.0
 
     def path(self, name: str) -> str:
         return storage.join(self.folder, name)
@@ -57,8 +61,9 @@ def reuse_or_build(
     """The output for `key`. If there is no whole one, `build` fills a folder and returns facts about it."""
     record = None if force else read_intact_record(record_path(parent, key), StageRecord)
     if record and _is_whole(parent, record):
-        return StageOutput(folder=storage.join(parent, record.folder), facts=record.facts, reused=True)
+        return StageOutput(key=key, folder=storage.join(parent, record.folder), facts=record.facts, reused=True)
 
+    started = time.monotonic()
     name = f"{key}-{uuid.uuid4().hex[:8]}"
     folder = storage.join(parent, name)
     try:
@@ -66,13 +71,13 @@ def reuse_or_build(
         facts = build(folder)
         storage.flush_folder(folder)
     except BaseException:
-        with suppress(OSError):  # frees a full disk; whatever stays is pruned later
+        with suppress(StorageError):  # frees a full disk; whatever stays is pruned later
             storage.remove(folder)
         raise
     sizes = storage.file_sizes(folder)
     record = StageRecord(folder=name, sizes=sizes, facts=facts, built_at=datetime.now(UTC))
     write_record(record_path(parent, key), record)
-    return StageOutput(folder=folder, facts=facts, reused=False)
+    return StageOutput(key=key, folder=folder, facts=facts, reused=False, seconds=time.monotonic() - started)
 
 
 def _is_whole(parent: str, record: StageRecord) -> bool:

@@ -15,7 +15,7 @@ def read_record(path: str, kind: type[Record]) -> Record | None:
     """The record in a file, or None where there is no such file."""
     try:
         content = storage.read_bytes(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError:
         return None
     try:
         version = json.loads(content)["format_version"]
