@@ -1,0 +1,151 @@
+"""What the page shows of a manifest's figures: headline tiles, monitors and columns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ctrprep.check.comparison import ColumnSummary, Comparison, show_share
+from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
+from ctrprep.report.summary import TITLES, UNDEFINED, Table, counted, figure_table, score_key, show_figure
+from ctrprep.store.manifest import DaySummary, Manifest
+
+_MAX_LABEL_TILES = 2
+_MAX_SLICE_VALUES = 20
+_STATUS_ORDER = ("error", "warning", "ok", "not_compared")
+
+
+@dataclass(frozen=True)
+class Tile:
+    title: str
+    value: str
+    note: str
+    spark: list[Point]
+
+
+@dataclass(frozen=True)
+class MonitorView:
+    name: str
+    method: str
+    message: str
+    notes: list[str]
+    figures: list[tuple[str, str]]
+    plots: list[Plot]
+    slices: list[tuple[Table, str]]  # each with a remark
+    passes: Table | None
+
+
+@dataclass(frozen=True)
+class ColumnView:
+    summary: ColumnSummary
+    status: str
+    comparisons: list[Comparison]  # the worst first
+
+
+def tiles(manifest: Manifest) -> Iterator[Tile]:
+    days = [*manifest.trend, manifest.summary()]
+    yield _tile("Rows", days, lambda day: day.rows, "{:,.0f}".format)
+    share = show_share(manifest.bad_rows / manifest.rows) + " of rows" if manifest.bad_rows else ""
+    yield Tile("Rejected", f"{manifest.bad_rows:,}", share, sparkline([day.bad_rows for day in days]))
+    for label in list(manifest.label_rates)[:_MAX_LABEL_TILES]:
+        yield _tile(f"{label} rate", days, partial(_label_rate, label), show_share)
+    for name, monitor in list(manifest.monitors.items())[:1]:
+        for key in (score_key(monitor), "copc"):
+            if key in monitor.values:
+                yield _tile(TITLES[key], days, partial(_metric, name, key), partial(show_figure, key))
+
+
+def _label_rate(label: str, day: DaySummary) -> float | None:
+    return day.label_rates.get(label)
+
+
+def _metric(monitor: str, key: str, day: DaySummary) -> float | None:
+    return day.metrics.get(monitor, {}).get(key)
+
+
+def _tile(
+    title: str,
+    days: Sequence[DaySummary],
+    measure: Callable[[DaySummary], float | None],
+    show: Callable[[float], str],
+) -> Tile:
+    today = measure(days[-1])
+    if today is None:
+        return Tile(title, UNDEFINED, "", [])
+    earlier = [(day.day, value) for day in days[:-1] if (value := measure(day)) is not None]
+    note = f"{show(earlier[-1][1])} on {earlier[-1][0]:%m-%d}" if earlier else ""
+    return Tile(title, show(today), note, sparkline([*(value for _, value in earlier), today]))
+
+
+def monitors(manifest: Manifest) -> Iterator[MonitorView]:
+    for name, monitor in manifest.monitors.items():
+        details = manifest.monitor_details.get(name, {})
+        values = monitor.values | {key: details[key] for key in ("log_loss", "ne") if key in details}
+        figures = [(title, show_figure(key, values[key])) for key, title in TITLES.items() if key in values]
+        if interval := details.get("auc_interval"):
+            figures.insert(1, ("95% interval", f"{interval[0]:.4f} to {interval[1]:.4f}"))
+        passes = {
+            label: results[name].values for label, results in manifest.passes.items() if name in results
+        }
+        key = score_key(monitor)
+        plots = [
+            _trend_plot(manifest, name, key),
+            roc_plot(details["roc"]) if details.get("roc") else None,
+            calibration_plot(details["calibration"]) if details.get("calibration") else None,
+            _pass_plot({label: figures.get(key) for label, figures in passes.items()}, key),
+        ]
+        yield MonitorView(
+            name,
+            monitor.method,
+            monitor.message,
+            monitor.notes,
+            figures,
+            [plot for plot in plots if plot],
+            [_slice(column, **found) for column, found in details.get("slices", {}).items()],
+            figure_table("Pass", passes) if passes else None,
+        )
+
+
+def _trend_plot(manifest: Manifest, monitor: str, key: str) -> Plot | None:
+    days = [*manifest.trend, manifest.summary()]
+    line = [
+        Dot(day.day.toordinal(), value, f"{day.day}: {show_figure(key, value)}, {day.verdict}", day.verdict)
+        for day in days
+        if (value := _metric(monitor, key, day)) is not None
+    ]
+    names = {float(day.day.toordinal()): f"{day.day:%m-%d}" for day in days}
+    return series_plot(f"{TITLES[key]} by day", "Day", TITLES[key], line, names) if len(line) > 1 else None
+
+
+def _pass_plot(scores: dict[str, float | None], key: str) -> Plot | None:
+    line = [
+        Dot(index, score, f"{label}: {show_figure(key, score)}")
+        for index, (label, score) in enumerate(scores.items())
+        if score is not None
+    ]
+    names = {float(index): label[:8] for index, label in enumerate(scores)}
+    return series_plot(f"{TITLES[key]} by pass", "Pass", TITLES[key], line, names) if len(line) > 1 else None
+
+
+def _slice(column: str, values: list[dict[str, Any]], note: str | None) -> tuple[Table, str]:
+    shown = {entry["value"] or "(empty)": entry for entry in values[:_MAX_SLICE_VALUES]}
+    if (more := len(values) - _MAX_SLICE_VALUES) > 0:
+        note = f"manifest.json has {counted(more, 'smaller slice')} more."
+    return figure_table(column, shown), note or ""
+
+
+def columns(manifest: Manifest) -> list[ColumnView]:
+    """Those that drifted or have findings come first."""
+    comparisons = defaultdict(list)
+    for comparison in sorted(manifest.drift, key=lambda found: _STATUS_ORDER.index(found.status)):
+        comparisons[comparison.column].append(comparison)
+    severities = defaultdict(set)
+    for finding in manifest.findings:
+        severities[finding.column].add(str(finding.severity))
+    views = []
+    for column in manifest.profile:
+        own = comparisons[column.name]
+        statuses = severities[column.name] | {comparison.status for comparison in own}
+        views.append(ColumnView(column, min(statuses, key=_STATUS_ORDER.index, default="not_compared"), own))
+    return sorted(views, key=lambda view: min(_STATUS_ORDER.index(view.status), _STATUS_ORDER.index("ok")))

@@ -1,0 +1,127 @@
+"""The words and figures that the terminal, Markdown and HTML views share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ctrprep.check.comparison import show_share
+from ctrprep.findings import Example
+from ctrprep.store.manifest import Manifest, MonitorResult, Stage
+
+UNDEFINED = "undefined"
+
+TITLES = {
+    "auc": "AUC",
+    "uauc": "UAUC",
+    "wuauc": "WUAUC",
+    "gauc": "GAUC",
+    "session_auc": "Session AUC",
+    "copc": "COPC",
+    "actual_ctr": "Actual CTR",
+    "predicted_ctr": "Predicted CTR",
+    "log_loss": "Log loss",
+    "ne": "NE",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "bucket_error": "Bucket error",
+    "user_count": "Users",
+    "session_count": "Sessions",
+    "ins_count": "Rows",
+}
+# A monitor's headline is the first of these that it has.
+_SCORES = ("auc", "wuauc", "gauc", "session_auc")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text only. The first column names the row, and the others hold figures."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def show_figure(key: str, value: float | None) -> str:
+    if value is None:
+        return UNDEFINED
+    if key.endswith("_count"):
+        return f"{value:,.0f}"
+    return show_share(value) if key.endswith("_ctr") else f"{value:.4f}"
+
+
+def show_seconds(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def show_place(example: Example) -> str:
+    return ":".join(str(part) for part in (example.file, example.line) if part is not None)
+
+
+def score_key(monitor: MonitorResult) -> str:
+    return next((key for key in _SCORES if key in monitor.values), "auc")
+
+
+def verdict_reason(manifest: Manifest) -> str:
+    """Why the day has its verdict, in a sentence."""
+    if not manifest.is_ready:
+        return manifest.reason or next((f.message for f in manifest.findings if f.is_error), "")
+    if accepted := manifest.acceptance:
+        return f"Accepted by {accepted.by}: {accepted.reason}"
+    warnings = sum(not finding.is_error for finding in manifest.findings)
+    sentence = "Nothing blocks this day"
+    if manifest.bad_rows:
+        sentence += f"; {counted(manifest.bad_rows, 'row')} rejected, within the budget"
+    return sentence + (f"; {counted(warnings, 'warning')}." if warnings else ".")
+
+
+def row_counts(manifest: Manifest) -> str:
+    parts = [counted(manifest.rows, "row"), f"{manifest.bad_rows:,} rejected"]
+    for name, rate in manifest.label_rates.items():
+        parts.append(f"{name} rate {UNDEFINED if rate is None else show_share(rate)}")
+    return ", ".join(parts)
+
+
+def figure_table(
+    title: str, figures: Mapping[str, Mapping[str, float | None]], keys: Sequence[str] = tuple(TITLES)
+) -> Table:
+    """A row for each name, and a column for each of the keys that some row has."""
+    shown = [key for key in keys if any(key in values for values in figures.values())]
+    rows = [
+        [name, *(show_figure(key, values[key]) if key in values else "" for key in shown)]
+        for name, values in figures.items()
+    ]
+    return Table([title, *(TITLES[key] for key in shown)], rows)
+
+
+def monitor_table(manifest: Manifest) -> Table:
+    """The few figures of each monitor that fit a narrow view."""
+    values = {name: monitor.values for name, monitor in manifest.monitors.items()}
+    return figure_table("Monitor", values, (*_SCORES, "copc", "actual_ctr", "predicted_ctr", "ins_count"))
+
+
+def monitor_notes(manifest: Manifest) -> list[str]:
+    return [f"{name}: {note}" for name, monitor in manifest.monitors.items() for note in monitor.notes]
+
+
+def stage_outcome(stage: Stage) -> str:
+    if stage.status == "ran" and stage.reused_splits:
+        return f"ran ({stage.reused_splits:,} of {counted(stage.splits, 'split')} reused)"
+    return stage.status
+
+
+def stage_line(manifest: Manifest) -> str:
+    return ", ".join(
+        f"{name} {stage_outcome(stage)}"
+        + (f" {show_seconds(stage.seconds)}" if stage.status == "ran" else "")
+        for name, stage in manifest.stages.items()
+    )
+
+
+def conversion_line(manifest: Manifest) -> str | None:
+    model = manifest.conversion
+    if not model or not model.differences:
+        return None
+    largest = max(max(batch.layer, batch.predictor) for batch in model.differences)
+    return f"The Paddle model agrees with TensorFlow to {largest:.1e} (tolerance {model.tolerance:.0e})."

@@ -1,0 +1,38 @@
+"""A day's summary as plain text."""
+
+from collections.abc import Iterable
+
+from ctrprep.report import summary
+from ctrprep.report.findings import format_findings
+from ctrprep.report.text import printable
+from ctrprep.store.manifest import Manifest
+
+_MAX_FINDINGS = 10
+
+
+def render_terminal(manifest: Manifest) -> str:
+    heading = [
+        f"{manifest.job} {manifest.day}: {manifest.verdict.upper()}",
+        summary.verdict_reason(manifest),
+        summary.row_counts(manifest),
+    ]
+    blocks = [_lines(heading), format_findings(manifest.findings[:_MAX_FINDINGS]).strip("\n")]
+    if (more := len(manifest.findings) - _MAX_FINDINGS) > 0:
+        blocks.append(f"The report has {summary.counted(more, 'more finding')}.")
+    if manifest.monitors:
+        blocks.append(
+            _lines([*format_table(summary.monitor_table(manifest)), *summary.monitor_notes(manifest)])
+        )
+    stages = f"Stages: {summary.stage_line(manifest)}" if manifest.stages else None
+    blocks.append(_lines([summary.conversion_line(manifest), stages]))
+    return "\n\n".join(filter(None, blocks))
+
+
+def format_table(table: summary.Table) -> list[str]:
+    rows = [[printable(cell) for cell in row] for row in (table.header, *table.rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows]
+
+
+def _lines(lines: Iterable[str | None]) -> str:
+    return "\n".join(printable(line) for line in lines if line)
