@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
+from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.check.comparison import show_share
 from ctrprep.check.diagnosis import diagnose
 from ctrprep.check.files import FileCheck, copied_files, empty_files, join_pieces
@@ -17,8 +18,6 @@ from ctrprep.check.tally import LabelCount, SplitCheck
 from ctrprep.config.schema import LabelKind, Schema
 from ctrprep.data.sources import Listing
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, Verdict, worst_first
-
-DEFAULT_BAD_ROW_RATE = 0.0001
 
 
 @dataclass(frozen=True)

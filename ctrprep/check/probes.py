@@ -68,12 +68,14 @@ class Probe:
     def _split(self, cells: Text) -> tuple[Text, Lod | None]:
         lod = None
         if self.step_separator:
-            cells, lod = split_on(cells, self.step_separator.encode())
+            cells, lod = split_on(cells, self.step_separator.encode(errors="surrogateescape"))
         if self.delimiters:
-            cells, inner = split_any(cells, self.delimiters.encode())
+            cells, inner = split_any(cells, self.delimiters.encode(errors="surrogateescape"))
             lod = inner if lod is None else inner[lod]
         if self.pair_delimiters:
-            halves, pairs = split_any(cells, self.pair_delimiters.encode(), skip_empty=False)
+            halves, pairs = split_any(
+                cells, self.pair_delimiters.encode(errors="surrogateescape"), skip_empty=False
+            )
             cells = halves.take(np.minimum(pairs[:-1], len(halves) - 1))
         return cells, lod
 

@@ -1,7 +1,7 @@
 """A day's profile: what is kept of each column, for the report and for comparing days."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,8 +43,12 @@ class ColumnProfile:
     length: Average | None = None
     max_length: int | None = None
     # Ids, by hash bucket: its share of the values, and a mark that tells one of them from others (0: none)
-    shares: NDArray[np.float32] | None = None
-    marks: NDArray[np.uint16] | None = None
+    shares: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    marks: NDArray[np.uint16] = field(default_factory=lambda: np.empty(0, np.uint16))
+
+    @property
+    def has_ids(self) -> bool:
+        return self.kind == ColumnKind.IDS and self.present > 0 and self.distinct > 0
 
 
 @dataclass(frozen=True, eq=False)

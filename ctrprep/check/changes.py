@@ -1,0 +1,112 @@
+"""Judges each measure of one column, and decides which of them raise an alarm."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ctrprep.check import measures
+from ctrprep.check.baseline import Judgement, Point, judge
+from ctrprep.check.history import PastDay
+from ctrprep.check.ids import RECENT_DAYS, known_ids, usual_ids
+from ctrprep.check.measures import Measure
+from ctrprep.check.profile import ColumnProfile
+from ctrprep.config.drift import ROWS, DriftSettings
+
+_DOMINANT_SHARE = 1 / 3  # below it, a value that has become common is merely popular
+_VANISHED = 0.1  # of the share of ids that usually recur
+_NONE_RECUR = 0.02  # the share that counts as vanished while there is no usual one
+_CONSTANT_FACTOR = 100  # by which a number that stays the same all day, such as the weekday, may change
+_CALENDAR_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|time|timestamp|ts)(\b|_)", re.IGNORECASE)
+
+# A column on each day that has it, the day in question last.
+Series = Sequence[tuple[PastDay, ColumnProfile]]
+
+
+@dataclass(frozen=True)
+class Change:
+    measure: Measure
+    value: float
+    judgement: Judgement | None  # None without an earlier reading
+    alarms: bool = False
+
+
+def volume_change(days: Sequence[PastDay], settings: DriftSettings) -> Change:
+    points = [Point(past.day, measures.count_reading(past.profile.rows), past.accepted) for past in days]
+    return _change(measures.ROWS, points, ROWS, settings)
+
+
+def column_changes(series: Series, settings: DriftSettings) -> list[Change]:
+    """The measure that explains the most comes first."""
+    today, column = series[-1]
+    points: dict[str, list[Point]] = defaultdict(list)
+    for past, profile in series:
+        for measure, reading in measures.column_readings(profile, past.profile.rows):
+            points[measure.name].append(Point(past.day, reading, past.accepted))
+    changes = [
+        _in_context(_change(measure, points[measure.name], column.column, settings), series)
+        for measure, _ in measures.column_readings(column, today.profile.rows)
+    ]
+    with_ids = [(past, profile) for past, profile in series if profile.has_ids]
+    return changes + _id_changes(with_ids, settings) if column.has_ids else changes
+
+
+def is_daily_constant(series: Series) -> bool:
+    """As the date or the weekday is, of which a new value each day is no news."""
+    return all(profile.distinct <= 1 for _, profile in series[-2:])
+
+
+def _change(measure: Measure, points: Sequence[Point], column: str, settings: DriftSettings) -> Change:
+    *earlier, today = points
+    if not earlier:
+        return Change(measure, today.reading.value, None)
+    if factor := settings.threshold_for(column, measure.setting):
+        measure = measure.with_threshold(factor)
+    judgement = judge(measure, today, earlier)
+    return Change(measure, today.reading.value, judgement, judgement.strays)
+
+
+def _in_context(change: Change, series: Series) -> Change:
+    name = change.measure.name
+    if name == measures.TOP_SHARE.name and change.value < _DOMINANT_SHARE:
+        return replace(change, alarms=False)
+    if name == measures.SCALE.name and change.judgement and is_daily_constant(series):
+        return replace(
+            change, alarms=change.alarms and abs(change.judgement.change) > math.log(_CONSTANT_FACTOR)
+        )
+    return change
+
+
+def _id_changes(series: Series, settings: DriftSettings) -> list[Change]:
+    """Popular ids come and go, and so do rare ones. It takes two signs out of three to raise an alarm."""
+    if len(series) < 2:
+        return []
+    (last_day, _), (today, column) = series[-2:]
+    usual_points, known_points = _id_points(series)
+    known = _change(measures.KNOWN_IDS, known_points, column.column, settings)
+    has_usual = usual_points and usual_points[-1].day == today.day
+    usual = [_change(measures.USUAL_IDS, usual_points, column.column, settings)] if has_usual else []
+
+    if known.judgement:
+        vanished = known.value < _VANISHED * known.judgement.expected
+    else:
+        vanished = known.value < _NONE_RECUR and not _CALENDAR_NAME.search(column.name)
+    signs = vanished + known.alarms + any(change.alarms for change in usual)
+    # Over days that were left out, more ids have churned than the history can tell.
+    follows_on = (today.day - last_day.day).days == 1
+    alarms = signs >= 2 and (vanished or follows_on) and not is_daily_constant(series)
+    return [replace(change, alarms=alarms and change.alarms) for change in (*usual, known)]
+
+
+def _id_points(series: Series) -> tuple[list[Point], list[Point]]:
+    """Each day against the days before it. A lone earlier day has only itself to show its common ids."""
+    usual, known = [], []
+    profiles = [profile for _, profile in series]
+    for index, (past, profile) in enumerate(series):
+        recent = profiles[max(index - RECENT_DAYS, 0) : index]
+        if recent:
+            known.append(Point(past.day, known_ids(profile, recent), past.accepted))
+        if (recent or len(series) == 2) and (reading := usual_ids(profile, recent or [profile])):
+            usual.append(Point(past.day, reading, past.accepted))
+    return usual, known

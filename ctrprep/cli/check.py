@@ -1,0 +1,102 @@
+"""`ctrprep check`."""
+
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctrprep.check import DEFAULT_BAD_ROW_RATE
+from ctrprep.cli.options import AsJson, SchemaPath, Threads
+from ctrprep.errors import UsageError
+from ctrprep.findings import Severity, Verdict
+
+if TYPE_CHECKING:
+    from ctrprep.check.day import DayCheck
+    from ctrprep.config.drift import DriftSettings
+
+_DRIFT = "Comparing with earlier days"
+
+
+def check(
+    schema: SchemaPath,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[DATA...]", help="Files, folders, globs or URLs.", show_default="the config's own"
+        ),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Make errors of what EasyRec's own reader fails on.")
+    ] = False,
+    max_bad_row_rate: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of rows that may be bad.")
+    ] = DEFAULT_BAD_ROW_RATE,
+    rejected: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="Keep the bad rows, with their reasons.")
+    ] = None,
+    history: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="Compare with the days recorded here, and record this one if it is ready.",
+            rich_help_panel=_DRIFT,
+        ),
+    ] = None,
+    day: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="The data's day: 2026-12-24 or 20261224.", rich_help_panel=_DRIFT),
+    ] = None,
+    drift: Annotated[
+        str | None,
+        typer.Option(metavar="FILE.yaml", help="Thresholds, as in a job's `drift`.", rich_help_panel=_DRIFT),
+    ] = None,
+    accept: Annotated[
+        bool,
+        typer.Option("--accept", help="Take this day's drift as the new normal.", rich_help_panel=_DRIFT),
+    ] = False,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that data is fit to train on, and locate every fault."""
+    from ctrprep.config.day_pattern import parse_day
+    from ctrprep.config.drift import DriftSettings, read_drift_settings
+    from ctrprep.config.load import load_config
+    from ctrprep.config.yaml_file import read_yaml
+
+    if not 0 <= max_bad_row_rate <= 1:
+        raise UsageError("--max-bad-row-rate is a share, from 0 to 1.", hint="0.001 allows one row in 1,000.")
+    if (history or day or drift or accept) and not (history and day):
+        raise UsageError("Comparing with earlier days takes both --history and --day.")
+    data_day = parse_day(day) if day else None
+    config = load_config(schema)
+    settings = read_drift_settings(read_yaml(drift)) if drift else DriftSettings()
+    settings.check_columns(config.schema)
+
+    from ctrprep.cli.checking import check_files, conclude, list_data
+
+    listing = list_data(config, data)
+    checked = check_files(
+        config, listing, threads=threads, strict=strict, max_bad_row_rate=max_bad_row_rate, rejected=rejected
+    )
+    if history and data_day:
+        checked = _compare_and_record(checked, history, data_day, settings, accept=accept)
+    conclude(checked, as_json=as_json)
+
+
+def _compare_and_record(
+    checked: "DayCheck", folder: str, day: date, settings: "DriftSettings", *, accept: bool
+) -> "DayCheck":
+    from ctrprep.check.drift import compare
+    from ctrprep.check.history import History
+
+    history = History(folder)
+    findings = compare(day, checked.profile, history.before(day), settings).findings
+    if accept:
+        findings = tuple(replace(finding, severity=Severity.WARNING) for finding in findings)
+    checked = checked.with_findings(findings)
+    if checked.verdict == Verdict.READY:
+        history.record(day, checked.profile, accepted=accept)
+    else:
+        history.forget(day)
+    return checked

@@ -1,0 +1,71 @@
+"""What `check` and `pre_check` share: reading the data with progress, and showing the result."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import typer
+
+from ctrprep import storage
+from ctrprep.check.day import DayCheck, merge_checks
+from ctrprep.check.rejected import write_rejected
+from ctrprep.check.split import check_split
+from ctrprep.cli.options import thread_count
+from ctrprep.cli.output import print_json
+from ctrprep.cli.progress import progress
+from ctrprep.config.loaded import LoadedConfig
+from ctrprep.data.sources import Listing, find_files
+from ctrprep.data.splits import whole_files
+from ctrprep.errors import UsageError
+from ctrprep.findings import Verdict
+from ctrprep.report.findings import print_findings, print_verdict
+
+
+def list_data(config: LoadedConfig, paths: Sequence[str] | None) -> Listing:
+    if not paths and not config.data_paths:
+        raise UsageError(
+            "No data was given, and the schema names none.", hint="Add the files, folders or globs to check."
+        )
+    return find_files(paths or config.data_paths, config.schema.layout)
+
+
+def check_files(
+    config: LoadedConfig,
+    listing: Listing,
+    *,
+    threads: int | None,
+    strict: bool,
+    max_bad_row_rate: float,
+    whole_day: bool = True,
+    rejected: str | None = None,
+) -> DayCheck:
+    split = whole_files(listing.files)
+    with ExitStack() as stack:
+        draft = (
+            storage.join(stack.enter_context(tempfile.TemporaryDirectory()), "rejected") if rejected else None
+        )
+        with progress("Checking", split.size) as advance:
+            checked = check_split(
+                config.schema,
+                split,
+                threads=thread_count(threads),
+                strict=strict,
+                rejected_path=draft,
+                on_bytes=advance,
+            )
+        day = merge_checks(
+            config.schema, listing, [checked], max_bad_row_rate=max_bad_row_rate, whole_day=whole_day
+        )
+        if rejected and draft:
+            write_rejected(day, [draft], rejected)
+    return day.with_findings(config.findings)
+
+
+def conclude(day: DayCheck, *, as_json: bool) -> None:
+    if as_json:
+        print_json(day.document())
+    else:
+        print_findings(day.findings)
+        print_verdict(day)
+    if day.verdict == Verdict.BLOCKED:
+        raise typer.Exit(1)

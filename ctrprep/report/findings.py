@@ -1,0 +1,113 @@
+"""Findings and verdicts as text for a terminal. It needs no library, so that commands start quickly."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TextIO
+
+from ctrprep.findings import Example, Finding, Verdict, worst_first
+from ctrprep.report.text import printable
+
+if TYPE_CHECKING:
+    from ctrprep.check.day import DayCheck
+
+_MAX_FINDINGS = 30
+_MAX_COLUMNS = 8  # of one finding that many columns share
+_MAX_WIDTH = 110
+_INDENT = "  "
+_CODES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "cyan": "36"}
+
+
+@dataclass(frozen=True)
+class _Page:
+    """How text is set on one stream. Only a terminal gets colours and wrapped lines."""
+
+    width: int | None
+    in_colour: bool
+
+    @classmethod
+    def of(cls, stream: TextIO) -> "_Page":
+        if not stream.isatty():
+            return cls(None, in_colour=False)
+        is_plain = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+        return cls(max(min(shutil.get_terminal_size().columns, _MAX_WIDTH), 40), not is_plain)
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if self.in_colour and text else text
+
+    def paragraph(self, text: str) -> list[str]:
+        text = printable(text)
+        lines = (
+            textwrap.wrap(text, self.width - len(_INDENT), break_long_words=False, break_on_hyphens=False)
+            if self.width
+            else [text]
+        )
+        return [_INDENT + line for line in lines]
+
+
+def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) -> None:
+    """Errors first. Findings that differ only in their column are shown as one."""
+    stream = stream or sys.stdout
+    page = _Page.of(stream)
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in worst_first(findings):
+        groups.setdefault((finding.severity, finding.code, finding.message, finding.hint), []).append(finding)
+    for group in list(groups.values())[:_MAX_FINDINGS]:
+        print(*_group_lines(group, page), "", sep="\n", file=stream)
+    if len(groups) > _MAX_FINDINGS:
+        print(f"... and {len(groups) - _MAX_FINDINGS:,} more; --json lists them all.\n", file=stream)
+
+
+def print_verdict(day: "DayCheck") -> None:
+    page = _Page.of(sys.stdout)
+    verdict = page.paint(day.verdict.upper(), "green" if day.verdict == Verdict.READY else "red")
+    errors = sum(finding.is_error for finding in day.findings)
+    tallies = {"bad row": day.bad_rows, "error": errors, "warning": len(day.findings) - errors}
+    trouble = ", ".join(_counted(count, noun) for noun, count in tallies.items() if count)
+    if day.verdict == Verdict.READY and day.bad_rows:
+        trouble += "; the bad rows are within the budget"
+    print(
+        f"{verdict}  {_counted(day.rows, 'row')} in {_counted(len(day.files), 'file')}: {trouble or 'no findings'}"
+    )
+    rates = [f"{printable(name)} {rate:.2%}" for name, rate in day.label_rates.items() if rate is not None]
+    if rates:
+        print(" " * len(day.verdict), page.paint(f"positive labels: {', '.join(rates)}", "dim"), sep="  ")
+
+
+def _group_lines(group: Sequence[Finding], page: _Page) -> Iterator[str]:
+    first = group[0]
+    count = sum(finding.count for finding in group)
+    columns = [printable(finding.column) for finding in group if finding.column]
+    more = f" and {len(columns) - _MAX_COLUMNS:,} more" if len(columns) > _MAX_COLUMNS else ""
+    parts = [
+        page.paint(first.severity, "red" if first.is_error else "yellow"),
+        page.paint(first.code, "bold"),
+        f"in {page.paint(', '.join(columns[:_MAX_COLUMNS]), 'bold')}{more}" if columns else "",
+        page.paint(f"({count:,} times)", "dim") if count > 1 else "",
+    ]
+    yield " ".join(filter(None, parts))
+    yield from page.paragraph(first.message)
+    if len(group) == 1:
+        rows = [(_place(example), example.value or "") for example in first.examples]
+    else:
+        rows = [
+            (_place(example), ": ".join(filter(None, (finding.column, example.value))))
+            for finding in group[:_MAX_COLUMNS]
+            for example in finding.examples[:1]
+        ]
+    place_width = max((len(place) for place, _ in rows), default=0)
+    for place, value in rows:
+        yield f"{_INDENT * 2}{page.paint(place, 'cyan')}{' ' * (place_width - len(place))}  {printable(value)}".rstrip()
+    if first.hint:
+        yield from (page.paint(line, "dim") for line in page.paragraph(f"hint: {first.hint}"))
+
+
+def _place(example: Example) -> str:
+    return printable(":".join(str(part) for part in (example.file, example.line) if part is not None))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
