@@ -101,7 +101,7 @@ def load_monitors(
     if not 1 <= bucket_size <= MAX_BUCKET_SIZE:
         raise UsageError(f"The bucket size must be from 1 to {MAX_BUCKET_SIZE:,}, but is {bucket_size}.")
     document = read_yaml(os.fspath(path))
-    if not _has_key(document, "monitors"):
+    if "monitors" not in document.names():
         raise document.error("The key 'monitors' is missing.", "List the monitors under `monitors:`.")
     listed = document.mapping().get("monitors")
     entries = listed.items() if listed and (listed.is_list or listed.is_mapping or listed.text()) else []
@@ -148,7 +148,7 @@ def _monitor(entry: Value, bucket_size: int) -> MonitorSpec:
     method = Method(keys["method"].choice(list(Method)))
     needed = _METHOD_KEYS[method]
     # An empty mask, which `mapping` leaves out, means none to this method.
-    empty_mask = method == Method.CMATCH_RANK_MASK and _has_key(entry, "mask")
+    empty_mask = method == Method.CMATCH_RANK_MASK and "mask" in entry.names()
     entry.mapping(required=[key for key in needed if key != "mask" or not empty_mask])
 
     fields = _group_fields(keys, method) if method in _GROUP_KEYS else _bucket_fields(keys, bucket_size)
@@ -234,8 +234,3 @@ def _name(value: Value) -> str:
     if not (name := value.text().strip()):
         raise value.error(f"`{value.key}` is empty.")
     return name
-
-
-def _has_key(mapping: Value, key: str) -> bool:
-    """Unlike `Value.mapping`, this sees a key whose value is empty."""
-    return key in mapping._entries(merging=())

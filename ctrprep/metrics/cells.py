@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ctrprep.data.kernels.farmhash import fingerprint64
-from ctrprep.data.kernels.numbers import LOOSE, OK, parse_bool, parse_int64, parse_uint64
+from ctrprep.data.kernels.numbers import LOOSE, OK, parse_uint64
 from ctrprep.data.kernels.vectors import Bytes, Word
 from ctrprep.data.strings import parse_numbers
 from ctrprep.data.text import Positions, Text
@@ -91,9 +92,7 @@ class Cells:
     def integers(self) -> tuple[NDArray[np.int64], Flags | None]:
         """The values, and which cells are no whole number. True and false are 1 and 0."""
         if isinstance(self.values, Text):
-            values, bad = np.empty(len(self), np.int64), np.empty(len(self), np.bool_)
-            _parse_integers(self.values.data, self.values.starts, self.values.ends, values, bad)
-            return values, bad
+            return _parse_integers(self.values)
         if self.values.dtype.kind != "f":
             return self.values.astype(np.int64, copy=False), self.missing
         with np.errstate(invalid="ignore"):
@@ -134,22 +133,20 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
     return view
 
 
+def _parse_integers(text: Text) -> tuple[NDArray[np.int64], Flags]:
+    values, status = parse_numbers(text, np.int64)
+    bad = (status != OK) & (status != LOOSE)
+    if bad.any():
+        for value, word in enumerate(("false", "true")):
+            spelt = np.asarray(pc.match_substring_regex(text.to_arrow(), rf"(?i)^\s*{word}\s*$"))
+            values[spelt], bad[spelt] = value, False
+    return values, bad
+
+
 @kernel
 def _narrow_labels(values: NDArray[np.int64], labels: NDArray[np.uint8]) -> None:
     for row in range(len(values)):
         labels[row] = NOT_A_LABEL if values[row] >> 1 else values[row]
-
-
-@kernel
-def _parse_integers(
-    data: Bytes, starts: Positions, ends: Positions, values: NDArray[Any], bad: Flags
-) -> None:
-    for row in range(len(starts)):
-        value, status = parse_int64(data, np.int64(starts[row]), np.int64(ends[row]))
-        if status != OK and status != LOOSE:
-            value, status = parse_bool(data, np.int64(starts[row]), np.int64(ends[row]))
-        values[row] = value
-        bad[row] = status != OK and status != LOOSE
 
 
 @kernel

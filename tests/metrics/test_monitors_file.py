@@ -1,0 +1,84 @@
+import pytest
+
+from ctrprep import ConfigError
+from ctrprep.config.loaded import GroupedAuc, LoadedConfig
+from ctrprep.config.monitors import Method, MonitorSpec, default_monitors, load_monitors
+from ctrprep.config.schema import FileFormat, Label, LabelKind, Layout, Schema
+
+CMATCH = {"method": "CmatchRankAucCalculator", "cmatch_var": "c", "cmatch_group": "1_1", "ignore_rank": False}
+
+
+def test_unquoted_groups_mean_what_was_typed(tmp_path):
+    path = tmp_path / "monitors.yaml"
+    common = "method: CmatchRankMaskAucCalculator, phase: JOINING, label: y, target: p, cmatch_var: c, mask: "
+    path.write_text(
+        f"monitors:\n- {{name: a, cmatch_group: 222_1, ignore_rank: false, {common}''}}\n"
+        f"- {{name: b, cmatch_group: [222, 223_4], ignore_rank: true, {common}}}\n"
+    )
+    first, second = load_monitors(path)
+    assert (first.cmatch_group, first.mask) == (((222, 1),), None)
+    assert (second.cmatch_group, second.mask) == (((222, None), (223, None)), None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "line", "message"),
+    [
+        ([{"method": "AucCalculater"}], 3, "Did you mean 'AucCalculator'"),
+        ([{"method": "F1"}], 3, "WuAucCalculator"),
+        ([{"phase": "JOIN"}], 4, "Did you mean 'JOINING'"),
+        ([{}, {}], 7, "already used on line 2"),
+        ([{"label": None}], 2, "'label' is missing"),
+        ([{"method": "MaskAucCalculator"}], 2, "'mask' is missing"),
+        ([CMATCH | {"method": "CmatchRankMaskAucCalculator"}], 2, "'mask' is missing"),
+        ([CMATCH | {"cmatch_group": 222}], 8, "has no rank"),
+        ([CMATCH | {"cmatch_group": "222,223", "ignore_rank": True}], 8, "with spaces"),
+        ([CMATCH | {"cmatch_group": ""}], 8, "is empty"),
+        ([CMATCH | {"method": "MultiTaskAucCalculator", "target": "a b"}], 6, "2 columns.*1 entries"),
+        ([{"method": "gauc", "uid": "u", "weight": "w"}], 8, "does not apply"),
+        ([{"negative_sampling_rate": 0}], 7, "at least"),
+    ],
+)
+def test_a_mistake_is_located(monitors_file, changes, line, message):
+    with pytest.raises(ConfigError, match=message) as caught:
+        load_monitors(monitors_file(*changes))
+    assert caught.value.line == line
+
+
+def test_the_list_may_be_empty_but_not_absent(tmp_path):
+    path = tmp_path / "monitors.yaml"
+    for text in ("monitors:", "monitors: []", "monitors: ''"):
+        path.write_text(text)
+        assert load_monitors(path) == ()
+    path.write_text("monitor: []")
+    with pytest.raises(ConfigError, match="'monitors' is missing"):
+        load_monitors(path)
+
+
+def test_other_keys_are_ignored_and_a_near_miss_is_mentioned(monitors_file, caplog):
+    (spec,) = load_monitors(monitors_file({"owner": "ads", "mask": "unused", "wieght": "w"}))
+    assert spec.columns == ("label", "pred")
+    assert [message.rpartition(". ")[2] for message in caplog.messages] == ["Did you mean 'weight'?"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_per_pass"),
+    [("pass_monday_auc", True), ("day_bypass", False), ("passauc", True), ("ctr", False)],
+)
+def test_the_name_tells_pass_from_day(name, is_per_pass):
+    assert MonitorSpec(name, Method.AUC, "y", ("p",)).is_per_pass == is_per_pass
+
+
+def test_default_monitors():
+    labels = (Label("click"), Label("buy"), Label("price", LabelKind.REAL))
+    grouped = (
+        GroupedAuc("gauc", "click", "user"),
+        GroupedAuc("gauc", "click", "shop"),
+        GroupedAuc("gauc", "buy", "u"),
+    )
+    config = LoadedConfig(Schema(Layout(FileFormat.CSV), labels), grouped_aucs=grouped)
+    specs = default_monitors(config, {"click": "probs", "price": "y"})
+    assert [(spec.name, spec.columns) for spec in specs] == [
+        ("click_auc", ("click", "probs")),
+        ("click_gauc", ("click", "probs", "user")),
+        ("click_gauc_shop_mean", ("click", "probs", "shop")),
+    ]
