@@ -1,6 +1,6 @@
 """From a chunk of slot lines to a block."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,19 +8,13 @@ from numpy.typing import NDArray
 from ctrprep.data.batch import Batch, Column
 from ctrprep.data.block import Block, LineChunk, RawColumn, ReadOptions
 from ctrprep.data.faults import Fault
-from ctrprep.data.formats.slots.cells import CELL, EDGES_PER_STEP
+from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
+from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
 from ctrprep.data.formats.slots.names import name_table
-from ctrprep.data.formats.slots.plan import LOGKEY_COLUMNS, Grammar, Kind, Part, part_records
+from ctrprep.data.formats.slots.plan import Grammar, Kind, Part, Records, part_records
 from ctrprep.data.formats.slots.problems import FIRST_ERROR, FIRST_UNTIDY, Problem, rule_for
-from ctrprep.data.formats.slots.rows import (
-    FURTHER_ID,
-    Marks,
-    Scratch,
-    Tables,
-    find_line_ends,
-    merge_further_ids,
-    read_rows,
-)
+from ctrprep.data.formats.slots.tokens import EDGES_PER_STEP, find_line_ends
+from ctrprep.data.formats.slots.values import LOGKEY_DIGITS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
@@ -33,7 +27,7 @@ def raw_names(parts: Sequence[Part]) -> list[str]:
     """The columns that have one value a row, an id slot's being its first."""
     names = [part.name for part in parts if part.width == 1]
     if any(part.kind == Kind.LOGKEY for part in parts):
-        names += ["ins_id", *LOGKEY_COLUMNS]
+        names += ["ins_id", *LOGKEY_DIGITS]
     return list(dict.fromkeys(names))
 
 
@@ -48,131 +42,120 @@ class SlotParser:
         self._parts = parts
         self._grammar = grammar
         self._raw_columns = options.raw_columns
-        self._rejected_from = int(FIRST_UNTIDY if options.strict else FIRST_ERROR)
-        self._records, self._integer_columns, self._real_columns = part_records(parts)
-        self._columns: list[int] = self._records["column"].tolist()
+        self._rejected_from = FIRST_UNTIDY if options.strict else FIRST_ERROR
+        self._records = part_records(parts)
         self._names = name_table({parts[index].name: index for index in range(grammar.leading, len(parts))})
+        self._fixed_parts = np.flatnonzero(self._records["kind"] != Kind.IDS).astype(np.int32)
+        self._real_width = sum(part.width for part in parts if part.is_real)
+        self._parts_per_field = int(np.unique(self._records["position"], return_counts=True)[1].max())
 
     def __call__(self, chunk: LineChunk) -> Block:
-        lines = _lines(chunk)
-        tables, marks = self._new_tables(len(lines), chunk.size), self._new_marks(len(lines))
-        rows, further = read_rows(
-            chunk.data,
-            lines.ends,
-            self._grammar,
-            self._records,
-            *self._names,
-            self._rejected_from,
-            self._new_scratch(int(lines.sizes.max(initial=0))),
-            tables,
-            marks,
+        lines, found = self._find(chunk)
+        rows = len(found.counts)
+        empty_rows, further_values = np.zeros((2, len(self._parts)), np.int32)
+        tally(found.counts, empty_rows, further_values)
+        ragged = self._lay_out(found, further_values)
+        reals = np.zeros((rows, self._real_width), np.float32)
+        has_faults = read_cells(chunk.data, self._records, found, ragged, reals) > 0
+        batch, raw = self._columns(chunk.data, found, ragged, reals)
+
+        faults, rejected = self._faults(chunk.data, found) if has_faults else ((), np.empty(0, np.int64))
+        bad_rows = found.rows[rejected][found.rows[rejected] != NO_ROW]
+        if len(bad_rows):
+            good_rows = np.delete(np.arange(rows), bad_rows)
+            batch, raw = batch.take(good_rows), {name: column.take(good_rows) for name, column in raw.items()}
+            empty_rows -= np.count_nonzero(found.counts[bad_rows] == 0, axis=0)
+        empty_cells = {self._parts[part].name: int(empty_rows[part]) for part in np.flatnonzero(empty_rows)}
+        return Block(len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells)
+
+    def _find(self, chunk: LineChunk) -> tuple[Text, Found]:
+        lines, most_values = _lines(chunk)
+        rows = np.count_nonzero(lines.sizes) + 1
+        # Columns that are an odd number of cache lines apart do not evict one another.
+        stride = (rows // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
+        found = Found(
+            cells=np.empty(most_values * self._parts_per_field + rows * len(self._fixed_parts), CELL),
+            cell_ends=np.empty(len(lines), np.int32),
+            rows=np.empty(len(lines), np.int32),
+            counts=np.zeros((rows, len(self._parts)), np.int32),
+            integers=np.zeros((len(self._parts), stride), np.int64),
         )
-        tables = tables._replace(
-            integers=tables.integers[:, :rows], reals=tables.reals[:rows], further=tables.further[:further]
+        edges = np.empty(lines.sizes.max(initial=0) + 1 + EDGES_PER_STEP, np.int32)
+        rows, listed = find_cells(
+            chunk.data, lines.ends, self._grammar, self._records, self._fixed_parts, *self._names, edges, found
         )
-        rejected = np.flatnonzero(marks.worst >= self._rejected_from)
-        return Block(
-            lines=len(lines),
-            batch=Batch(self._batch_columns(tables), rows),
-            rejected_lines=rejected,
-            rejected_text=lines.take(rejected),
-            faults=self._faults(chunk.data, marks),
-            raw=self._raw(chunk.data, tables) if self._raw_columns else {},
-            empty_cells={
-                part.name: count for part, count in zip(self._parts, tables.empty_counts.tolist(), strict=True) if count
-            },
+        return lines, found._replace(cells=found.cells[:listed], counts=found.counts[:rows])
+
+    def _lay_out(self, found: Found, further_values: Positions) -> Ragged:
+        is_ragged = (self._records["kind"] == Kind.IDS) & (further_values > 0)
+        starts = offsets_of(further_values[is_ragged] + len(found.counts))
+        ragged = Ragged(
+            places=np.where(is_ragged, np.cumsum(is_ragged) - 1, NOT_RAGGED),
+            starts=starts,
+            lods=np.empty((len(starts) - 1, len(found.counts) + 1), np.int64),
+            values=np.empty(starts[-1], np.int64),
         )
+        lay_out_ragged(found, ragged)
+        return ragged
 
-    def _new_tables(self, lines: int, size: int) -> Tables:
-        # Columns an odd number of cache lines apart do not evict one another.
-        stride = (lines // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
-        return Tables(
-            integers=np.zeros((self._integer_columns, stride), np.int64),
-            reals=np.zeros((lines, self._real_columns), np.float32),
-            further=np.empty(size // 2, FURTHER_ID),
-            further_counts=np.zeros(len(self._parts), np.int32),
-            empty_counts=np.zeros(len(self._parts), np.int32),
-        )
-
-    def _new_marks(self, lines: int) -> Marks:
-        shape = lines, len(self._parts) + 1
-        return Marks(np.zeros(lines, np.uint8), np.zeros(shape, np.uint8), np.empty((*shape, 2), np.int32))
-
-    def _new_scratch(self, longest_line: int) -> Scratch:
-        return Scratch(
-            edges=np.empty(longest_line + 1 + EDGES_PER_STEP, np.int32),
-            cells=np.empty(longest_line + 1, CELL),
-            counts=np.zeros(len(self._parts), np.int32),
-        )
-
-    def _batch_columns(self, tables: Tables) -> dict[str, Column]:
-        ragged = self._ragged_columns(tables)
-        one_a_row = np.arange(len(tables.reals) + 1)
-        columns = {}
-        for index, (part, column) in enumerate(zip(self._parts, self._columns, strict=True)):
-            if part.kind == Kind.IDS:
-                columns[part.name] = ragged[index] if index in ragged else Column(tables.integers[column], one_a_row)
-            elif part.is_real:
-                columns[part.name] = Column(np.ascontiguousarray(tables.reals[:, column : column + part.width]))
-            elif part.kind == Kind.LOGKEY:
-                columns["cmatch"] = Column(tables.integers[column + 2].reshape(-1, 1))
-                columns["rank"] = Column(tables.integers[column + 3].reshape(-1, 1))
-            elif part.kind != Kind.TEXT:
-                columns[part.name] = Column(tables.integers[column].reshape(-1, 1))
-        return columns
-
-    def _ragged_columns(self, tables: Tables) -> dict[int, Column]:
-        """By part, the id slots that have more than one id in some row."""
-        if not len(tables.further):
-            return {}
-        rows = len(tables.reals)
-        is_ragged = (self._records["kind"] == Kind.IDS) & (tables.further_counts > 0)
-        starts = offsets_of(tables.further_counts[is_ragged] + rows)
-        lods = np.zeros((len(starts) - 1, rows + 1), np.int64)
-        values = np.empty(starts[-1], np.int64)
-        firsts = np.ascontiguousarray(tables.integers[self._records["column"][is_ragged]])
-        merge_further_ids(firsts, tables.further, np.cumsum(is_ragged) - 1, starts, lods, values)
-        bounds = starts.tolist()
-        return {
-            part: Column(values[bounds[place] : bounds[place + 1]], lods[place])
-            for place, part in enumerate(np.flatnonzero(is_ragged).tolist())
-        }
-
-    def _raw(self, data: Bytes, tables: Tables) -> dict[str, RawColumn]:
+    def _columns(
+        self, data: Bytes, found: Found, ragged: Ragged, reals: NDArray[np.float32]
+    ) -> tuple[Batch, dict[str, RawColumn]]:
+        columns: dict[str, Column] = {}
         raw: dict[str, RawColumn] = {}
-        for part, column in zip(self._parts, self._columns, strict=True):
-            if part.kind in (Kind.TEXT, Kind.LOGKEY):
-                raw[part.name] = Text(data, *tables.integers[column : column + 2].astype(np.int32))
-            elif part.name in self._raw_columns:
-                raw[part.name] = tables.reals[:, column].copy() if part.is_real else tables.integers[column]
-            if part.kind == Kind.LOGKEY:
-                raw["ins_id"] = raw[part.name]
-                raw.update(zip(LOGKEY_COLUMNS, tables.integers[column + 2 :], strict=False))
-        return {name: raw[name] for name in self._raw_columns}
+        one_a_row, starts = np.arange(len(reals) + 1), ragged.starts.tolist()
+        firsts = found.integers[:, : len(reals)]
+        layout = zip(self._parts, firsts, ragged.places.tolist(), self._records["column"].tolist(), strict=True)
+        for part, integers, place, column in layout:
+            if place != NOT_RAGGED:
+                columns[part.name] = Column(ragged.values[starts[place] : starts[place + 1]], ragged.lods[place])
+            elif part.kind == Kind.IDS:
+                columns[part.name] = Column(integers, one_a_row)
+            elif part.is_real:
+                columns[part.name] = Column(np.ascontiguousarray(reals[:, column : column + part.width]))
+            elif part.kind < Kind.TEXT:
+                columns[part.name] = Column(integers.reshape(-1, 1))
+            elif part.kind == Kind.TEXT:
+                raw[part.name] = text_of(data, integers)
+            else:
+                raw["ins_id"] = raw[part.name] = logkeys = text_of(data, integers)
+                raw.update(numbers := logkey_columns(logkeys))
+                columns.update({name: Column(numbers[name].reshape(-1, 1)) for name in ("cmatch", "rank")})
+        wanted = {name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns}
+        return Batch(columns, len(reals)), wanted
 
-    def _faults(self, data: Bytes, marks: Marks) -> tuple[Fault, ...]:
-        marked = np.flatnonzero(marks.worst)
-        if not len(marked):
-            return ()
-        problems = marks.problems[marked]
+    def _faults(self, data: Bytes, found: Found) -> tuple[tuple[Fault, ...], NDArray[np.int64]]:
+        """Also gives the rejected lines."""
+        faulty = np.flatnonzero(found.cells["problem"])
+        cells, lines = found.cells[faulty], np.searchsorted(found.cell_ends, faulty, side="right")
+        rejects = cells["problem"] >= self._rejected_from
+        rejected = np.unique(lines[rejects])
         # What is said of a kept row would be untrue of a rejected one.
-        problems[(marks.worst[marked, None] >= self._rejected_from) & (problems < self._rejected_from)] = 0
-        faults = []
-        for index in np.flatnonzero(problems.any(axis=0)).tolist():
+        holds = rejects | ~np.isin(lines, rejected)
+        return tuple(self._grouped(data, cells[holds], lines[holds])), rejected
+
+    def _grouped(self, data: Bytes, cells: Records, lines: NDArray[np.int64]) -> Iterator[Fault]:
+        keys = cells["part"].astype(np.int64) * len(Problem) + cells["problem"]
+        order = np.argsort(keys, kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            index, problem = divmod(int(keys[group[0]]), len(Problem))
             part = self._parts[index] if index < len(self._parts) else None
-            for problem in np.flatnonzero(np.bincount(problems[:, index])[1:]) + 1:
-                lines = marked[problems[:, index] == problem]
-                values = _excerpts(data, marks.spans[lines[:MAX_EXAMPLES], index])
-                faults.append(Fault(rule_for(Problem(problem), part), part.name if part else None, lines, values))
-        return tuple(faults)
+            group = group[np.diff(lines[group], prepend=-1) > 0]
+            values = tuple(_excerpt(data, cell["start"], cell["end"]) for cell in cells[group[:MAX_EXAMPLES]])
+            yield Fault(rule_for(Problem(problem), part), part.name if part else None, lines[group], values)
 
 
-def _lines(chunk: LineChunk) -> Text:
+def _lines(chunk: LineChunk) -> tuple[Text, int]:
+    """Also gives a bound on the number of values."""
     ends = np.empty(chunk.size + 1, np.int32)
     ends[0] = -1
-    ends = ends[: find_line_ends(chunk.data, chunk.size, ends[1:]) + 1].copy()
-    return Text(chunk.data, ends[:-1] + 1, ends[1:])
+    lines, most_values = find_line_ends(chunk.data, chunk.size, ends[1:])
+    return Text(chunk.data, ends[:lines] + 1, ends[1 : lines + 1].copy()), most_values
 
 
-def _excerpts(data: Bytes, spans: Positions) -> tuple[str, ...]:
-    return tuple(data[start : min(end, start + 80)].tobytes().decode(errors="replace") for start, end in spans)
+def _first_values(column: Column) -> NDArray[np.generic]:
+    return column.values[:, 0] if column.lod is None else column.values[column.lod[:-1]]
+
+
+def _excerpt(data: Bytes, start: int, end: int) -> str:
+    return data[start : min(end, start + 80)].tobytes().decode(errors="replace")

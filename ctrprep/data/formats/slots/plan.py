@@ -19,8 +19,8 @@ class Kind(IntEnum):
     REAL_LABEL = 2
     CLASS_LABEL = 3
     LEADING_INTEGER = 4  # a label as Paddle's CTR reader takes it: `-1` and `5` as they are, `0.9` as 0
-    TEXT = 5  # fills two columns: its start and end in the chunk
-    LOGKEY = 6  # fills those two and LOGKEY_COLUMNS
+    TEXT = 5  # the prefixes come last
+    LOGKEY = 6
 
 
 class Syntax(IntEnum):
@@ -32,7 +32,6 @@ class Syntax(IntEnum):
     FIELDS = 3
 
 
-LOGKEY_COLUMNS = ("cmatch", "rank", "search_id")
 NO_LIMIT = 2**63 - 1
 
 _SYNTAX = {
@@ -43,7 +42,6 @@ _SYNTAX = {
     FileFormat.CTR_CSV: Syntax.FIELDS,
 }
 _LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
-_PREFIX_COLUMNS = {Kind.TEXT: 2, Kind.LOGKEY: 2 + len(LOGKEY_COLUMNS)}
 _PART = np.dtype([(field, np.int64) for field in ("kind", "width", "classes", "position", "column")], align=True)
 
 Records = NDArray[Any]
@@ -75,7 +73,7 @@ class Grammar(NamedTuple):
 
 
 def grammar_of(file_format: FileFormat, parts: Sequence[Part], skips_stray_tokens: bool = False) -> Grammar:
-    prefixes = sum(part.kind in _PREFIX_COLUMNS for part in parts)
+    prefixes = sum(part.kind >= Kind.TEXT for part in parts)
     picks_fields = any(part.position is not None for part in parts)
     return Grammar(
         syntax=int(_SYNTAX[file_format]),
@@ -97,18 +95,15 @@ def parts_of(schema: Schema) -> tuple[Part, ...]:
     return tuple(parts)
 
 
-def part_records(parts: Sequence[Part]) -> tuple[Records, int, int]:
-    """The parts with their first column in the table of integers or of reals, and those tables' widths."""
+def part_records(parts: Sequence[Part]) -> Records:
+    """The parts, each with its field's position and its first column in the table of real numbers."""
     records = []
-    integers, reals, position = 0, 0, -1
+    position, column = -1, 0
     for part in parts:
         position = position + 1 if part.position is None else part.position
-        records.append((part.kind, part.width, part.classes, position, reals if part.is_real else integers))
-        if part.is_real:
-            reals += part.width
-        else:
-            integers += _PREFIX_COLUMNS.get(part.kind, 1)
-    return np.array(records, _PART), integers, reals
+        records.append((part.kind, part.width, part.classes, position, column))
+        column += part.width if part.is_real else 0
+    return np.array(records, _PART)
 
 
 def _slot_part(slot: Slot) -> Part:

@@ -8,7 +8,7 @@ from ctrprep.data.formats.slots.plan import NO_LIMIT, Kind, Part
 
 
 class Problem(IntEnum):
-    """From mild to grave: a part of a row is reported for its gravest."""
+    """From mild to grave."""
 
     NONE = 0
     MISSING_DENSE = 1
@@ -60,7 +60,7 @@ _RULES = {
     Problem.NULL_MARKER: Rule(
         "null_marker",
         Effect.UNTIDY,
-        "A null marker stands for a number, and is read as absent.",
+        "A null marker stands for a number, and is read as 0.",
         "Paddle's readers do not know such markers; write 0 instead.",
     ),
     Problem.LOOSE_ID: Rule(

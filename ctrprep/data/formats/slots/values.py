@@ -1,9 +1,15 @@
 """Kernels that read one cell, `data[start:end]`. Each gives a value and a problem."""
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.data.formats.slots.plan import Kind
 from ctrprep.data.formats.slots.problems import Problem
+from ctrprep.data.formats.slots.tokens import plain_id
 from ctrprep.data.kernels.digits import MINUS, NINE, PLUS, ZERO, read_digits
 from ctrprep.data.kernels.numbers import (
     EMPTY,
+    FRACTION,
     LOOSE,
     NOT_FINITE,
     NULL,
@@ -14,7 +20,10 @@ from ctrprep.data.kernels.numbers import (
     parse_uint64,
 )
 from ctrprep.data.kernels.vectors import Bytes, Word, signed
-from ctrprep.jit import inline
+from ctrprep.data.text import Positions, Text
+from ctrprep.jit import inline, kernel
+
+LOGKEY_DIGITS = {"cmatch": (11, 13), "rank": (14, 15), "search_id": (16, 31)}  # first and last, from 0
 
 _LOGKEY_SIZE = 32
 _LOWER_A, _LOWER_F = b"af"
@@ -24,6 +33,9 @@ _LARGEST_EXACT_DOUBLE = Word(2**53)
 
 @inline
 def read_id(data: Bytes, start: int, end: int) -> tuple[int, Problem]:
+    bits, is_plain = plain_id(data, start, end)
+    if is_plain:
+        return bits, Problem.NONE
     value, status = parse_uint64(data, start, end)
     if status == OK:
         return signed(value), Problem.NONE
@@ -35,10 +47,12 @@ def read_id(data: Bytes, start: int, end: int) -> tuple[int, Problem]:
 
 
 @inline
-def read_dense(data: Bytes, start: int, end: int) -> tuple[float, Problem]:
+def read_real(data: Bytes, start: int, end: int, kind: int) -> tuple[float, Problem]:
     value, status = parse_float(data, start, end, True)
     if status == OK:
         return value, Problem.NONE
+    if kind != Kind.DENSE:
+        return 0.0, _label_problem(status)
     if status == NULL:
         return 0.0, Problem.NULL_MARKER
     if status == EMPTY:
@@ -47,50 +61,57 @@ def read_dense(data: Bytes, start: int, end: int) -> tuple[float, Problem]:
 
 
 @inline
-def as_label_problem(problem: Problem) -> Problem:
-    """What the problem of a dense value means for a label."""
-    if problem == Problem.NULL_MARKER or problem == Problem.VECTOR_HOLE:  # noqa: SIM109
-        return Problem.MISSING_LABEL
-    return Problem.NONE if problem == Problem.NONE else Problem.BAD_LABEL
-
-
-@inline
 def read_class(data: Bytes, start: int, end: int, classes: int) -> tuple[int, Problem]:
     """`1.0` is no untidiness here: MultiSlot labels are often float slots."""
     value, status = parse_int64(data, start, end)
     if (status == OK or status == LOOSE) and 0 <= value < classes:  # noqa: SIM109
         return value, Problem.NONE
-    return 0, Problem.MISSING_LABEL if status == EMPTY or status == NULL else Problem.BAD_LABEL  # noqa: SIM109
+    return 0, _label_problem(status)
 
 
 @inline
 def read_leading_integer(data: Bytes, start: int, end: int) -> tuple[int, Problem]:
     """The whole cell must be a number, but only its first digits count."""
-    _, problem = read_dense(data, start, end)
+    _, status = parse_int64(data, start, end)
     first = start + (data[start] == MINUS or data[start] == PLUS)
-    _, stop = read_digits(data, min(first, end), end, Word(0))
-    value, status = parse_int64(data, start, stop)
-    return value, Problem.BAD_LABEL if status == OVERFLOW else as_label_problem(problem)
+    magnitude, _ = read_digits(data, min(first, end), end, Word(0))
+    if status == OK or status == LOOSE or status == FRACTION:  # noqa: SIM109
+        return -signed(magnitude) if data[start] == MINUS else signed(magnitude), Problem.NONE
+    return 0, _label_problem(status)
 
 
 @inline
-def is_logkey(data: Bytes, start: int, end: int) -> bool:
-    is_hexadecimal = True
-    for at in range(start, end):
-        is_hexadecimal &= (ZERO <= data[at] <= NINE) | (_LOWER_A <= data[at] | _LOWER_CASE <= _LOWER_F)
-    return is_hexadecimal and end - start == _LOGKEY_SIZE
+def _label_problem(status: int) -> Problem:
+    return Problem.MISSING_LABEL if status == EMPTY or status == NULL else Problem.BAD_LABEL  # noqa: SIM109
 
 
 @inline
-def read_logkey(data: Bytes, start: int) -> tuple[int, int, int]:
-    """Its cmatch, rank and search id."""
-    return _hex(data, start + 11, start + 14), _hex(data, start + 14, start + 16), _hex(data, start + 16, start + 32)
+def read_text(data: Bytes, start: int, end: int, kind: int) -> tuple[int, Problem]:
+    """The value is the cell's place in the chunk, which `text_of` unpacks."""
+    is_sound = True
+    if kind == Kind.LOGKEY:
+        is_sound = end - start == _LOGKEY_SIZE
+        for at in range(start, end):
+            is_sound &= (ZERO <= data[at] <= NINE) | (_LOWER_A <= data[at] | _LOWER_CASE <= _LOWER_F)
+    return start << 32 | end, Problem.NONE if is_sound else Problem.BAD_LOGKEY
 
 
-@inline
-def _hex(data: Bytes, start: int, end: int) -> int:
-    value = 0
-    for at in range(start, end):
-        # A letter's low bits count from 1, and only letters have bit 6.
-        value = value << 4 | (data[at] & 15) + 9 * (data[at] >> 6)
-    return value
+def text_of(data: Bytes, places: NDArray[np.int64]) -> Text:
+    return Text(data, (places >> 32).astype(np.int32), places.astype(np.int32))
+
+
+def logkey_columns(logkeys: Text) -> dict[str, NDArray[np.int64]]:
+    columns = np.empty((len(LOGKEY_DIGITS), len(logkeys)), np.int64)
+    for column, (first, last) in zip(columns, LOGKEY_DIGITS.values(), strict=True):
+        _read_hexadecimal(logkeys.data, logkeys.starts, first, last, column)
+    return dict(zip(LOGKEY_DIGITS, columns, strict=True))
+
+
+@kernel
+def _read_hexadecimal(data: Bytes, starts: Positions, first: int, last: int, values: NDArray[np.int64]) -> None:
+    for row in range(len(starts)):
+        value = 0
+        for at in range(starts[row] + first, starts[row] + last + 1):
+            # A letter's low bits count from 1, and only letters have bit 6.
+            value = value << 4 | (data[at] & 15) + 9 * (data[at] >> 6)
+        values[row] = value
