@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ctrprep.cli.options import AsJson, Threads, thread_count
+from ctrprep.cli.options import AsJson, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
+from ctrprep.cores import thread_count
 from ctrprep.report.text import printable
 
 _SLICES_SHOWN = 20

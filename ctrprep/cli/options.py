@@ -1,6 +1,5 @@
 """Arguments that several commands share."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -13,11 +12,6 @@ SchemaPath = Annotated[
 DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs or URLs.")]
 JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
 Day = Annotated[str, typer.Option("--day", metavar="DAY", help="The data day: 2026-12-24 or 20261224.")]
+Force = Annotated[bool, typer.Option("--force", help="Redo stages whose inputs have not changed.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-
-
-def thread_count(threads: int | None) -> int:
-    if threads:
-        return threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

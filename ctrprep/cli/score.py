@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads, thread_count
+from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
+from ctrprep.cores import thread_count
 from ctrprep.errors import DataError, UsageError
 from ctrprep.report.text import printable
 

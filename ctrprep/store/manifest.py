@@ -67,6 +67,7 @@ class Manifest(BaseModel):
     day: date
     verdict: Verdict
     reason: str = ""  # one line on why the day is blocked
+    can_be_accepted: bool = False  # it is blocked by drift or metric gates alone
     acceptance: Acceptance | None = None
     rows: int = 0
     bad_rows: int = 0

@@ -1,0 +1,37 @@
+"""`ctrprep accept`."""
+
+import getpass
+from typing import Annotated
+
+import typer
+
+from ctrprep.cli.flow_console import checked_job, finish_with, quiet_prefect
+from ctrprep.cli.options import AsJson, Day, JobPath, Threads
+from ctrprep.errors import UsageError
+
+
+def accept(
+    job: JobPath,
+    day: Day,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the day is fit to train on after all.")],
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who says so.", show_default="your login")] = "",
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a day that only drift or metric gates have blocked, and record who did and why."""
+    from ctrprep.config.day_pattern import parse_day
+    from ctrprep.stages.accept import accept_day
+
+    data_day, loaded = parse_day(day), checked_job(job)
+    accept_day(loaded, data_day, by=by or _login(), reason=reason)
+    quiet_prefect()
+    from ctrprep.flows.daily import run_day
+
+    finish_with(loaded, run_day(loaded, data_day, threads=threads), as_json=as_json)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        raise UsageError("Cannot tell who you are.", hint="Give your name with --by.") from None

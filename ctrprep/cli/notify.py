@@ -1,0 +1,28 @@
+"""`ctrprep notify`."""
+
+from ctrprep.cli.flow_console import quiet_prefect
+from ctrprep.cli.options import DEFAULT_PORT, AsJson, Day, JobPath
+from ctrprep.cli.output import print_json
+
+
+def notify(job: JobPath, day: Day, as_json: AsJson = False) -> None:
+    """Tell a served job that a day's data has landed. Exits with 3 if that was not delivered."""
+    from ctrprep.config.day_pattern import parse_day
+    from ctrprep.config.job import load_job
+
+    data_day, loaded = parse_day(day), load_job(job)
+    quiet_prefect()
+    from ctrprep.flows.arrival import request_day
+    from ctrprep.flows.connection import default_server
+
+    with default_server(f"http://127.0.0.1:{DEFAULT_PORT}/api"):
+        request = request_day(loaded, data_day)
+    if as_json:
+        run_id = request.run and str(request.run.id)
+        print_json({"day": data_day.isoformat(), "flow_run": run_id, "started": request.is_new})
+    elif request.run is None:
+        print(f"{data_day} is ready already, from the same data.")
+    else:
+        print(
+            f"{data_day} {'is queued' if request.is_new else 'was under way already'}, as run {request.run.id}."
+        )

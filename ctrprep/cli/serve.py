@@ -1,0 +1,73 @@
+"""`ctrprep serve`."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from typing import Annotated
+
+import typer
+
+from ctrprep.cli.options import DEFAULT_PORT
+from ctrprep.errors import StorageError, UsageError
+
+
+def serve(
+    jobs: Annotated[list[str], typer.Argument(metavar="JOB...", help="The job files.")],
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The local server's port.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="Its address. All but loopback need a password.")] = "127.0.0.1",
+) -> None:
+    """Serve the Prefect UI, the daily schedule and the arrival triggers, until stopped."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as started:
+        try:
+            _serve(_checked_paths(jobs), host, port, started)
+        finally:
+            # Stopping takes a few seconds, and a second signal must not leave it half done.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _checked_paths(paths: list[str]) -> list[str]:
+    from ctrprep.config.job import load_job
+    from ctrprep.config.load import load_config
+    from ctrprep.deployments.register import deployment_of
+
+    by_name: dict[str, str] = {}
+    for job in map(load_job, paths):
+        load_config(job.schema)
+        deployment_of(job)
+        if by_name.setdefault(job.name, job.path) != job.path:
+            message = f"{by_name[job.name]} and {job.path} are both named {job.name!r}."
+            raise UsageError(message, hint="Give each job its own `name`.")
+    return list(by_name.values())
+
+
+def _serve(job_paths: list[str], host: str, port: int, started: ExitStack) -> None:
+    from prefect.settings import get_current_settings
+
+    from ctrprep.deployments.server import local_server, require_auth_off_loopback
+    from ctrprep.deployments.tether import tethered
+    from ctrprep.flows.connection import require_server
+
+    settings = get_current_settings()
+    env = dict(os.environ)
+    processes = {}
+    if settings.api.url:
+        require_server()
+        address = settings.ui_url or settings.api.url
+    else:
+        secret = settings.server.api.auth_string
+        auth = secret.get_secret_value() if secret else None
+        require_auth_off_loopback(host, auth)
+        print("Starting the Prefect server...", file=sys.stderr, flush=True)
+        address, processes["Prefect server"] = started.enter_context(local_server(host, port))
+        env |= {"PREFECT_API_URL": f"{address}/api"} | ({"PREFECT_API_AUTH_STRING": auth} if auth else {})
+    runner = tethered("ctrprep.deployments.runner", [address, *job_paths], env)
+    processes["runner"] = started.enter_context(runner)
+    while True:
+        for name, process in processes.items():
+            if process.poll() is not None:
+                raise StorageError(f"The {name} has stopped.", hint="Its own messages, above, say why.")
+        time.sleep(0.5)

@@ -1,0 +1,1 @@
+"""What each stage of a day's run does, without Prefect."""

@@ -1,0 +1,101 @@
+"""The pre-check stage: each split alone, then the day's data as a whole and against earlier days."""
+
+import time
+from typing import Any
+
+from pydantic import BaseModel
+
+from ctrprep import storage
+from ctrprep.check.comparison import ColumnSummary, Comparison
+from ctrprep.check.day import DayCheck, merge_checks
+from ctrprep.check.drift import compare
+from ctrprep.check.history import History
+from ctrprep.check.rejected import write_rejected
+from ctrprep.check.split import SplitCheck, check_split
+from ctrprep.data.splits import Split
+from ctrprep.findings import Finding, Verdict
+from ctrprep.stages.plan import Plan
+from ctrprep.stages.run import Run
+from ctrprep.store.history import read_acceptance
+from ctrprep.store.manifest import Acceptance, InputFile
+from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
+
+# Raise it with any change to the results of parsing, checking or profiling.
+LOGIC_VERSION = 1
+
+PROFILE_FILE = "profile.bin"
+REJECTED_FILE = "rejected.csv"
+_SPLIT_CHECK_FILE = "check.bin"
+_SPLIT_REJECTED_FILE = "rejected.arrows"
+
+
+class DataVerdict(BaseModel):
+    is_sound: bool  # whole, readable and within the bad-row budget; no acceptance makes up for that
+    rows: int
+    bad_rows: int
+    findings: tuple[Finding, ...]
+    drift_findings: tuple[Finding, ...]
+    acceptance: Acceptance | None
+    label_rates: dict[str, float | None]
+    inputs: list[InputFile]
+    profile: list[ColumnSummary]
+    comparisons: list[Comparison]
+    baseline_days: int
+    lines_before: list[int]  # for each split, the lines of its first file that other splits hold
+    merged: StageOutput  # holds PROFILE_FILE and, if there are bad rows, REJECTED_FILE
+    seconds: float
+
+    @property
+    def is_fit(self) -> bool:
+        has_drifted = any(finding.is_error for finding in self.drift_findings)
+        return self.is_sound and (self.acceptance is not None or not has_drifted)
+
+
+def precheck_split(run: Run, split: Split) -> StageOutput:
+    def build(folder: str) -> dict[str, Any]:
+        rejected = storage.join(folder, _SPLIT_REJECTED_FILE)
+        check = check_split(run.schema, split, threads=run.threads, rejected_path=rejected)
+        storage.write_atomically(storage.join(folder, _SPLIT_CHECK_FILE), check.to_bytes())
+        return {"rows": check.rows, "bad_rows": check.bad_rows}
+
+    return run.split_stage("checks", split, LOGIC_VERSION, build)
+
+
+def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
+    """Decided afresh on every run, since the budget and the history are in no key."""
+    started = time.monotonic()
+    splits = (SplitCheck.from_bytes(storage.read_bytes(check.path(_SPLIT_CHECK_FILE))) for check in checks)
+    day = merge_checks(run.schema, plan.listing, splits, max_bad_row_rate=run.job.gates.max_bad_row_rate)
+    is_sound = day.verdict == Verdict.READY
+    earlier = History(run.output.profiles).before(run.day)
+    drift = compare(run.day, day.profile, earlier, run.job.drift) if is_sound else None
+    first_lines = {file.path: file.first_lines for file in day.files}
+    heads = [split.pieces[0] for split in plan.splits]
+    return DataVerdict(
+        is_sound=is_sound,
+        rows=day.rows,
+        bad_rows=day.bad_rows,
+        findings=day.findings,
+        drift_findings=drift.findings if drift else (),
+        acceptance=read_acceptance(run.output, run.day, plan.fingerprint) if is_sound else None,
+        label_rates=day.label_rates,
+        inputs=[InputFile.model_validate(file, from_attributes=True) for file in day.files],
+        profile=list(day.profile.describe()),
+        comparisons=list(drift.comparisons) if drift else [],
+        baseline_days=drift.baseline_days if drift else 0,
+        lines_before=[first_lines[head.file.path][head.start] - 1 for head in heads],
+        merged=_store_merged(run, day, checks),
+        seconds=time.monotonic() - started,
+    )
+
+
+def _store_merged(run: Run, day: DayCheck, checks: list[StageOutput]) -> StageOutput:
+    def build(folder: str) -> dict[str, Any]:
+        storage.write_atomically(storage.join(folder, PROFILE_FILE), day.profile.to_bytes())
+        if day.bad_rows:
+            rejected = [check.path(_SPLIT_REJECTED_FILE) for check in checks]
+            write_rejected(day, rejected, storage.join(folder, REJECTED_FILE))
+        return {}
+
+    key = key_of("merged", run.schema_key, [check.key for check in checks])
+    return reuse_or_build(run.output.day(run.day, "checks"), key, build, force=run.force)

@@ -1,0 +1,19 @@
+"""The last stage: the day's history, report, manifest and marker."""
+
+from ctrprep import storage
+from ctrprep.check.history import History
+from ctrprep.check.profile import Profile
+from ctrprep.report.html import render_html
+from ctrprep.stages.run import Run
+from ctrprep.store.manifest import Manifest
+from ctrprep.store.publish import publish
+
+
+def publish_day(run: Run, manifest: Manifest, profile_path: str) -> None:
+    history = History(run.output.profiles)
+    if manifest.is_ready:
+        profile = Profile.from_bytes(storage.read_bytes(profile_path))
+        history.record(run.day, profile, accepted=manifest.acceptance is not None)
+    elif manifest.rows:  # a day whose logs have since expired keeps its place in the baseline
+        history.forget(run.day)
+    publish(run.output, manifest, render_html(manifest))

@@ -1,0 +1,146 @@
+"""The report stage: merges the splits' metrics, applies the gates and assembles the day's manifest."""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from ctrprep import __version__
+from ctrprep.config.monitors import MonitorSpec
+from ctrprep.findings import Finding, Verdict, worst_first
+from ctrprep.metrics.monitors import Monitors
+from ctrprep.model.manifest import read_manifest
+from ctrprep.stages.gates import check_gates, overridden
+from ctrprep.stages.plan import Plan
+from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict
+from ctrprep.stages.run import Run
+from ctrprep.stages.score import PREDICTIONS_FILE, STATES_FOLDER
+from ctrprep.store.history import recent_summaries
+from ctrprep.store.manifest import Manifest, MonitorResult, Stage
+from ctrprep.store.stage import StageOutput
+
+TREND_DAYS = 28
+
+
+class Results(BaseModel):
+    """What the stages have made. A stage that was skipped, or that failed, has made nothing."""
+
+    plan: Plan
+    checks: list[StageOutput]
+    data: DataVerdict
+    model: StageOutput | None = None
+    parts: list[StageOutput] = []
+    monitors: tuple[MonitorSpec, ...] = ()
+    scores: list[StageOutput] = []
+    failures: dict[str, Finding] = {}  # by stage
+
+
+def assemble_manifest(run: Run, results: Results) -> Manifest:
+    started = time.monotonic()
+    data, model, scores = results.data, results.model, results.scores
+    trend = recent_summaries(run.output, TREND_DAYS, before=run.day)
+    monitors = _merged(results.monitors if scores else (), scores)
+    figures = _figures(monitors)
+    gate_findings = list(data.drift_findings)
+    if data.is_fit and not results.failures:
+        gate_findings += check_gates(run.job.gates, figures, trend)
+    faults = [*data.findings, *results.failures.values()]
+    gate_findings = overridden(gate_findings, data.acceptance)
+    # Bad rows within the budget are errors that block nothing.
+    causes = [*(() if data.is_sound else data.findings), *results.failures.values(), *gate_findings]
+    causes = [finding for finding in causes if finding.is_error]
+    is_ready = data.is_sound and not causes
+
+    def relative(path: str) -> str:
+        return run.output.relative_to_day(run.day, path)
+
+    parts = results.parts if is_ready else []
+    outputs = [*results.checks, data.merged, *results.parts, *scores, *([model] if model else [])]
+    return Manifest(
+        job=run.job.name,
+        day=run.day,
+        verdict=Verdict.READY if is_ready else Verdict.BLOCKED,
+        reason="" if is_ready else _reason(causes),
+        can_be_accepted=data.is_sound and not results.failures and not is_ready,
+        acceptance=data.acceptance,
+        rows=data.rows,
+        bad_rows=data.bad_rows,
+        findings=list(worst_first(dict.fromkeys([*causes, *faults, *gate_findings, *results.plan.warnings]))),
+        label_rates=data.label_rates,
+        monitors=figures,
+        passes=_figures_by_pass(results),
+        files=[relative(part.path(name)) for part in parts for name in part.facts["files"]],
+        rejected=[relative(data.merged.path(REJECTED_FILE))] if data.bad_rows else [],
+        predictions=[relative(score.path(PREDICTIONS_FILE)) for score in scores] if model else [],
+        model=relative(model.folder) if model else None,
+        columns=list(parts[0].facts["columns"]) if parts else [],
+        inputs=data.inputs,
+        monitor_details=monitors.details(),
+        profile=data.profile,
+        drift=data.comparisons,
+        baseline_days=data.baseline_days,
+        trend=trend,
+        conversion=read_manifest(model.folder) if model else None,
+        fingerprint=results.plan.fingerprint,
+        stage_folders=[relative(output.folder) for output in outputs],
+        stages=_stages(results, report_seconds=time.monotonic() - started),
+        ctrprep_version=__version__,
+        finished_at=datetime.now(UTC),
+    )
+
+
+def _merged(specs: Sequence[MonitorSpec], scores: Sequence[StageOutput]) -> Monitors:
+    monitors = Monitors(specs, details=True)
+    for score in scores if specs else ():
+        monitors.merge_saved(score.path(STATES_FOLDER))
+    return monitors
+
+
+def _figures(monitors: Monitors) -> dict[str, MonitorResult]:
+    return {name: MonitorResult(**result) for name, result in monitors.results().items()}
+
+
+def _figures_by_pass(results: Results) -> dict[str, dict[str, MonitorResult]]:
+    specs = [spec for spec in results.monitors if spec.is_per_pass]
+    if not specs or not results.scores:
+        return {}
+    scored = list(zip(results.plan.passes, results.scores, strict=True))
+    return {
+        name: _figures(_merged(specs, [score for its_pass, score in scored if its_pass == name]))
+        for name in sorted(set(filter(None, results.plan.passes)))
+    }
+
+
+def _reason(causes: Sequence[Finding]) -> str:
+    first = causes[0]
+    located = next((example for example in first.examples if example.line), None)
+    place = f" First at {located.file}:{located.line}." if located else ""
+    others = len(causes) - 1
+    more = f" {others} more {'error follows' if others == 1 else 'errors follow'}." if others else ""
+    return first.message + place + more
+
+
+def _stages(results: Results, report_seconds: float) -> dict[str, Stage]:
+    stages = {
+        "config": Stage(status="ran", seconds=results.plan.seconds),
+        "precheck": _stage(results.checks, results.data.seconds),
+        "convert": _stage([results.model] if results.model else []),
+        "read": _stage(results.parts),
+        "report": _stage(results.scores, report_seconds),
+    }
+    # These two reach a verdict on every run, even with no split to work on.
+    stages["report"].status = "ran"
+    if not results.checks:
+        stages["precheck"].status = "ran"
+    return stages | {name: Stage(status="failed") for name in results.failures}
+
+
+def _stage(outputs: Sequence[StageOutput], further_seconds: float = 0.0) -> Stage:
+    reused = sum(output.reused for output in outputs)
+    return Stage(
+        status="skipped" if not outputs else "reused" if reused == len(outputs) else "ran",
+        seconds=round(sum(output.seconds for output in outputs) + further_seconds, 3),
+        splits=len(outputs),
+        reused_splits=reused,
+    )

@@ -1,0 +1,74 @@
+"""One run of one day: the small record that every task gets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+from ctrprep import storage
+from ctrprep.config.job import Job
+from ctrprep.config.load import load_schema
+from ctrprep.config.schema import Schema
+from ctrprep.data.sources import describe
+from ctrprep.data.splits import Split
+from ctrprep.errors import StorageError
+from ctrprep.store.layout import Output
+from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
+
+
+class InputChanged(StorageError):
+    """An input is no longer what the run was planned on. Trying again needs a new plan."""
+
+
+@dataclass(frozen=True)
+class Run:
+    job: Job
+    day: date
+    schema_key: str
+    force: bool = False
+    threads: int = 1  # for each task
+
+    @property
+    def output(self) -> Output:
+        return Output(self.job.output)
+
+    @property
+    def schema(self) -> Schema:
+        return _schema(self.job.schema, self.schema_key)
+
+    def split_stage(
+        self, kind: str, split: Split, recipe: object, build: Callable[[str], dict[str, Any]]
+    ) -> StageOutput:
+        """The output that `build` makes from a split. `recipe` is what else it depends on but the schema."""
+
+        def build_from_unchanged(folder: str) -> dict[str, Any]:
+            try:
+                return build(folder)
+            except (StorageError, OSError):
+                _require_unchanged(split)
+                raise
+
+        key = key_of(kind, self.schema_key, split, recipe)
+        return reuse_or_build(self.output.day(self.day, kind), key, build_from_unchanged, force=self.force)
+
+
+def schema_key(schema: Schema) -> str:
+    return key_of(repr(schema))
+
+
+@lru_cache(maxsize=4)
+def _schema(path: str, key: str) -> Schema:
+    """A schema can hold large vocabularies, so each worker loads its own."""
+    schema = load_schema(path)
+    if schema_key(schema) != key:
+        raise InputChanged("The schema changed during the run.", file=path)
+    return schema
+
+
+def _require_unchanged(split: Split) -> None:
+    for piece in split.pieces:
+        for file in (piece.file, *piece.file.companions):
+            if storage.file_size(file.path) is None or describe(file.path) != file:
+                hint = "Run again once its writer has finished; `done_file` waits for that."
+                raise InputChanged("The file changed while it was being read.", hint=hint, file=file.path)

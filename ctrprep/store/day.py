@@ -1,0 +1,102 @@
+"""A prepared day, as a trainer sees it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict
+
+from ctrprep import storage
+from ctrprep.data.batch import Batch
+from ctrprep.data.prepared_batches import iter_batches
+from ctrprep.errors import DataError
+from ctrprep.findings import Verdict
+from ctrprep.store.layout import MANIFEST, resolve
+from ctrprep.store.versions import read_record
+
+if TYPE_CHECKING:
+    from ctrprep.data.dataset import PreparedDataset
+    from ctrprep.data.multislot_export import MultiSlotExport
+    from ctrprep.model.load import Model
+
+
+class _Contents(BaseModel):
+    """What the manifests of `ctrprep run` and `ctrprep read` have in common."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format_version: int = 1
+    verdict: Verdict
+    reason: str = ""
+    rows: int
+    bad_rows: int
+    files: list[str]
+    model: str | None = None
+
+
+class Day:
+    """The day as it was when opened. A rerun writes other files, and leaves these for at least a day."""
+
+    def __init__(self, folder: str, contents: _Contents) -> None:
+        self.folder = folder
+        self.manifest: dict[str, Any] = contents.model_dump(mode="json")
+        self.rows = contents.rows - contents.bad_rows
+        self.files = [resolve(folder, name) for name in contents.files]
+        self._model_folder = contents.model and resolve(folder, contents.model)
+
+    def __repr__(self) -> str:
+        return f"Day({self.folder!r}, rows={self.rows})"
+
+    def batches(
+        self, batch_size: int = 1024, shuffle_seed: int | None = None, rank: int = 0, world_size: int = 1
+    ) -> Iterator[Batch]:
+        """One pass over a rank's share. The shares are disjoint, complete and equal in their batch counts."""
+        return iter_batches(self.files, batch_size, shuffle_seed, rank, world_size)
+
+    def dataset(
+        self, batch_size: int = 1024, shuffle_seed: int | None = None, rank: int = 0, world_size: int = 1
+    ) -> "PreparedDataset":
+        """The same batches as a `paddle.io.IterableDataset`."""
+        from ctrprep.data.dataset import PreparedDataset
+
+        return PreparedDataset(
+            self.files, batch_size, shuffle_seed=shuffle_seed, rank=rank, world_size=world_size
+        )
+
+    def export_multislot(
+        self, folder: str | os.PathLike[str], columns: Sequence[str] | None = None
+    ) -> "MultiSlotExport":
+        """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
+        from ctrprep.data.multislot_export import export_multislot
+
+        return export_multislot(self.files, os.fspath(folder), columns=columns)
+
+    @cached_property
+    def model(self) -> "Model | None":
+        """The converted model, or None if the job has none."""
+        from ctrprep.model.load import load_model
+
+        return load_model(self._model_folder) if self._model_folder else None
+
+
+def open_day(folder: str | os.PathLike[str]) -> Day:
+    """Open `<output>/<day>`, or a folder that `ctrprep read` wrote. A day that is not ready is refused."""
+    location = os.fspath(folder)
+    if not storage.is_url(location):
+        location = str(Path(location).expanduser().absolute())
+    contents = read_record(storage.join(location, MANIFEST), _Contents)
+    if contents is None:
+        hint = "Give a day's folder, such as prepared/2026-12-24, once `ctrprep run` has finished it."
+        raise DataError(f"No day has been prepared here: there is no {MANIFEST}.", hint=hint, file=location)
+    if contents.verdict != Verdict.READY:
+        message = f"The day is blocked, and not ready to train on. {contents.reason}".strip()
+        raise DataError(message, hint="Its report says more.", file=location)
+    day = Day(location, contents)
+    for path in day.files:
+        if storage.file_size(path) is None:
+            raise DataError(
+                "This file of the day is gone.", hint="Run the day again to rebuild it.", file=path
+            )
+    return day

@@ -1,0 +1,50 @@
+"""The deployments and the automation that `ctrprep serve` registers."""
+
+from importlib.resources import files
+
+import yaml
+from prefect import get_client
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.events.schemas.automations import AutomationCore
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from ctrprep.config.job import Job
+from ctrprep.errors import ConfigError
+from ctrprep.flows.daily import daily
+from ctrprep.tasks.announce import ARRIVED_EVENT, resource_id
+
+
+def deployment_of(job: Job) -> RunnerDeployment:
+    """One deployment takes the schedule, runs from the UI and arrivals."""
+    cron = job.schedule.cron
+    try:
+        schedules = [Cron(cron, timezone=job.schedule.timezone, slug="daily")] if cron else []
+    except ValueError as error:
+        hint = 'Give minute, hour, day, month and weekday: "30 2 * * *".'
+        raise ConfigError(f"{cron!r} is not a cron expression.", hint=hint, file=job.path) from error
+    arrival = DeploymentEventTrigger(
+        name=f"ctrprep-{job.name}-arrival",
+        expect={ARRIVED_EVENT},
+        match={"prefect.resource.id": resource_id(job)},
+        parameters={"day": "{{ event.payload.day }}"},
+    )
+    return RunnerDeployment.from_flow(
+        daily,
+        name=job.name,
+        parameters={"job": job.path},
+        schedules=schedules,
+        triggers=[arrival],
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+
+
+def register_crash_automation() -> None:
+    text = (files("ctrprep.deployments") / "automations.yaml").read_text()
+    automation = AutomationCore.model_validate(yaml.safe_load(text))
+    with get_client(sync_client=True) as client:
+        if existing := client.read_automations_by_name(automation.name):
+            client.update_automation(existing[0].id, automation)
+        else:
+            client.create_automation(automation)

@@ -1,0 +1,66 @@
+"""A local Prefect server with its UI."""
+
+import ipaddress
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import httpx
+
+from ctrprep.deployments.tether import tethered
+from ctrprep.errors import StorageError, UsageError
+
+START_SECONDS = 180
+
+
+def require_auth_off_loopback(host: str, auth: str | None) -> None:
+    try:
+        is_loopback = ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        is_loopback = host == "localhost"
+    if not is_loopback and not auth:
+        raise UsageError(
+            f"Will not serve on {host!r} without a password: whoever reaches a Prefect server can run code.",
+            hint="Set PREFECT_SERVER_API_AUTH_STRING=user:password, or leave out --host.",
+        )
+
+
+@contextmanager
+def local_server(
+    host: str, port: int, env: Mapping[str, str] = os.environ
+) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Yields the server's address and process, once it answers."""
+    _require_free(host, port)
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    arguments = ["--factory", "prefect.server.api.server:create_app", "--log-level", "warning"]
+    arguments += ["--host", host, "--port", str(port), "--timeout-graceful-shutdown", "3"]
+    # Without this, the UI calls port 4200 whichever port served it.
+    with tethered("uvicorn", arguments, {"PREFECT_SERVER_UI_API_URL": "/api", **env}) as process:
+        _wait_until_healthy(address, process)
+        yield address, process
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise StorageError(
+            f"Cannot listen on {host}, port {port}: {os.strerror(error.errno) if error.errno else error}.",
+            hint="Choose another --port, or set PREFECT_API_URL to use a server that is running already.",
+        ) from error
+
+
+def _wait_until_healthy(address: str, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if client.get(f"{address}/api/health").is_success:
+                    return
+            time.sleep(0.2)
+    raise StorageError("The Prefect server did not start.", hint="Its own messages, above, say why.")

@@ -1,0 +1,138 @@
+"""The order of the stages for one day.
+
+```
+        ┌─ precheck (per split) ─ data verdict ─ read (per split) ─┐
+config ─┤                                                          ├─ score (per split) ─ report ─ publish
+        └─ convert ────────────────────────────────────────────────┘
+```
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date, timedelta
+
+from prefect.utilities.annotations import quote
+
+from ctrprep.config.job import Job
+from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
+from ctrprep.flows.progress import say
+from ctrprep.flows.workers import Workers, gather, start_workers
+from ctrprep.stages.delivery import find_delivery, missing_done_files
+from ctrprep.stages.failures import finding_of
+from ctrprep.stages.precheck import PROFILE_FILE
+from ctrprep.stages.report import Results
+from ctrprep.stages.run import InputChanged, Run
+from ctrprep.stages.score import plan_scoring
+from ctrprep.store.layout import Output
+from ctrprep.store.leases import running
+from ctrprep.store.locks import exclusive
+from ctrprep.store.manifest import Manifest
+from ctrprep.tasks.announce import announce, call_webhook
+from ctrprep.tasks.config import load_config
+from ctrprep.tasks.convert import convert_model
+from ctrprep.tasks.precheck import judge_data, precheck_split
+from ctrprep.tasks.publish import publish
+from ctrprep.tasks.read import read_split
+from ctrprep.tasks.report import report, score_split
+
+MAX_REPLANS = 2
+SAMPLED_FILES = 20  # that the conversion may take its rows from
+
+
+def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds: float) -> Manifest:
+    """Run the stages inside the current flow, and publish the day as ready or as blocked."""
+    waited = _wait_for_done_files(job, day, wait_seconds)
+    output = Output(job.output)
+    with (
+        exclusive(output.lock(str(day)), on_wait=lambda: say("Waiting for another run of this day to end")),
+        running(output, day),
+        start_workers(job, threads) as workers,
+    ):
+        for replans_left in reversed(range(MAX_REPLANS + 1)):
+            try:
+                manifest = _run_stages(job, day, force, workers, waited)
+                break
+            except InputChanged as change:
+                if not replans_left:
+                    raise
+                say(f"Starting again. {change}")
+        payload = announce(quote(job), quote(manifest))
+    if job.webhook:
+        try:
+            call_webhook(quote(job), payload)
+        except CtrprepError as error:
+            say(f"{error} The day is published all the same.")
+    return manifest
+
+
+def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
+    """Gives the time that it waited. What is still missing then is for the config stage to report."""
+    started = time.monotonic()
+    announced = None
+    while (waited := time.monotonic() - started) < seconds:
+        with suppress(StorageError):  # an outage during a long wait is only more waiting
+            if not (missing := missing_done_files(job, day)):
+                break
+            if announced != (announced := missing[0]):
+                say(f"Waiting up to {timedelta(seconds=round(seconds - waited))} for {announced}")
+        time.sleep(min(1 + waited / 10, 30, seconds - waited))
+    return waited
+
+
+def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float) -> Manifest:
+    plan = load_config(quote(job), day, waited)
+    splits, files = plan.splits, plan.listing.files
+    run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))
+    say(
+        f"config: {len(files):,} files, {sum(file.size for file in files) / 1e6:,.1f} MB, {len(splits)} splits"
+    )
+
+    conversion = None
+    if job.model and splits:
+        paths = tuple(file.path for file in files if file.size)[:SAMPLED_FILES]
+        conversion = workers.submit(convert_model, run=run, model=job.model, data_paths=paths)
+    checks = gather("precheck", workers.map(precheck_split, splits, run=run))
+    data = judge_data(quote(run), quote(plan), quote(checks))
+    say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
+
+    results = Results(plan=plan, checks=checks, data=data)
+    if data.is_fit:
+        with _blocking_on_failure("read", results):
+            results.parts = gather("read", workers.map(read_split, splits, run=run))
+            say(f"read: {sum(part.facts['rows'] for part in results.parts):,} rows in training batches")
+    if conversion:
+        with _blocking_on_failure("convert", results):
+            results.model = model = conversion.result()
+            say(f"convert: {'the same model as before' if model.reused else 'Paddle agrees with TensorFlow'}")
+    if data.is_fit and not results.failures:
+        with _blocking_on_failure("report", results):
+            _score(run, workers, results)
+
+    manifest = report(quote(run), quote(results))
+    if splits and find_delivery(job, run.schema.layout, day).fingerprint != plan.fingerprint:
+        raise InputChanged(
+            "The day's files changed during the run.", hint="Use `done_file` to wait for them."
+        )
+    publish(quote(run), quote(manifest), data.merged.path(PROFILE_FILE))
+    return manifest
+
+
+def _score(run: Run, workers: Workers, results: Results) -> None:
+    scoring = plan_scoring(run, results.model)
+    if scoring.model or scoring.monitors:
+        each = [{"lines_before": lines} for lines in results.data.lines_before]
+        futures = workers.map(score_split, results.plan.splits, each, run=run, scoring=scoring)
+        results.monitors, results.scores = scoring.monitors, gather("score", futures)
+        say(f"score: {sum(score.facts['rows'] for score in results.scores):,} rows")
+
+
+@contextmanager
+def _blocking_on_failure(stage: str, results: Results) -> Iterator[None]:
+    """A fault of the data or the model blocks the day. Any other failure leaves it as it was."""
+    try:
+        yield
+    except (DataError, ModelError) as error:
+        # Without sound rows there is nothing to check a conversion on, and the pre-check has said why.
+        if results.data.is_sound or isinstance(error, ModelError):
+            results.failures[stage] = finding_of(stage, error)

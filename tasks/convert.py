@@ -1,0 +1,13 @@
+from prefect.states import State
+
+from ctrprep.config.job import ModelSource
+from ctrprep.stages import convert
+from ctrprep.stages.run import Run
+from ctrprep.store.stage import StageOutput
+from ctrprep.tasks.stage_task import shown, stage_task
+
+
+@stage_task("convert")
+def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> State[StageOutput]:
+    """Convert the TensorFlow model to Paddle in a child process, and check it on the day's rows."""
+    return shown(convert.convert_model(run, model, data_paths))

@@ -1,0 +1,20 @@
+from prefect.states import State
+
+from ctrprep.data.splits import Split
+from ctrprep.stages import precheck
+from ctrprep.stages.plan import Plan
+from ctrprep.stages.run import Run
+from ctrprep.store.stage import StageOutput
+from ctrprep.tasks.stage_task import shown, stage_task
+
+
+@stage_task("precheck", "precheck {place}")
+def precheck_split(run: Run, split: Split, place: str) -> State[StageOutput]:
+    """Check and profile the rows of one split."""
+    return shown(precheck.precheck_split(run, split))
+
+
+@stage_task("precheck verdict")
+def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> precheck.DataVerdict:
+    """Merge the splits' findings, and compare the day with earlier ones."""
+    return precheck.judge_data(run, plan, checks)

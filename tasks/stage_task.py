@@ -1,0 +1,55 @@
+"""What all stage tasks have in common: a persisted result, and retries for transient errors only."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
+
+from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.stages.run import InputChanged
+from ctrprep.store.stage import StageOutput
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+RETRY_DELAYS: list[float] = [1, 5, 20]
+
+
+def stage_task(
+    name: str, run_name: str | None = None
+) -> Callable[[Callable[Parameters, Result]], Task[Parameters, Result]]:
+    return task(
+        name=name,
+        task_run_name=run_name or name,
+        # Prefect's cache cannot tell that an output is gone, so the stage's own record decides on reuse.
+        cache_policy=NO_CACHE,
+        persist_result=True,
+        result_serializer="json",
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=_is_transient,
+    )
+
+
+def shown(output: StageOutput) -> State[StageOutput]:
+    """The output, in a state whose name tells the UI's user whether any work was done."""
+    return Completed(name="Reused" if output.reused else "Completed", data=output)
+
+
+def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
+    error = state.result(raise_on_failure=False)
+    return isinstance(error, StorageError | OSError) and not isinstance(error, InputChanged)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """Our own errors say all that a user needs."""
+    if record.exc_info and isinstance(record.exc_info[1], CtrprepError):
+        record.exc_info = None
+    return True
+
+
+for _logger in ("prefect.task_runs", "prefect.flow_runs"):
+    logging.getLogger(_logger).addFilter(_without_traceback)
