@@ -30,7 +30,7 @@ def score(
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score raw rows with a converted model: a row for each good row, in order, and a column for each output."""
+    """Score raw rows with a converted model, into a row per good row and a column per output."""
     from ctrprep.config.load import load_schema
     from ctrprep.data.kept import columns_to_keep, kept_name
     from ctrprep.data.rows import SkippedRows, require_files

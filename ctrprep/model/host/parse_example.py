@@ -27,7 +27,7 @@ def parse_example_v2(
     ragged_value_types: Sequence[str] = (),
     ragged_split_types: Sequence[str] = (),
 ) -> list[Value]:
-    """Gives the sparse features' indices, values and shapes, the dense features, then ragged values and splits."""
+    """Gives sparse indices, values and shapes, then dense values, then ragged values and splits."""
     sparse_names, dense_names, ragged_names = map(_names_in, (sparse_keys, dense_keys, ragged_keys))
     examples = ExampleParser({*sparse_names, *dense_names, *ragged_names}).parse(serialized.text)
     if examples.malformed.any():
@@ -44,7 +44,10 @@ def parse_example_v2(
         *(shape[first_axis:] for _, shape in layouts),
         *(reshaped(values, values.shape[first_axis:]) for values in dense),
         *(values for values, _ in ragged),
-        *(splits.astype(dtype) for (_, splits), dtype in zip(ragged, ragged_split_types, strict=True)),
+        *(
+            np.array([] if first_axis else splits, dtype)
+            for (_, splits), dtype in zip(ragged, ragged_split_types, strict=True)
+        ),
     ]
 
 

@@ -108,14 +108,17 @@ def string_split(x: Strings, delimiter: Strings, *, skip_empty: bool = True) -> 
 @host_op("StringSplitV2")
 def string_split_v2(x: Strings, sep: Strings, *, maxsplit: int = -1) -> tuple[Array, Strings, Array]:
     """The separator is one whole string. If it is empty, runs of blanks separate."""
-    text = x.text
-    pieces, splits = split_on(text, scalar_bytes(sep))
-    if maxsplit > 0:
-        rows, places = rows_and_places(splits)
-        ends = np.where(places == maxsplit, text.ends[rows], pieces.ends)
-        kept = places <= maxsplit
-        pieces, splits = Text(pieces.data, pieces.starts, ends).take(kept), offsets_of(kept)[splits]
-    return _as_sparse(pieces, splits)
+    text, separator = x.text, scalar_bytes(sep)
+    pieces, splits = split_on(text, separator)
+    if maxsplit <= 0:
+        return _as_sparse(pieces, splits)
+    # The last piece is the rest of the string. After blanks, TensorFlow gives it even if nothing is left.
+    counts = np.diff(splits)
+    kept_splits = offsets_of(np.where(counts >= maxsplit + bool(separator), maxsplit + 1, counts))
+    rows, places = rows_and_places(kept_splits)
+    found = pieces.take(splits[rows] + np.minimum(places, counts[rows] - 1))
+    ends = np.where(places == maxsplit, text.ends[rows], found.ends)
+    return _as_sparse(Text(text.data, np.where(places < counts[rows], found.starts, ends), ends), kept_splits)
 
 
 @host_op("StringJoin")
