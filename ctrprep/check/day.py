@@ -58,7 +58,7 @@ def merge_checks(
         *copied_files([file for file in files.values() if file.path not in groups.unreadable_paths]),
         *_empty_columns(schema, total.empty_cells, rows - bad_rows),
     ]
-    if rows:
+    if rows and whole_day:
         findings += empty_files([file for file in files.values() if file.path not in groups.unreadable_paths])
     elif whole_day and files and not groups.unreadable_paths:
         findings.append(_no_rows(files))

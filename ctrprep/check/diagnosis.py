@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ctrprep.check.files import FileCheck
+from ctrprep.check.files import BINARY_FORMATS, FileCheck
 from ctrprep.config.schema import FieldType, FileFormat, Schema
 from ctrprep.data.faults import Effect, Rule
 
@@ -19,12 +19,6 @@ _SEPARATORS = {
     " ": "spaces",
 }
 _CSV_FORMATS = (FileFormat.CSV, FileFormat.CSV_UNQUOTED)
-_BINARY_FORMATS = (
-    FileFormat.TFRECORD,
-    FileFormat.BATCH_TFRECORD,
-    FileFormat.PARQUET,
-    FileFormat.CRITEO_BINARY,
-)
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -54,37 +48,45 @@ class Diagnosis:
 def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
     if not file.first_rejected:
         return []
-    if file.bad_rows == file.rows:
-        if cause := _other_separator(schema, file) or _title_above_header(schema, file):
-            return [cause]
+    if file.bad_rows == file.rows and (
+        cause := _other_separator(schema, file) or _title_above_header(schema, file)
+    ):
+        return [cause]
     return list(_preamble(schema, file))
 
 
 def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
-    layout = schema.layout
-    if layout.format in _CSV_FORMATS:
-        settings = [("separator", layout.separator, len(schema.fields))]
-    elif layout.format == FileFormat.RTP:
-        settings = [
-            ("rtp_separator", layout.rtp_separator, max(layout.rtp_columns, default=len(schema.labels)) + 1),
-            ("separator", layout.separator, len(schema.fields) - len(schema.labels)),
-        ]
-    else:
-        return None
-    # The last of the first lines is the least likely to be a title.
-    line, text = file.first_rejected[-1]
-    bare = _QUOTED.sub("", text)
-    in_use = {separator for _, separator, _ in settings}
+    settings = _separator_settings(schema)
+    candidates = [found for found in _SEPARATORS if all(found != used for _, used, _ in settings)]
+    lines = [(line, text, _QUOTED.sub("", text)) for line, text in file.first_rejected]
     for key, expected, fields in settings:
-        spare = {found: bare.count(found) + 1 - fields for found in _SEPARATORS if found not in in_use}
-        # Rows that do hold the separator may be short; then only an exact fit is telling.
-        fitting = [
-            found for found, extra in spare.items() if extra == 0 or (extra > 0 and expected not in bare)
-        ]
-        if fitting and bare.count(expected) + 1 != fields:
-            found = min(fitting, key=spare.__getitem__)
+        if any(bare.count(expected) + 1 == fields for _, _, bare in lines):
+            continue
+        # The last of these lines is the least likely to be a title.
+        if found := _fitting_separator(lines[-1][2], candidates, expected, fields):
+            line, text, _ = next(entry for entry in lines if found in entry[2])
             return Diagnosis(_separator_rule(key, expected, found), line, text, whole_file=True)
     return None
+
+
+def _separator_settings(schema: Schema) -> list[tuple[str, str, int]]:
+    """Each separator's key in the config, its value, and the number of fields that it should yield."""
+    layout = schema.layout
+    if layout.format == FileFormat.RTP:
+        return [
+            ("rtp_separator", layout.rtp_separator, max(layout.rtp_columns) + 1),
+            ("separator", layout.separator, len(schema.fields) - len(schema.labels)),
+        ]
+    return [("separator", layout.separator, len(schema.fields))] if layout.format in _CSV_FORMATS else []
+
+
+def _fitting_separator(text: str, candidates: list[str], expected: str, fields: int) -> str | None:
+    """A line that does hold the expected separator may just be short, so then only an exact fit tells."""
+    if text.count(expected) + 1 >= fields:
+        return None
+    spare = {found: text.count(found) + 1 - fields for found in candidates}
+    fitting = [found for found, extra in spare.items() if extra == 0 or (extra > 0 and expected not in text)]
+    return min(fitting, key=spare.__getitem__, default=None)
 
 
 def _separator_rule(key: str, expected: str, found: str) -> Rule:
@@ -109,7 +111,7 @@ def _title_above_header(schema: Schema, file: FileCheck) -> Diagnosis | None:
 
 def _preamble(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
     """The rejected lines that stand before the first row, if they are words rather than data."""
-    if schema.layout.with_header or schema.layout.format in _BINARY_FORMATS:
+    if schema.layout.with_header or schema.layout.format in BINARY_FORMATS:
         return
     for position, (line, text) in enumerate(file.first_rejected, 1):
         cells = _cells(schema, text)

@@ -107,7 +107,7 @@ def _swap_finding(swap: Swap, settings: DriftSettings) -> Finding:
     return Finding(
         "drift_swapped",
         _severity(swap.name, settings),
-        f"{swap.name} and {swap.other} seem swapped: the ids in {swap.name} match the last day's {swap.other} "
+        f"{swap.name} and {swap.other} look swapped: the ids in {swap.name} match the last day's {swap.other} "
         f"by {show_share(swap.other_match)}, and its {swap.name} by {show_share(swap.own_match)}.",
         "Check the order in which the columns are written.",
         swap.name,

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ctrprep.check.tally import HEAD_LINES, PieceCount
+from ctrprep.config.schema import FileFormat
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+
+BINARY_FORMATS = (
+    FileFormat.TFRECORD,
+    FileFormat.BATCH_TFRECORD,
+    FileFormat.PARQUET,
+    FileFormat.CRITEO_BINARY,
+)
 
 
 @dataclass

@@ -29,14 +29,10 @@ _FULL_VOTE = 1024
 _MAX_VOTE_STEP = 127
 
 
-def _zeros(*shape: int) -> Any:
-    return field(default_factory=lambda: np.zeros(shape, np.uint64))
-
-
 @dataclass
 class Sketch:
-    buckets: Words = _zeros(BUCKETS, 2)
-    ballots: Words = _zeros(BUCKETS, NAME_WORDS + 1)
+    buckets: Words = field(default_factory=lambda: np.zeros((BUCKETS, 2), np.uint64))
+    ballots: Words = field(default_factory=lambda: np.zeros((BUCKETS, NAME_WORDS + 1), np.uint64))
     bins: Words | None = None  # once there are numbers
     values: int = 0
     is_text: bool = False

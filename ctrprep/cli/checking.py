@@ -3,19 +3,20 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 import typer
 
 from ctrprep import storage
 from ctrprep.check.day import DayCheck, merge_checks
 from ctrprep.check.rejected import write_rejected
+from ctrprep.check.shards import lines_before, shard_of
 from ctrprep.check.split import check_split
 from ctrprep.cli.options import thread_count
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.data.sources import Listing, find_files
-from ctrprep.data.splits import whole_files
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.findings import print_findings, print_verdict
@@ -36,25 +37,29 @@ def check_files(
     threads: int | None,
     strict: bool,
     max_bad_row_rate: float,
-    whole_day: bool = True,
+    shard: tuple[int, int] = (0, 1),
     rejected: str | None = None,
 ) -> DayCheck:
-    split = whole_files(listing.files)
+    """`shard` is this worker's index and the number of workers."""
+    schema = config.schema
+    split = shard_of(schema.layout, listing.files, *shard)
     with ExitStack() as stack:
-        draft = (
-            storage.join(stack.enter_context(tempfile.TemporaryDirectory()), "rejected") if rejected else None
-        )
+        draft = None
+        if rejected:
+            _require_separate(rejected, listing)
+            draft = storage.join(stack.enter_context(tempfile.TemporaryDirectory()), "rejected")
         with progress("Checking", split.size) as advance:
             checked = check_split(
-                config.schema,
+                schema,
                 split,
                 threads=thread_count(threads),
                 strict=strict,
                 rejected_path=draft,
                 on_bytes=advance,
             )
+        checks = lines_before(split), checked
         day = merge_checks(
-            config.schema, listing, [checked], max_bad_row_rate=max_bad_row_rate, whole_day=whole_day
+            schema, listing, checks, max_bad_row_rate=max_bad_row_rate, whole_day=shard[1] == 1
         )
         if rejected and draft:
             write_rejected(day, [draft], rejected)
@@ -69,3 +74,10 @@ def conclude(day: DayCheck, *, as_json: bool) -> None:
         print_verdict(day)
     if day.verdict == Verdict.BLOCKED:
         raise typer.Exit(1)
+
+
+def _require_separate(rejected: str, listing: Listing) -> None:
+    if Path(rejected).resolve() in {Path(file.path).resolve() for file in listing.files}:
+        raise UsageError(
+            f"--rejected would overwrite the data file {rejected}.", hint="Name a file elsewhere."
+        )

@@ -2,15 +2,12 @@
 
 import json
 import os
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from ctrprep.cli.options import AsJson, Threads
 from ctrprep.errors import UsageError
-
-_TRAINERS = ("chief", "master", "worker")  # the tasks that read data, in the order of their shards
 
 
 def pre_check(
@@ -33,27 +30,24 @@ def pre_check(
     from ctrprep.cli.checking import check_files, conclude, list_data
     from ctrprep.config.load import load_config
 
-    index, workers = _shard(os.environ.get("TF_CONFIG", ""))
+    shard = _shard(os.environ.get("TF_CONFIG", ""))
     config = load_config(pipeline_config_path)
     listing = list_data(config, data_input_path)
-    listing = replace(listing, files=listing.files[index::workers])
-    checked = check_files(
-        config, listing, threads=threads, strict=True, max_bad_row_rate=0, whole_day=workers == 1
-    )
+    checked = check_files(config, listing, threads=threads, strict=True, max_bad_row_rate=0, shard=shard)
     conclude(checked, as_json=as_json)
 
 
 def _shard(tf_config: str) -> tuple[int, int]:
-    """This task's place among those that read data, and their number."""
+    """A worker's index and the number of workers. Any other task checks all the data."""
     try:
         settings = json.loads(tf_config.strip() or "{}")
-        cluster, task = settings.get("cluster"), settings.get("task")
-        if not cluster or not task or task["type"] not in _TRAINERS:
+        task = settings.get("task")
+        if not task or task.get("type", "worker") != "worker":
             return 0, 1
-        trainers = [(kind, index) for kind in _TRAINERS for index in range(len(cluster.get(kind, ())))]
-        return trainers.index((task["type"], int(task.get("index", 0)))), len(trainers)
+        workers = range(len(settings["cluster"]["worker"]))
+        return workers.index(int(task["index"])), len(workers)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise UsageError(
-            "TF_CONFIG does not name a task of its cluster.",
-            hint='It should be like {"cluster": {"worker": ["a:1", "b:1"]}, "task": {"type": "worker", "index": 0}}.',
+            "TF_CONFIG does not name a worker of its cluster.",
+            hint="It must be JSON in which task.index is a position in the list cluster.worker.",
         ) from None

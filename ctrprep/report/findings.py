@@ -51,14 +51,22 @@ class _Page:
 def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) -> None:
     """Errors first. Findings that differ only in their column are shown as one."""
     stream = stream or sys.stdout
-    page = _Page.of(stream)
+    stream.write(_findings_text(findings, _Page.of(stream)))
+
+
+def format_findings(findings: Iterable[Finding]) -> str:
+    """The same as plain text, with a blank line after each finding."""
+    return _findings_text(findings, _Page(None, in_colour=False))
+
+
+def _findings_text(findings: Iterable[Finding], page: _Page) -> str:
     groups: dict[tuple[str, ...], list[Finding]] = {}
     for finding in worst_first(findings):
         groups.setdefault((finding.severity, finding.code, finding.message, finding.hint), []).append(finding)
-    for group in list(groups.values())[:_MAX_FINDINGS]:
-        print(*_group_lines(group, page), "", sep="\n", file=stream)
+    blocks = ["\n".join(_group_lines(group, page)) for group in list(groups.values())[:_MAX_FINDINGS]]
     if len(groups) > _MAX_FINDINGS:
-        print(f"... and {len(groups) - _MAX_FINDINGS:,} more; --json lists them all.\n", file=stream)
+        blocks.append(f"... and {len(groups) - _MAX_FINDINGS:,} more; --json lists them all.")
+    return "".join(f"{block}\n\n" for block in blocks)
 
 
 def print_verdict(day: "DayCheck") -> None:
@@ -69,9 +77,8 @@ def print_verdict(day: "DayCheck") -> None:
     trouble = ", ".join(_counted(count, noun) for noun, count in tallies.items() if count)
     if day.verdict == Verdict.READY and day.bad_rows:
         trouble += "; the bad rows are within the budget"
-    print(
-        f"{verdict}  {_counted(day.rows, 'row')} in {_counted(len(day.files), 'file')}: {trouble or 'no findings'}"
-    )
+    volume = f"{_counted(day.rows, 'row')} in {_counted(len(day.files), 'file')}"
+    print(f"{verdict}  {volume}: {trouble or 'no findings'}")
     rates = [f"{printable(name)} {rate:.2%}" for name, rate in day.label_rates.items() if rate is not None]
     if rates:
         print(" " * len(day.verdict), page.paint(f"positive labels: {', '.join(rates)}", "dim"), sep="  ")
@@ -100,7 +107,8 @@ def _group_lines(group: Sequence[Finding], page: _Page) -> Iterator[str]:
         ]
     place_width = max((len(place) for place, _ in rows), default=0)
     for place, value in rows:
-        yield f"{_INDENT * 2}{page.paint(place, 'cyan')}{' ' * (place_width - len(place))}  {printable(value)}".rstrip()
+        gap = " " * (place_width - len(place) + 2)
+        yield f"{_INDENT * 2}{page.paint(place, 'cyan')}{gap}{printable(value)}".rstrip()
     if first.hint:
         yield from (page.paint(line, "dim") for line in page.paragraph(f"hint: {first.hint}"))
 
