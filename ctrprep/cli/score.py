@@ -59,8 +59,8 @@ def score(
             on_bytes=advance,
         )
         parts = (
-            prediction_columns(outputs) | {kept_name(name, outputs): block.raw[name] for name in kept}
-            for block, outputs in blocks
+            prediction_columns(outputs) | {kept_name(name, outputs): scanned.block.raw[name] for name in kept}
+            for scanned, outputs in blocks
         )
         rows = write_predictions(out, parts)
     advice = "`ctrprep check` shows where and why."

@@ -10,6 +10,7 @@ import numpy as np
 
 from ctrprep.config.schema import Schema
 from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.places import place_of_row
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
@@ -33,9 +34,10 @@ def score_blocks(
     overrides: Overrides | None = None,
     raw_columns: Iterable[str] = (),
     threads: int = 1,
+    lines_before: int = 0,
     skipped: SkippedRows | None = None,
     on_bytes: Callable[[int], None] | None = None,
-) -> Generator[tuple[Block, Outputs]]:
+) -> Generator[tuple[Scanned, Outputs]]:
     """Each block that has good rows, in file order, with the outputs for them. Bad rows are left out."""
     binding = bind(model.manifest.inputs, schema, overrides)
     options = ReadOptions(raw_columns=tuple(dict.fromkeys([*binding.raw_columns, *raw_columns])))
@@ -44,11 +46,11 @@ def score_blocks(
     with closing(blocks):
         for scanned in blocks:
             if isinstance(scanned.result, DataError):
-                raise _located(model, binding, scanned)
+                raise _located(model, binding, scanned, lines_before)
             if on_bytes:
                 on_bytes(scanned.bytes_read)
             if scanned.result:
-                yield scanned.block, scanned.result
+                yield scanned, scanned.result
 
 
 def _score(model: Model, binding: Binding, block: Block) -> Outputs | DataError:
@@ -80,7 +82,7 @@ def _predict(model: Model, binding: Binding, block: Block, start: int, stop: int
     return outputs
 
 
-def _located(model: Model, binding: Binding, scanned: Scanned) -> DataError:
+def _located(model: Model, binding: Binding, scanned: Scanned, lines_before: int) -> DataError:
     """The error of the first row that the model refuses, found by halving, with its file and line."""
     error: DataError = scanned.result
     start, stop = 0, len(scanned.block.batch)
@@ -95,17 +97,5 @@ def _located(model: Model, binding: Binding, scanned: Scanned) -> DataError:
         _predict(model, binding, scanned.block, start, stop)
     except DataError as own:
         error = own
-        error.file, error.line = _place(scanned, start)
+        error.file, error.line = place_of_row(scanned, start, lines_before)
     return error
-
-
-def _place(scanned: Scanned, row: int) -> tuple[str | None, int | None]:
-    for span in scanned.spans:
-        blank = [fault.lines for fault in span.faults if fault.rule.code == "blank_line"]
-        left_out = np.concatenate([span.rejected_lines, *blank])
-        good_lines = np.setdiff1d(span.first_line + np.arange(span.lines), left_out)
-        if row < len(good_lines):
-            # A piece that starts in mid-file does not know how many lines precede it.
-            return span.piece.file.path, None if span.piece.start else int(good_lines[row]) + 1
-        row -= len(good_lines)
-    return None, None
