@@ -18,6 +18,7 @@ from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
 from ctrprep.flows.progress import say
 from ctrprep.flows.workers import Workers, gather, start_workers
+from ctrprep.report.summary import counted
 from ctrprep.stages.delivery import find_delivery, missing_done_files
 from ctrprep.stages.failures import finding_of
 from ctrprep.stages.precheck import PROFILE_FILE
@@ -84,9 +85,8 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
     plan = load_config(quote(job), day, waited)
     splits, files = plan.splits, plan.listing.files
     run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))
-    say(
-        f"config: {len(files):,} files, {sum(file.size for file in files) / 1e6:,.1f} MB, {len(splits)} splits"
-    )
+    megabytes = sum(file.size for file in files) / 1e6
+    say(f"config: {counted(len(files), 'file')}, {megabytes:,.1f} MB, {counted(len(splits), 'split')}")
 
     conversion = None
     if job.model and splits:

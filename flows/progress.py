@@ -7,7 +7,7 @@ from prefect import get_run_logger
 from ctrprep.report.text import printable
 
 terminal = logging.getLogger("ctrprep.progress")
-terminal.propagate = False
+terminal.propagate = False  # or a served run would log each line twice
 
 
 def say(message: str) -> None:

@@ -1,8 +1,6 @@
 """What the commands that run the flow show: our progress lines in place of Prefect's log, then the result."""
 
-import logging
 import os
-import sys
 from typing import TYPE_CHECKING
 
 import typer
@@ -15,18 +13,10 @@ if TYPE_CHECKING:
     from ctrprep.store.manifest import Manifest
 
 
-class _StandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        print(f"  {record.getMessage()}", file=sys.stderr, flush=True)
-
-
 def quiet_prefect() -> None:
     """Must come before Prefect is imported. The full log still goes to the server."""
     if "PREFECT_LOGGING_LEVEL" not in os.environ:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    progress = logging.getLogger("ctrprep.progress")
-    progress.setLevel(logging.INFO)
-    progress.handlers = [_StandardError()]
 
 
 def checked_job(path: str) -> "Job":

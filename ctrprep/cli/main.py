@@ -7,6 +7,7 @@ import typer
 
 from ctrprep import __version__
 from ctrprep.cli.output import print_error
+from ctrprep.cli.progress import show_progress_lines
 from ctrprep.errors import CtrprepError, StorageError
 
 # Each is the function of that name in the module of that name.
@@ -49,6 +50,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    show_progress_lines()
     try:
         build_app(arguments)(arguments, prog_name="ctrprep")
     except (CtrprepError, OSError) as failure:

@@ -23,6 +23,5 @@ def notify(job: JobPath, day: Day, as_json: AsJson = False) -> None:
     elif request.run is None:
         print(f"{data_day} is ready already, from the same data.")
     else:
-        print(
-            f"{data_day} {'is queued' if request.is_new else 'was under way already'}, as run {request.run.id}."
-        )
+        state = "is queued" if request.is_new else "was under way already"
+        print(f"{data_day} {state}, as run {request.run.id}.")

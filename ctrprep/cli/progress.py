@@ -1,8 +1,21 @@
 """Progress of long work, on standard error."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"  {record.getMessage()}", file=sys.stderr, flush=True)
+
+
+def show_progress_lines() -> None:
+    progress = logging.getLogger("ctrprep.progress")
+    progress.setLevel(logging.INFO)
+    progress.handlers = [_StandardError()]
+    progress.propagate = False
 
 
 @contextmanager
