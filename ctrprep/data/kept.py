@@ -6,14 +6,17 @@ from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError, suggest
 
 
+def raw_column_names(schema: Schema) -> list[str]:
+    if not schema.slots:
+        return [field.name for field in schema.fields]
+    from ctrprep.data.formats import slots
+
+    return slots.raw_column_names(schema)
+
+
 def columns_to_keep(schema: Schema, asked: str | Iterable[str]) -> tuple[str, ...]:
     """Those that were asked for, and the instance id where rows carry one."""
-    if schema.slots:
-        from ctrprep.data.formats.slots import raw_column_names
-
-        known = list(raw_column_names(schema))
-    else:
-        known = [field.name for field in schema.fields]
+    known = raw_column_names(schema)
     names = [asked] if isinstance(asked, str) else list(asked)
     for name in names:
         if name not in known:

@@ -3,7 +3,7 @@
 import codecs
 import re
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +55,8 @@ LINE_TOO_LONG = Rule(
 @dataclass(frozen=True)
 class LineFormat:
     parser: LineParser
-    with_header: bool
+    with_header: bool = False
+    header_of: Callable[[bytes], bytes] | None = None  # makes up a header from the start of a file
 
     def cut(self, ledger: Ledger, block_bytes: int) -> Generator[Part]:
         file = ledger.piece.file
@@ -63,7 +64,7 @@ class LineFormat:
             window = Window(file, stored, compression_of(stored.read(4)))
             ledger.compressed = window.compressed
             if not (window.compressed and ledger.piece.start):
-                yield from _Cutter(window, ledger).parts(self.with_header, block_bytes)
+                yield from _Cutter(window, ledger).parts(self, block_bytes)
 
     def parse(self, payloads: Sequence[LineChunk]) -> Block:
         if len(payloads) == 1:
@@ -83,20 +84,23 @@ class _Cutter:
         self.is_first = ledger.piece.start == 0
         self.end = sys.maxsize if window.compressed else ledger.piece.end
 
-    def parts(self, with_header: bool, block_bytes: int) -> Iterator[Part]:
+    def parts(self, layout: LineFormat, block_bytes: int) -> Iterator[Part]:
         window = self.window
         window.fill(_HEAD_BYTES)
-        if rule := _unreadable(bytes(window.data[: min(window.size, _HEAD_BYTES)])):
+        head = bytes(window.data[: min(window.size, _HEAD_BYTES)])
+        if rule := _unreadable(head):
             if self.is_first:
                 self.ledger.fault_of_file(rule)
             return
-        if window.data.startswith(codecs.BOM_UTF8, 0, window.size):
+        if head.startswith(codecs.BOM_UTF8):
             self._take_preamble(len(codecs.BOM_UTF8))
             if self.is_first:
                 self.ledger.fault_here(BYTE_ORDER_MARK)
-        header = None
-        if with_header and window.size and (header := self._take_header()) is None:
-            return
+        header = layout.header_of(head) if layout.header_of else None
+        if layout.with_header and window.size:
+            header = self.ledger.header = self._take_header()
+            if header is None:
+                return
         if self.ledger.piece.start > window.offset:
             window.move_to(self.ledger.piece.start - 1)
             self._skip_line()

@@ -28,6 +28,7 @@ class Part:
     bytes_read: int
     digest: int
     compressed: bool
+    header: bytes | None
     faults: tuple[Fault, ...]  # of the file itself, with lines counted from the piece's first
 
 
@@ -38,6 +39,7 @@ class Ledger:
         self.piece = piece
         self.with_digest = with_digest
         self.compressed = False
+        self.header: bytes | None = None
         self._line = 0
         self._position = piece.start
         self._digest = 0
@@ -61,7 +63,13 @@ class Ledger:
     def part(self, payload: Any, *, kind: object = None, size: int, lines: int, position: int) -> Part:
         """The next `lines` lines, which end at about `position` in the stored file."""
         position = min(max(position, self._position), self.piece.end)
-        accounts = (position - self._position, self._digest, self.compressed, tuple(self._faults))
+        accounts = (
+            position - self._position,
+            self._digest,
+            self.compressed,
+            self.header,
+            tuple(self._faults),
+        )
         part = Part(self.piece, payload, kind, size, self._line, lines, *accounts)
         self._line += lines
         self._position, self._digest, self._faults, self._has_part = position, 0, [], True

@@ -15,10 +15,9 @@ from ctrprep.data.kept import columns_to_keep
 from ctrprep.data.prepared_columns import ROW_COUNTS_KEY, RecordBatchMaker
 from ctrprep.data.reader import Scanned, format_of, scan
 from ctrprep.data.rows import SkippedRows, good_blocks
-from ctrprep.data.sources import storage_errors
 from ctrprep.data.splits import Split
 from ctrprep.errors import UsageError, suggest
-from ctrprep.storage import is_url, join, make_folder, open_file, remove
+from ctrprep.storage import is_url, join, make_folder, open_file, remove, storage_errors
 
 
 @dataclass(frozen=True)

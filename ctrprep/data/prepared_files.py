@@ -9,9 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from ctrprep.data.prepared_columns import FORMAT_VERSION, ROW_COUNTS_KEY, VERSION_KEY
-from ctrprep.data.sources import storage_errors
 from ctrprep.errors import DataError
-from ctrprep.storage import file_system, is_url
+from ctrprep.storage import file_system, is_url, storage_errors
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _require_known_version(schema: Any, path: str) -> None:
         )
     if version != str(FORMAT_VERSION):
         raise DataError(
-            f"The prepared data has format version {version}, and this ctrprep reads version {FORMAT_VERSION}.",
+            f"The file has format version {version}, and this ctrprep reads version {FORMAT_VERSION}.",
             hint="Upgrade ctrprep.",
             file=path,
         )

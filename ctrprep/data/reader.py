@@ -49,7 +49,7 @@ def scan(
     Parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces that of
     the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
-    file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
+    file_format = LineFormat(parser) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)
     with closing(_parts(file_format, split, block_bytes, digest)) as parts:
         bundles = _bundles(parts, block_bytes)
@@ -61,13 +61,33 @@ def scan(
 def format_of(schema: Schema, options: ReadOptions) -> Format:
     """Imports only the format that is needed, since each brings kernels or libraries of its own."""
     match schema.layout.format:
-        case FileFormat.CSV | FileFormat.CSV_UNQUOTED:
-            from ctrprep.data.formats.csv import parser
+        case FileFormat.TFRECORD | FileFormat.BATCH_TFRECORD:
+            from ctrprep.data.formats.tfrecord import TfRecordFormat
+
+            return TfRecordFormat(schema, options)
+        case FileFormat.PARQUET:
+            from ctrprep.data.formats.parquet import ParquetFormat
+
+            return ParquetFormat(schema, options)
+        case FileFormat.CRITEO_BINARY:
+            from ctrprep.data.formats.criteo import CriteoFormat
+
+            return CriteoFormat(schema, options)
         case FileFormat.RTP | FileFormat.RTP_PAIRS:
-            from ctrprep.data.formats.rtp import parser
+            from ctrprep.data.formats import rtp
+
+            header_of = (
+                partial(rtp.blank_row, schema.layout) if schema.layout.format == FileFormat.RTP else None
+            )
+            return LineFormat(rtp.parser(schema, options), header_of=header_of)
+        case FileFormat.CSV | FileFormat.CSV_UNQUOTED:
+            from ctrprep.data.formats import csv
+
+            return LineFormat(csv.parser(schema, options), schema.layout.with_header)
         case _:
-            from ctrprep.data.formats.slots import parser
-    return LineFormat(parser(schema, options), schema.layout.with_header)
+            from ctrprep.data.formats import slots
+
+            return LineFormat(slots.parser(schema, options))
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:

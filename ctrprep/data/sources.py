@@ -15,9 +15,9 @@ from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.formats.criteo_files import pair_files
 from ctrprep.data.services import export_hint, service_finding
 from ctrprep.data.splits import SourceFile
-from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.errors import StorageError
 from ctrprep.findings import Example, Finding, Severity
-from ctrprep.storage import file_system, is_url
+from ctrprep.storage import file_system, is_url, storage_errors
 
 _MARKER_ENDINGS = ("_SUCCESS", ".done", ".crc", "_$folder$")
 _HIDDEN_BEGINNINGS = (".", "_")  # the second is Hadoop's habit, as in _temporary and _metadata
@@ -39,13 +39,14 @@ def find_files(
     layout: Layout,
     *,
     skip_names: Collection[str] = (),
+    comma_lists: bool = True,
 ) -> Listing:
     """The data files that paths, folders, globs and URLs name: in the order given, each pattern's sorted."""
     files: dict[str, SourceFile] = {}
     findings = []
     markers = []
     real_folders: dict[str, str] = {}
-    for pattern in _separate(patterns):
+    for pattern in _separate(patterns, comma_lists):
         if refusal := service_finding(pattern):
             findings.append(refusal)
             continue
@@ -67,6 +68,16 @@ def find_files(
         paired, unpaired = pair_files(list(files.values()))
         return Listing(paired, (*findings, *unpaired))
     return Listing(tuple(files.values()), tuple(findings))
+
+
+def find_folders(pattern: str) -> list[str]:
+    """The folders that one glob matches, sorted."""
+    with storage_errors(pattern):
+        if is_url(pattern):
+            found = [url for url, entry in _expand_url(pattern).items() if entry["type"] == "directory"]
+        else:
+            found = [path for path in _expand(pattern) if Path(path).is_dir()]
+    return sorted(folder.rstrip("/") or "/" for folder in found)
 
 
 def describe(path: str) -> SourceFile:
@@ -91,19 +102,6 @@ def open_unchanged(file: SourceFile) -> Iterator[IO[bytes]]:
         )
 
 
-@contextmanager
-def storage_errors(path: str) -> Iterator[None]:
-    """Turns a failure of storage into a StorageError that names the path."""
-    try:
-        yield
-    except Exception as error:
-        # Each fsspec driver has exception types of its own.
-        if isinstance(error, CtrprepError) or not (isinstance(error, OSError) or is_url(path)):
-            raise
-        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
-        raise StorageError(f"Storage failed ({reason}).", file=path) from error
-
-
 def _open(path: str) -> Any:
     if is_url(path):
         system, inner = file_system(path)
@@ -111,11 +109,11 @@ def _open(path: str) -> Any:
     return open(path, "rb", buffering=0)  # noqa: PTH123
 
 
-def _separate(patterns: Paths) -> list[str]:
+def _separate(patterns: Paths, comma_lists: bool) -> list[str]:
     """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
     separate = []
     for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
-        if "," in pattern and (is_url(pattern) or not _expand(pattern)):
+        if comma_lists and "," in pattern and (is_url(pattern) or not _expand(pattern)):
             separate += [part.strip() for part in pattern.split(",") if part.strip()]
         else:
             separate.append(pattern)
@@ -163,23 +161,36 @@ def _match_local(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
     return matches.items()
 
 
-def _match_url(url: str) -> Iterable[tuple[str, SourceFile | None]]:
+def _expand_url(url: str) -> dict[str, Mapping[str, Any]]:
     system, inner = file_system(url)
     try:
-        roots = system.glob(inner, detail=True) if _WILDCARD.search(inner) else {inner: system.info(inner)}
+        found = system.glob(inner, detail=True) if _WILDCARD.search(inner) else {inner: system.info(inner)}
     except FileNotFoundError:
-        return []
+        return {}
+    return _as_urls(url, found)
+
+
+def _match_url(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
     entries = {}
-    for name, entry in roots.items():
-        entries.update(system.find(name, detail=True) if entry["type"] == "directory" else {name: entry})
-    # Some drivers leave the host out of their names, so a name goes back into the URL as it was given.
+    for url, entry in _expand_url(pattern).items():
+        if entry["type"] == "directory":
+            system, inner = file_system(url)
+            entries |= _as_urls(url, system.find(inner, detail=True))
+        else:
+            entries[url] = entry
+    # S3 tools mark a folder with an empty object whose name ends in a slash.
+    return [(url, _remote_file(url, entry)) for url, entry in entries.items() if not url.endswith("/")]
+
+
+def _as_urls(url: str, entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """Some drivers leave the host out of the names that they list, so it is taken from the URL again."""
+    system, inner = file_system(url)
     start = url.rfind(inner)
-    urls = {url[:start] + name if start >= 0 else system.unstrip_protocol(name): name for name in entries}
-    return [
-        (path, _remote_file(path, entries[name]))
-        for path, name in urls.items()
-        if not _hides(inner, name) and not name.endswith("/")
-    ]
+    return {
+        url[:start] + name if start >= 0 else system.unstrip_protocol(name): entry
+        for name, entry in entries.items()
+        if not _hides(inner, name)
+    }
 
 
 def _local_file(path: str, status: os.stat_result) -> SourceFile:

@@ -25,6 +25,7 @@ class Span:
     bytes_read: int  # stored bytes; they add up to the piece's
     digest: int  # adds up, modulo 2**64, to that of the file's unpacked content
     compressed: bool
+    header: bytes | None  # the file's first line, where the layout has a header
     faults: tuple[Fault, ...]  # the parser's and the file's; one of the whole file may come in each span
     rejected_lines: NDArray[np.int64]
     rejected_text: Text
@@ -40,16 +41,18 @@ def spans_of(block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
             if fault.rule.code == "blank_line":
                 blanks[index] += len(share.lines)
     cuts = np.searchsorted(block.rejected_lines, edges).tolist()
+    rows = len(block.batch) + len(block.rejected_lines)
     none_rejected = _rejected(block, 0, 0, 0)
     return tuple(
         Span(
             part.piece,
             part.first_line,
             part.lines,
-            part.lines - blanks[index] if len(parts) > 1 else len(block.batch) + len(block.rejected_lines),
+            rows if part.lines == block.lines else part.lines - blanks[index],
             part.bytes_read,
             part.digest,
             part.compressed,
+            part.header,
             tuple(faults[index]),
             *(
                 _rejected(block, cuts[index], cuts[index + 1], part.first_line - edges[index])

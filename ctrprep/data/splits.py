@@ -8,7 +8,7 @@ import xxhash
 
 from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.compression import compression_of
-from ctrprep.storage import open_file
+from ctrprep.storage import open_file, storage_errors
 
 SPLIT_BYTES = 256 * 2**20
 FEW_FILES = 32  # up to this many files, each is a split of its own
@@ -91,5 +91,5 @@ def _can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
         return False
     if layout.format in (FileFormat.PARQUET, FileFormat.CRITEO_BINARY):
         return True
-    with open_file(file.path) as stored:
+    with storage_errors(file.path), open_file(file.path) as stored:
         return compression_of(stored.read(4)) is None

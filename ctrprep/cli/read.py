@@ -1,0 +1,72 @@
+"""`ctrprep read`."""
+
+import os
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from ctrprep.check import DEFAULT_BAD_ROW_RATE
+from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads, thread_count
+from ctrprep.cli.output import print_json
+from ctrprep.cli.progress import progress
+from ctrprep.errors import UsageError
+from ctrprep.findings import Verdict
+from ctrprep.report.text import printable
+
+
+class PreparedFormat(StrEnum):
+    ARROW = "arrow"
+    PARQUET = "parquet"
+
+
+def read(
+    schema: SchemaPath,
+    data: DataPaths,
+    out: Annotated[
+        str, typer.Option(metavar="DIR", help="A new or empty folder, or one that this command wrote.")
+    ],
+    file_format: Annotated[
+        PreparedFormat, typer.Option("--format", help="Arrow is faster; Parquet is smaller.")
+    ] = PreparedFormat.ARROW,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Input columns to keep raw, such as a user id.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Make errors of what EasyRec's own reader fails on.")
+    ] = False,
+    max_bad_row_rate: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of rows that may be bad.")
+    ] = DEFAULT_BAD_ROW_RATE,
+    threads: Threads = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check data and, if it is fit to train on, write it as encoded columns."""
+    from ctrprep.config.load import load_config
+    from ctrprep.data.kept import columns_to_keep
+    from ctrprep.data.sources import find_files
+    from ctrprep.report.findings import print_findings, print_verdict
+    from ctrprep.store.checked_read import ReadSettings, check_and_prepare
+    from ctrprep.store.output_folder import OutputFolder
+
+    if not 0 <= max_bad_row_rate <= 1:
+        raise UsageError("--max-bad-row-rate is a share, from 0 to 1.", hint="0.001 allows one row in 1,000.")
+    config = load_config(schema)
+    kept = columns_to_keep(config.schema, [name.strip() for names in keep or () for name in names.split(",")])
+    settings = ReadSettings(file_format.value, kept, strict, max_bad_row_rate, thread_count(threads))
+    folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
+    listing = find_files(data, config.schema.layout)
+    with progress("Reading", sum(file.size for file in listing.files)) as advance:
+        day, manifest = check_and_prepare(config, listing, folder, settings, advance)
+    if as_json:
+        print_json(manifest)
+    else:
+        print_findings(day.findings)
+        print_verdict(day)
+        if day.verdict == Verdict.READY:
+            print(f"Wrote {day.rows - day.bad_rows:,} rows to {printable(out)}")
+        else:
+            earlier = f"; {printable(out)} still holds an earlier run's data" if folder.has_result else ""
+            print(f"Nothing was written{earlier}.")
+    if day.verdict == Verdict.BLOCKED:
+        raise typer.Exit(1)

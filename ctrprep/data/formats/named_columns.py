@@ -1,0 +1,30 @@
+"""What the formats that find their columns by name have in common."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ctrprep.config.schema import Schema
+from ctrprep.data.block import ReadOptions
+from ctrprep.data.encode.inputs import Values
+from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.text import Text, new_bytes
+from ctrprep.errors import suggest
+
+
+def needed_fields(schema: Schema, options: ReadOptions) -> list[str]:
+    """The fields without which no row can be encoded."""
+    needed = {name for feature in schema.features for name in feature.inputs}
+    needed |= {label.name for label in schema.labels} | {schema.sample_weight or "", *options.raw_columns}
+    return [field.name for field in schema.fields if field.name in needed]
+
+
+def absent_column(name: str, present: Iterable[str]) -> Rule:
+    return Rule(
+        "column_absent", Effect.BLOCK, "The file has no column for an input field.", suggest(name, present)
+    )
+
+
+def empty_values(rows: int) -> Values:
+    nowhere = np.zeros(rows, np.int32)
+    return Values(Text(new_bytes(0), nowhere, nowhere), missing=np.ones(rows, np.bool_))

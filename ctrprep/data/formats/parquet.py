@@ -1,0 +1,185 @@
+"""EasyRec's Parquet inputs: columns by name, as scalars or lists. A large file splits between row groups."""
+
+from collections.abc import Generator, Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ctrprep.config.schema import Schema
+from ctrprep.data.arrow_arrays import items_of, nulls_of, numbers_of
+from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.encode.inputs import InputRows, Values
+from ctrprep.data.encode.rows import RowEncoder
+from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.formats.named_columns import absent_column, empty_values, needed_fields
+from ctrprep.data.parts import Ledger, Part
+from ctrprep.data.sources import open_unchanged
+from ctrprep.data.text import Text
+
+_READ_BYTES = 2 * 2**20
+_MOST_ROWS_PER_READ = 8192  # a dictionary can make rows far larger than their stored size
+_COLUMN_BUFFER_BYTES = 256 * 1024
+
+NOT_PARQUET = Rule(
+    "not_parquet",
+    Effect.BLOCK,
+    "The file does not start like a Parquet file.",
+    "Check that input_type matches the data. If the file was compressed as a whole, unpack it.",
+)
+BAD_FOOTER = Rule(
+    "parquet_cut_off",
+    Effect.BLOCK,
+    "The Parquet file has no readable footer, so it is cut off or damaged.",
+    "It is still being written, or its writer or a copy was interrupted. Have it delivered again.",
+)
+BAD_ROW_GROUP = Rule(
+    "parquet_corrupt",
+    Effect.BLOCK,
+    "A row group of the Parquet file cannot be read from this row on.",
+    "Have the file delivered again.",
+)
+UNUSABLE_COLUMN = Rule(
+    "column_unusable",
+    Effect.BLOCK,
+    "A column appears twice, or holds neither numbers, strings nor flat lists of them.",
+    "Write structs, maps and nested lists as strings with the feature's separators.",
+)
+
+
+class ParquetFormat:
+    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+        self._encoder = RowEncoder(schema, options)
+        self._fields = [field.name for field in schema.fields]
+        self._needed = set(needed_fields(schema, options))
+        self._checked: tuple[Any, list[str], list[tuple[Rule, str]]] = (pa.schema([("", pa.null())]), [], [])
+
+    def cut(self, ledger: Ledger, block_bytes: int) -> Generator[Part]:
+        with open_unchanged(ledger.piece.file) as stored:
+            if ledger.with_digest:
+                _digest_piece(stored, ledger)
+            if ledger.piece.file.size:
+                yield from self._cut_stored(stored, ledger, block_bytes)
+
+    def parse(self, payloads: Sequence[Any]) -> Block:
+        table = pa.Table.from_batches(payloads, None if payloads else pa.schema([]))
+        rows = table.num_rows
+        found = dict(zip(table.column_names, map(_values, table.columns), strict=True))
+        values = {name: found.get(name) or empty_values(rows) for name in self._fields}
+        return self._encoder.encode(InputRows(values, rows, np.arange(rows)))
+
+    def _cut_stored(self, stored: IO[bytes], ledger: Ledger, block_bytes: int) -> Iterator[Part]:
+        faults: Sequence[tuple[Rule, str | None]]
+        try:
+            file = pq.ParquetFile(
+                stored, buffer_size=_COLUMN_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+            )
+            schema, columns, faults = self._check_columns(file.schema_arrow)
+        except Exception as error:
+            _raise_unless_damage(error)
+            stored.seek(0)
+            faults = [(BAD_FOOTER if stored.read(4) == b"PAR1" else NOT_PARQUET, None)]
+        if faults:
+            for rule, column in faults if ledger.piece.start == 0 else ():
+                ledger.fault_of_file(rule, column)
+            return
+        for index, position in _own_row_groups(file.metadata, ledger):
+            for batch in _read_row_group(file, index, columns, ledger):
+                size = batch.get_total_buffer_size()
+                step = max(len(batch) * block_bytes // max(size, 1), 1)
+                for first in range(0, len(batch), step):
+                    rows = batch.slice(first, step)
+                    share = size * len(rows) // len(batch)
+                    yield ledger.part(rows, kind=schema, size=share, lines=len(rows), position=position)
+
+    def _check_columns(self, schema: Any) -> tuple[Any, list[str], list[tuple[Rule, str]]]:
+        """The columns to read, and what is wrong. Most files have the same columns as the one before."""
+        if not schema.equals(self._checked[0]):
+            columns, faults = [], []
+            for name in self._fields:
+                found = schema.get_all_field_indices(name)
+                if len(found) == 1 and _is_usable(schema.field(name).type):
+                    columns.append(name)
+                elif name in self._needed:
+                    faults.append((UNUSABLE_COLUMN if found else absent_column(name, schema.names), name))
+            self._checked = schema, columns, faults
+        return self._checked
+
+
+def _digest_piece(stored: IO[bytes], ledger: Ledger) -> None:
+    piece = ledger.piece
+    stored.seek(piece.start)
+    for offset in range(piece.start, piece.end, _READ_BYTES):
+        content = bytearray(stored.read(min(_READ_BYTES, piece.end - offset)))
+        ledger.add_to_digest(np.frombuffer(content, np.uint8), len(content), offset)
+
+
+def _own_row_groups(metadata: Any, ledger: Ledger) -> Iterator[tuple[int, int]]:
+    """The piece's row groups, and where each ends. Rows are taken to be spread evenly over the file."""
+    piece = ledger.piece
+    counts = [max(metadata.row_group(index).num_rows, 0) for index in range(metadata.num_row_groups)]
+    total, before = sum(counts), 0
+    for index, rows in enumerate(counts):
+        if rows and piece.start <= piece.file.size * before // total < piece.end:
+            yield index, piece.file.size * (before + rows) // total
+        before += rows
+
+
+def _read_row_group(file: Any, index: int, columns: list[str], ledger: Ledger) -> Iterator[Any]:
+    group = file.metadata.row_group(index)
+    unread = group.num_rows
+    step = min(max(unread * _READ_BYTES // max(group.total_byte_size, 1), 1), _MOST_ROWS_PER_READ)
+    try:
+        for batch in file.iter_batches(step, [index], columns, use_threads=False):
+            unread -= len(batch)
+            yield batch
+    except Exception as error:
+        _raise_unless_damage(error)
+        unread = unread or 1
+    if unread:
+        ledger.fault_here(BAD_ROW_GROUP)
+
+
+def _raise_unless_damage(error: Exception) -> None:
+    """Arrow reports much damage as a plain OSError, but unlike failing storage without an error number."""
+    is_plain = type(error) is OSError and error.errno is None
+    if not (is_plain or isinstance(error, pa.ArrowException | UnicodeDecodeError)):
+        raise error
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def _is_usable(kind: Any) -> bool:
+    item = kind.value_type if _is_list(kind) else kind
+    return not (pa.types.is_nested(item) or isinstance(item, pa.BaseExtensionType))
+
+
+def _values(column: Any) -> Values:
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_null(array.type):
+        return empty_values(len(array))
+    if not _is_list(array.type):
+        return Values(_scalars(array), missing=nulls_of(array))
+    items, lod = items_of(array)
+    # As text, a null in a list is an empty piece, and so means what it would in a CSV cell.
+    return Values(_as_text(items) if items.null_count else _scalars(items), lod, nulls_of(array))
+
+
+def _scalars(array: Any) -> Any:
+    kind = array.type
+    if pa.types.is_float16(kind):
+        return numbers_of(array).astype(np.float32)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return numbers_of(array).copy()
+    return _as_text(array)
+
+
+def _as_text(array: Any) -> Text:
+    """Strings as they are; numbers, decimals and times as a CSV export would spell them."""
+    kind = array.type
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        array = array.cast(pa.string())
+    return Text.from_arrow(array)

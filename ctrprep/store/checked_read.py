@@ -1,0 +1,115 @@
+"""Checks and prepares data in one pass, without the flow."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+from ctrprep import storage
+from ctrprep.check.day import DayCheck, merge_checks
+from ctrprep.check.rejected import RejectedRows, write_rejected
+from ctrprep.check.tally import SplitCheck, Tally
+from ctrprep.config.loaded import LoadedConfig
+from ctrprep.config.schema import Schema
+from ctrprep.data.prepared import PreparedPart, write_split
+from ctrprep.data.reader import Scanned, map_ahead
+from ctrprep.data.sources import Listing
+from ctrprep.data.splits import Split, plan_splits
+from ctrprep.errors import UsageError
+from ctrprep.findings import Verdict
+from ctrprep.store.output_folder import OutputFolder
+
+FORMAT_VERSION = 1
+_REJECTED = "rejected.csv"
+_THREADS_PER_SPLIT = 4  # a split is read and written by one thread, which cannot keep more parsers busy
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    file_format: str
+    keep: tuple[str, ...]
+    strict: bool
+    max_bad_row_rate: float
+    threads: int
+
+
+def check_and_prepare(
+    config: LoadedConfig,
+    listing: Listing,
+    folder: OutputFolder,
+    settings: ReadSettings,
+    on_bytes: Callable[[int], None],
+) -> tuple[DayCheck, dict[str, Any]]:
+    """The verdict and the manifest. The folder is changed only if the data is ready."""
+    if folder.has_result and (inside := next((f for f in listing.files if folder.holds(f.path)), None)):
+        raise UsageError(
+            f"The data includes {inside.path}, which lies in the output folder.",
+            hint="Keep the output outside the data's folders.",
+        )
+    splits = plan_splits(config.schema.layout, listing.files)
+    at_once = max(min(settings.threads // _THREADS_PER_SPLIT, len(splits)), 1)
+    with folder:
+        read = partial(
+            _read_split, config.schema, folder.draft, settings, settings.threads // at_once, on_bytes
+        )
+        with closing(map_ahead(read, enumerate(splits), at_once)) as results:
+            done = list(results)
+        checks = (check for _, check in done)
+        day = merge_checks(config.schema, listing, checks, max_bad_row_rate=settings.max_bad_row_rate)
+        day = day.with_findings(config.findings)
+        if day.verdict == Verdict.BLOCKED:
+            return day, _manifest(day, [])
+        if day.bad_rows:
+            drafts = (_rejected_path(folder.draft, number) for number in range(len(splits)))
+            write_rejected(day, drafts, storage.join(folder.draft, _REJECTED))
+        manifest = _manifest(day, [part for part, _ in done])
+        folder.publish(manifest)
+    return day, manifest
+
+
+def _read_split(
+    schema: Schema,
+    draft: str,
+    settings: ReadSettings,
+    threads: int,
+    on_bytes: Callable[[int], None],
+    numbered: tuple[int, Split],
+) -> tuple[PreparedPart, SplitCheck]:
+    number, split = numbered
+    tally = Tally(schema, strict=settings.strict)
+    with closing(RejectedRows(_rejected_path(draft, number))) as rejected:
+
+        def inspect(scanned: Scanned) -> None:
+            tally.add(scanned)
+            rejected.add(scanned)
+            on_bytes(scanned.bytes_read)
+
+        part = write_split(
+            schema,
+            split,
+            draft,
+            file_format=settings.file_format,
+            keep=settings.keep,
+            threads=threads,
+            strict=settings.strict,
+            stem=f"part-{number:05d}",
+            inspect=inspect,
+        )
+    return part, tally.result()
+
+
+def _rejected_path(draft: str, number: int) -> str:
+    return storage.join(draft, f"rejected-{number}.arrows")
+
+
+def _manifest(day: DayCheck, parts: list[PreparedPart]) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        **day.document(),
+        "findings": [asdict(finding) for finding in day.findings],
+        "files": [name for part in parts if part.rows for name in part.files],
+        "rejected": [_REJECTED] if parts and day.bad_rows else [],
+        "columns": parts[0].columns if parts else [],
+        "inputs": [{"path": file.path, "rows": file.rows, "bad_rows": file.bad_rows} for file in day.files],
+    }

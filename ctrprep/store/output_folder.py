@@ -1,0 +1,94 @@
+"""The folder that `ctrprep read` writes. It holds one whole result or none, and never a user's own files."""
+
+import json
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ctrprep import storage
+from ctrprep.errors import UsageError
+
+MANIFEST = "manifest.json"
+_WRITER = "ctrprep read"
+_DRAFT_PREFIX = ".ctrprep-draft-"
+_REPLACED_MANIFEST = "replaced.json"
+
+
+class OutputFolder:
+    """Files are written to `draft`, a hidden folder inside it, and moved up by `publish`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.draft = storage.join(path, _DRAFT_PREFIX + uuid.uuid4().hex)
+        self._is_publishing = False
+        self._is_new = not storage.is_url(path) and not os.path.lexists(path)
+        if not (storage.is_url(path) or self._is_new or Path(path).is_dir()):
+            raise UsageError(f"{path} is a file, not a folder.", hint="Give --out a new or empty folder.")
+        self.has_result = MANIFEST in self._earlier_files()
+
+    def __enter__(self) -> "OutputFolder":
+        storage.make_folder(self.draft)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # After a broken publication, the draft tells the next run which files are not a user's.
+        if not self._is_publishing:
+            storage.remove(self.draft)
+            if self._is_new:
+                with suppress(OSError):
+                    Path(self.path).rmdir()
+
+    def holds(self, path: str) -> bool:
+        if storage.is_url(path) or storage.is_url(self.path):
+            return path.startswith(storage.join(self.path, ""))
+        return Path(path).resolve().is_relative_to(Path(self.path).resolve())
+
+    def publish(self, manifest: dict[str, Any]) -> None:
+        """Replace the earlier result. Its manifest goes first, and the new one comes last."""
+        document = json.dumps({"written_by": _WRITER, **manifest}, indent=2, allow_nan=False)
+        storage.write_atomically(storage.join(self.draft, MANIFEST), f"{document}\n".encode())
+        earlier = self._earlier_files()
+        self._is_publishing = True
+        if MANIFEST in earlier:
+            _move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
+        for name in earlier - {MANIFEST}:
+            storage.remove(storage.join(self.path, name))
+        for name in (*manifest["files"], *manifest["rejected"], MANIFEST):
+            _move(storage.join(self.draft, name), storage.join(self.path, name))
+        for name in storage.list_names(self.path):
+            if name.startswith(_DRAFT_PREFIX):
+                storage.remove(storage.join(self.path, name))
+
+    def _earlier_files(self) -> set[str]:
+        """The folder's files, all of which an earlier run must have written."""
+        names = storage.list_names(self.path)
+        ours = _named_by(storage.join(self.path, MANIFEST)) if MANIFEST in names else set()
+        for draft in (name for name in names if name.startswith(_DRAFT_PREFIX)):
+            for manifest in (MANIFEST, _REPLACED_MANIFEST):
+                ours |= _named_by(storage.join(self.path, draft, manifest)) - {MANIFEST}
+        visible = {name for name in names if not name.startswith(".")}
+        if others := sorted(visible - ours):
+            raise UsageError(
+                f"{self.path} holds {others[0]!r}, which `ctrprep read` did not write.",
+                hint="Give --out a new or empty folder.",
+            )
+        return visible
+
+
+def _named_by(manifest_path: str) -> set[str]:
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        manifest = json.loads(storage.read_bytes(manifest_path))
+        if manifest["written_by"] == _WRITER:
+            return {MANIFEST, *manifest["files"], *manifest["rejected"]}
+    return set()
+
+
+def _move(source: str, target: str) -> None:
+    with storage.storage_errors(target):
+        if storage.is_url(source):
+            system, inner = storage.file_system(source)
+            system.mv(inner, storage.file_system(target)[1])
+        else:
+            Path(source).replace(target)
