@@ -6,6 +6,8 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_SHOWN = 120  # bytes
+
 
 class Effect(Enum):
     BLOCK = auto()  # the file cannot be read, whatever the budget
@@ -32,3 +34,9 @@ class Fault:
     column: str | None
     lines: NDArray[np.int64]  # ascending, counted from 0 at the block's first line; empty for a whole file
     values: tuple[str, ...] = ()  # the offending text on the first MAX_EXAMPLES of those lines, shortened
+
+
+def shorten(content: bytes | memoryview) -> str:
+    """Offending bytes, as a finding shows them."""
+    text = bytes(content[:MAX_SHOWN]).decode(errors="backslashreplace")
+    return f"{text}…" if len(content) > MAX_SHOWN else text

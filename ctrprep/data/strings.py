@@ -43,7 +43,7 @@ def cross(
 
 
 def split_any(text: Text, delimiters: bytes, skip_empty: bool = True) -> tuple[Text, Lod]:
-    """StringSplit: at each of the delimiters, or into bytes if there are none. An empty string has no pieces."""
+    """StringSplit: at each delimiter, or into bytes if there is none. An empty string has no pieces."""
     if delimiters:
         return _split(text, delimiters, False, skip_empty)
     data, offsets = text.packed()
@@ -52,7 +52,7 @@ def split_any(text: Text, delimiters: bytes, skip_empty: bool = True) -> tuple[T
 
 
 def split_on(text: Text, separator: bytes) -> tuple[Text, Lod]:
-    """StringSplitV2: at the whole separator, keeping empty pieces, or at runs of whitespace if it is empty."""
+    """StringSplitV2: at the whole separator, keeping empty pieces; if it is empty, at any whitespace."""
     return _split(text, separator, True, False) if separator else split_any(text, _WHITESPACE)
 
 
@@ -84,12 +84,18 @@ def join_pieces(pieces: Text, lod: Lod, separator: bytes) -> Text:
     return Text(ended.data, bounds[:-1], np.maximum(bounds[1:] - len(separator), bounds[:-1]))
 
 
+def concatenate(texts: Sequence[Text]) -> Text:
+    """The strings of each in turn."""
+    packed = [text.packed() for text in texts]
+    content = np.concatenate([data[: offsets[-1]] for data, offsets in packed])
+    return Text.from_offsets(content, offsets_of(np.concatenate([text.sizes for text in texts])))
+
+
 def replace(text: Text, rows: NDArray[Any], others: Text) -> Text:
     """A copy in which the selected rows hold other strings: one each, or one for all."""
-    data, offsets = text.packed()
-    starts, ends = offsets[:-1].copy(), offsets[1:].copy()
-    starts[rows], ends[rows] = others.starts + offsets[-1], others.ends + offsets[-1]
-    return Text(np.concatenate([data[: offsets[-1]], others.data]), starts, ends)
+    sources = np.arange(len(text))
+    sources[rows] = np.arange(len(text), len(text) + len(others))
+    return concatenate([text, others]).take(sources)
 
 
 def parse_numbers(text: Text, dtype: DTypeLike) -> tuple[NDArray[Any], NDArray[np.uint8]]:
@@ -161,7 +167,7 @@ def _writable(content: bytes) -> NDArray[np.uint8]:
 
 
 class Vocabulary:
-    """Positions of words, which it tells apart by their 64-bit fingerprints. Of equal words the first counts."""
+    """Positions of words, told apart by their 64-bit fingerprints. Of equal words the first counts."""
 
     def __init__(self, words: Iterable[str | bytes] | Text) -> None:
         self._known = fingerprints(words if isinstance(words, Text) else Text.from_strings(words))

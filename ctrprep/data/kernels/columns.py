@@ -107,7 +107,7 @@ def rescale(
     values: NDArray[np.float32],
     outside: Integers,
 ) -> None:
-    """To float32, less an offset, times a factor. `ranges` has those two and a low and a high for each column."""
+    """To float32, less an offset, times a factor. A row of `ranges` has those two, a low and a high."""
     for index in range(len(columns)):
         offset, factor, low, high = ranges[index, 0], ranges[index, 1], ranges[index, 2], ranges[index, 3]
         column, count = Word(columns[index]), 0

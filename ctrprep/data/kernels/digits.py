@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 
-import numba
 import numpy as np
 from numba import types
 
@@ -103,8 +102,7 @@ def nearest_float_slowly(data: Bytes, start: int, end: int, exponent: int, singl
 
     They are handed over without a point, which the locale would have a say in.
     """
-    pointer = stack_bytes(_DECIDING_DIGITS + 16)
-    text = numba.carray(pointer, _DECIDING_DIGITS + 16)
+    text = stack_bytes(_DECIDING_DIGITS + 16)
     text[0] = ZERO
     size = 1
     for at in range(start, end):
@@ -123,4 +121,4 @@ def nearest_float_slowly(data: Bytes, start: int, end: int, exponent: int, singl
         text[size + 5 - place] = ZERO + rest % 10
         rest //= 10
     text[size + 6] = 0
-    return float(np.float64(_strtof(pointer, 0)) if single else _strtod(pointer, 0))
+    return float(np.float64(_strtof(text, 0)) if single else _strtod(text, 0))

@@ -38,7 +38,7 @@ def cross_items(left: Words, left_lod: Integers, right: Words, right_lod: Intege
 
 @kernel
 def probe(known: Words, slots: Positions, hashes: Words, insert: bool, positions: Integers) -> None:
-    """Find each hash's position in `known`, or -1, through an open-addressed table whose free slots are -1."""
+    """Find each hash's position in `known`, or -1, in an open-addressed table whose free slots are -1."""
     last = len(slots) - 1
     for item in range(len(hashes)):
         slot = signed(hashes[item]) & last

@@ -17,7 +17,7 @@ from ctrprep.data.kernels.vectors import (
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
-LINE_FEED, RETURN, QUOTE = b'\n\r"'
+LINE_FEED, RETURN, QUOTE, SPACE = b'\n\r" '
 BAD_QUOTES = -1  # in place of a line's number of cells
 BOUNDS_SLACK = 2 * VECTOR  # room that `find_cells` needs after a line's last bound
 
@@ -31,14 +31,15 @@ def count_line_ends(data: Bytes, size: int) -> tuple[int, int]:
     for at in range(0, size, VECTOR):
         inside = low_bits(size - at)
         feeds += count_bits(match_mask(data, at, LINE_FEED) & inside)
-        if returns := match_mask(data, at, RETURN) & inside:
+        returns = match_mask(data, at, RETURN) & inside
+        if returns:
             strays += count_bits(returns & ~match_mask(data, at + 1, LINE_FEED))
     return feeds, strays
 
 
 @kernel
-def find_lines(data: Bytes, size: int, starts: Positions, ends: Positions) -> None:
-    """Where each line lies, without its line end."""
+def find_lines(data: Bytes, size: int, starts: Positions, ends: Positions, blank: NDArray[np.bool_]) -> None:
+    """Where each line lies, without its line end, and whether it holds nothing but spaces."""
     line = start = 0
     for at in range(0, size, VECTOR):
         feeds = match_mask(data, at, LINE_FEED) & low_bits(size - at)
@@ -46,6 +47,9 @@ def find_lines(data: Bytes, size: int, starts: Positions, ends: Positions) -> No
             end = at + trailing_zeros(feeds)
             starts[line] = start
             ends[line] = end - (end > start and data[end - 1] == RETURN)
+            while start < end and data[start] == SPACE:
+                start += 1
+            blank[line] = start >= ends[line]
             line, start = line + 1, end + 1
             feeds = clear_lowest_bit(feeds)
 

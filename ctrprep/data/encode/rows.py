@@ -1,0 +1,126 @@
+"""From a block's input fields to its checked and encoded rows, the same for all of EasyRec's formats."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.config.schema import Feature, FeatureType, FieldType, Schema
+from ctrprep.data import strings
+from ctrprep.data.batch import Batch, Column
+from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.encode import combined, dense, ids, sequences, targets
+from ctrprep.data.encode.fault_log import FaultLog
+from ctrprep.data.encode.field_plan import FieldPlan
+from ctrprep.data.encode.fields import Fields
+from ctrprep.data.encode.inputs import InputRows
+from ctrprep.data.encode.items import select
+from ctrprep.data.encode.scales import Scale
+from ctrprep.data.text import Text
+from ctrprep.errors import UsageError, suggest
+
+Encoder = Callable[[Fields], Column]
+
+_ID_ENCODERS = {
+    FeatureType.ID: ids.encode_id,
+    FeatureType.TAG: ids.encode_tags,
+    FeatureType.COMBO: combined.encode_combo,
+    FeatureType.LOOKUP: combined.encode_lookup,
+    FeatureType.SEQUENCE: sequences.encode_id_sequence,
+}
+_NO_TEXT = Text.from_strings([])
+
+
+class RowEncoder:
+    """It keeps no state between blocks, so threads can share one."""
+
+    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+        self._options = options
+        self._plan = FieldPlan(schema)
+        for name in options.raw_columns:
+            if name not in self._plan.fields:
+                raise UsageError(f"There is no input field {name!r}.", hint=suggest(name, self._plan.fields))
+        self._encoders = dict(_encoders(schema))
+        self._hashed, self._scalars = _groups(schema, self._plan)
+        by_name = {f.name: f for f in schema.features if f.type == FeatureType.SEQUENCE}
+        groups = ([by_name[name] for name in group if name in by_name] for group in schema.aligned_sequences)
+        self._aligned = [group for group in groups if len(group) > 1]
+
+    def encode(self, rows: InputRows) -> Block:
+        log = FaultLog(rows.row_lines, strict=self._options.strict)
+        fields = Fields(self._plan, rows, log)
+        batch = Batch(self._columns(fields), fields.rows)
+        for group in self._aligned:
+            sequences.check_alignment(group, fields)
+        raw = {name: fields.raw(name) for name in self._options.raw_columns}
+
+        rejected, text = log.reject_lines(rows.faults, rows.lines), _NO_TEXT
+        if len(rejected):
+            text = rows.text_of(rejected) if rows.text_of else _rendered(fields, rows.row_lines, rejected)
+            if len(kept := np.flatnonzero(log.kept)) < fields.rows:
+                batch, raw = batch.take(kept), {name: select(values, kept) for name, values in raw.items()}
+        faults = (*rows.faults, *log.faults())
+        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts())
+
+    def _columns(self, fields: Fields) -> dict[str, Column]:
+        """The commonest features are encoded a group at a time, which leaves little to do under the GIL."""
+        grouped: dict[str, Column] = {}
+        if fields.cells is not None:
+            for hashed in self._hashed:
+                grouped |= hashed.encode(fields.cells, fields.unit_lod)
+        for scalars in self._scalars:
+            if fields.cells is not None or not any(map(fields.is_list, scalars.inputs)):
+                grouped |= scalars.encode(fields)
+        return {name: grouped.get(name) or encode(fields) for name, encode in self._encoders.items()}
+
+
+def _encoders(schema: Schema) -> Iterator[tuple[str, Encoder]]:
+    for feature in schema.features:
+        if feature.type == FeatureType.PASS_THROUGH:
+            for index, name in enumerate(feature.inputs):
+                yield (
+                    f"{feature.name}_{index}" if index else feature.name,
+                    partial(dense.encode_pass_through, name),
+                )
+        else:
+            yield feature.name, _feature_encoder(feature, schema)
+    for label in schema.labels:
+        yield label.name, partial(targets.encode_label, label)
+    if schema.sample_weight:
+        yield schema.sample_weight, partial(targets.encode_weight, schema.sample_weight)
+
+
+def _feature_encoder(feature: Feature, schema: Schema) -> Encoder:
+    if feature.type == FeatureType.EXPR:
+        return partial(dense.encode_expression, feature)
+    if feature.type == FeatureType.RAW:
+        return partial(dense.encode_raw, feature, Scale(feature))
+    if feature.type == FeatureType.SEQUENCE and not sequences.holds_ids(feature):
+        return partial(sequences.encode_raw_sequence, feature, Scale(feature))
+    return partial(_ID_ENCODERS[feature.type], feature, ids.IdRule(feature, schema.layout))
+
+
+def _groups(schema: Schema, plan: FieldPlan) -> tuple[list[ids.HashedCells], list[dense.RawScalars]]:
+    hashed, scalars = defaultdict(list), defaultdict(list)
+    for feature in schema.features:
+        kind = plan.fields[feature.inputs[0]].type
+        if feature.type == FeatureType.ID and feature.hash_buckets and kind == FieldType.STRING:
+            hashed[ids.id_dtype(feature.hash_buckets)].append(feature)
+        elif feature.type == FeatureType.RAW and dense.is_scalar(feature) and kind != FieldType.STRING:
+            scalars[kind].append(feature)
+    return (
+        [ids.HashedCells(features, plan) for features in hashed.values()],
+        [dense.RawScalars(features, plan) for features in scalars.values()],
+    )
+
+
+def _rendered(fields: Fields, row_lines: NDArray[np.int64], lines: NDArray[np.int64]) -> Text:
+    """Each line's values with tabs between them; nothing for a line that gave no row."""
+    is_row = np.isin(lines, row_lines)
+    rows = row_lines.searchsorted(lines[is_row])
+    text = strings.join([fields.given_text(name, rows) for name in fields.plan.fields], b"\t")
+    starts, ends = np.zeros((2, len(lines)), np.int32)
+    starts[is_row], ends[is_row] = text.starts, text.ends
+    return Text(text.data, starts, ends)
