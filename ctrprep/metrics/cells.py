@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ctrprep.data.kernels.farmhash import fingerprint64
 from ctrprep.data.kernels.numbers import LOOSE, OK, parse_uint64
-from ctrprep.data.kernels.vectors import Bytes, Word
+from ctrprep.data.kernels.vectors import Bytes, Word, signed
 from ctrprep.data.strings import parse_numbers
 from ctrprep.data.text import Positions, Text
 from ctrprep.jit import inline, kernel
@@ -108,7 +108,7 @@ class Cells:
             return ids, rounded if self.missing is None else rounded | self.missing
         values, bad = self.integers
         if self.values.dtype.kind == "f":
-            bad = bad | (abs(self.values) >= 2.0 ** (np.finfo(self.values.dtype).nmant + 1))
+            bad = (values != self.numbers) | (np.spacing(abs(self.values)) > 1)
         return values.view(np.uint64), bad
 
     @cached_property
@@ -153,7 +153,7 @@ def _narrow_labels(values: NDArray[np.int64], labels: NDArray[np.uint8]) -> None
 def _parse_ids(data: Bytes, starts: Positions, ends: Positions, ids: NDArray[Any], rounded: Flags) -> None:
     """An integer in its plain spelling is itself; any other text is hashed."""
     for row in range(len(starts)):
-        start, end = np.int64(starts[row]), np.int64(ends[row])
+        start, end = signed(starts[row]), signed(ends[row])
         negative = end - start > 1 and data[start] == _MINUS
         value, status = parse_uint64(data, start + negative, end)
         if status == OK and (data[start + negative] != _ZERO or end - start == 1):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.data.kernels.vectors import signed
 from ctrprep.jit import kernel
 from ctrprep.metrics.sample import Sample
 from ctrprep.metrics.spill import PARTITION_BITS, ROW, Rows, RowStore, scramble
@@ -89,14 +90,14 @@ def _sum_groups(keys: NDArray[np.uint64], pairs_margin: float) -> tuple[float, .
     groups = rows = all_positives = auc_sum = auc_by_rows = auc_by_positives = 0.0
     negatives = positives = tied_negatives = half_pairs = previous = 0
     for row in range(len(keys)):
-        key = np.int64(keys[row])
+        key = signed(keys[row])
         label = key & 1
         tied_negatives = (tied_negatives if key >> 1 == previous >> 1 else 0) + 1 - label
         negatives += 1 - label
         positives += label
         half_pairs += label * (2 * negatives - tied_negatives)
         previous = key
-        if row + 1 < len(keys) and np.int64(keys[row + 1]) >> 32 == key >> 32:
+        if row + 1 < len(keys) and signed(keys[row + 1]) >> 32 == key >> 32:
             continue
         if positives and negatives:
             auc = half_pairs / 2 / (positives * negatives + pairs_margin)
