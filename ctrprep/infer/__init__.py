@@ -1,0 +1,1 @@
+"""Works out a schema and a job from a sample of unfamiliar data."""

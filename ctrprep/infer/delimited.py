@@ -1,0 +1,81 @@
+"""Samples CSV and its relatives: finds the separator, the quoting and the header."""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+
+from ctrprep.errors import UsageError
+from ctrprep.infer.columns import NUMBER, Column, Sample
+from ctrprep.infer.draft import config_text
+
+# In order of preference: a tab that splits every line alike is the separator, even if commas do so too.
+_SEPARATORS = "\t\x01\x02,;| "
+_PROBED_LINES = 200
+_AGREEMENT = 0.8
+
+
+def sample_delimited(lines: list[str]) -> Sample:
+    separator, width = _separator(lines[:_PROBED_LINES])
+    is_quoted = _quotes_are_sound(lines, separator)
+    rows = [_split(line, separator) if is_quoted else line.split(separator) for line in lines]
+    if len(rows[0]) != width:
+        raise UsageError(
+            f"The first line has {len(rows[0])} fields, but most have {width}.",
+            hint="If it is a title, remove it; a file holds at most one header line, then rows.",
+        )
+    rows = [row for row in rows if len(row) == width]
+    has_header = _is_header(rows[0], rows[1:])
+    names = [name.strip() for name in rows.pop(0)] if has_header else [f"c{n}" for n in range(1, width + 1)]
+    if not rows:
+        raise UsageError("The file has a header but no rows.")
+    # A header may have columns that no field names, such as the index that pandas writes.
+    columns = [
+        Column(name, cells) for name, cells in zip(names, zip(*rows, strict=True), strict=True) if name
+    ]
+    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        raise UsageError(f"The header names {repeated[0]!r} twice.", hint="Rename one of the columns.")
+    settings = {"input_type": "CSVInput" if is_quoted else "CSVInputEx", "separator": config_text(separator)}
+    if has_header:
+        settings["with_header"] = "true"
+    description = f"text separated by {separator!r}, " + ("with a header" if has_header else "with no header")
+    return Sample(description, settings, columns)
+
+
+def _separator(lines: list[str]) -> tuple[str, int]:
+    """The separator that gives most lines one and the same number of fields, and that number."""
+    for separator in _SEPARATORS:
+        width, count = Counter(len(_split(line, separator)) for line in lines).most_common(1)[0]
+        if width > 1 and count >= min(_AGREEMENT * len(lines), max(len(lines) - 1, 2)):
+            return separator, width
+    raise UsageError(
+        "The lines are in no slot format, and no separator splits them into the same number of fields.",
+        hint="Write a schema for this data, and give it with --schema.",
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=separator, strict=True))
+    return line.split(separator)
+
+
+def _quotes_are_sound(lines: list[str], separator: str) -> bool:
+    """False where quotes are ordinary text, as in most tab-separated logs."""
+    mark = re.escape(separator)
+    cell = f'(?:"(?:[^"]|"")*+"|[^"{mark}]*+)'
+    row = re.compile(f"{cell}(?:{mark}{cell})*+")
+    quoted = [bool(row.fullmatch(line)) for line in lines if '"' in line]
+    return sum(quoted) >= _AGREEMENT * len(quoted)
+
+
+def _is_header(first: list[str], others: list[list[str]]) -> bool:
+    """A header has words above the columns that hold numbers."""
+    if not others:
+        return not any(NUMBER.fullmatch(cell.strip()) for cell in first)
+    columns = [Column(name, cells) for name, cells in zip(first, zip(*others, strict=True), strict=True)]
+    # Columns of 0 and 1 are the best witnesses, since a column of hex ids may look numeric.
+    witnesses = [c for c in columns if c.is_binary] or [c for c in columns if c.is_numeric]
+    tops = [Column("", [column.name]) for column in witnesses]
+    return any(top.values and not (top.is_numeric or top.is_binary) for top in tops)

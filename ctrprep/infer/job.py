@@ -1,0 +1,122 @@
+"""Writes a job file, and a schema if there is none, for some data."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from fnmatch import fnmatch
+from itertools import count
+from pathlib import Path
+
+from ctrprep.config.load import load_schema
+from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.data.sources import find_files
+from ctrprep.errors import UsageError
+from ctrprep.infer.draft import yaml_text
+from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
+from ctrprep.infer.schema import draft_schema
+from ctrprep.storage import file_size, is_url
+
+_PLACEHOLDER = re.compile(r"\{(?:day(?::[^{}]+)?|pass)\}")
+_OUTPUT = "prepared"
+_JOB = """\
+# A ctrprep job. Relative paths start at this file's folder.
+schema: {schema}
+# Files, folders, globs or URLs. {{day}} stands for 2026-12-24, and {{day:%Y%m%d}} for 20261224.
+data:{data}
+output: {output}/
+
+# done_file: _SUCCESS         # wait for this marker in each data folder
+# model: export/              # a TensorFlow SavedModel, to convert to Paddle and score each day with
+# monitors: monitors.yaml     # by default, one AUC for each binary label
+# schedule: {{cron: "30 2 * * *", timezone: UTC, lag_days: 1}}    # for `ctrprep serve`
+
+gates:
+  max_bad_row_rate: 0.0001    # a day with a larger share of bad rows is blocked
+  # min_auc: 0.6              # these two need predictions
+  # copc: [0.8, 1.25]
+"""
+
+
+@dataclass(frozen=True)
+class NewJob:
+    job: str
+    schema: str
+    found: str | None  # what the data turned out to be, if the schema was inferred
+    sample: str  # the file that was looked at
+    patterns: list[str]
+    day: date | None  # the newest in the files' paths
+
+
+def write_job(data: Sequence[str], schema: str | None = None, label: str | None = None) -> NewJob:
+    """Writes into the working directory, under names that are not yet taken."""
+    layout = load_schema(schema).layout if schema else Layout(FileFormat.CSV)
+    found = {given: _find(given, layout) for given in map(_shortened, data)}
+    files = [path for paths in found.values() for path in paths]
+    sample = next((path for path in files if file_size(path)), files[0])
+    job, schema_stem, output = _free_names()
+    if schema:
+        schema, summary = _shortened(schema), None
+    else:
+        draft = draft_schema(sample, label)
+        schema, summary = schema_stem + draft.suffix, draft.summary
+        _create(schema, draft.text)
+    patterns = merge_parts(
+        pattern
+        for given, paths in found.items()
+        for pattern in _patterns(given, paths, [job, schema, output])
+    )
+    listed = [f" {yaml_text(pattern)}" for pattern in patterns]
+    data_text = listed[0] if len(listed) == 1 else "".join(f"\n  -{item}" for item in listed)
+    _create(job, _JOB.format(schema=yaml_text(schema), data=data_text, output=output))
+    day = max(filter(None, map(last_day, files)), default=None)
+    return NewJob(job, schema, summary, sample, patterns, day)
+
+
+def _shortened(path: str) -> str:
+    """Relative where it lies in the working directory, so that the folder can be moved as a whole."""
+    here = f"{Path.cwd()}{os.sep}"
+    return path.removeprefix(here).removeprefix("./") or "."
+
+
+def _find(given: str, layout: Layout) -> list[str]:
+    wildcards = _PLACEHOLDER.sub(lambda match: re.sub(r"[^/]+", "*", match[0]), given)
+    listing = find_files([wildcards], layout)
+    for finding in listing.findings:
+        if finding.is_error:
+            raise UsageError(finding.message, hint=finding.hint)
+    return [file.path.removeprefix("./") for file in listing.files]
+
+
+def _free_names() -> tuple[str, str, str]:
+    """The job file, the schema without its suffix, and the output folder."""
+    for number in count(1):
+        job, schema, output = (
+            name + ("" if number == 1 else f"-{number}") for name in ("job", "schema", _OUTPUT)
+        )
+        if not any(map(os.path.lexists, (f"{job}.yaml", f"{schema}.config", f"{schema}.yaml", output))):
+            break
+    return f"{job}.yaml", schema, output
+
+
+def _patterns(given: str, files: list[str], own_files: list[str]) -> list[str]:
+    if _PLACEHOLDER.search(given):
+        return [given]
+    is_literal = not is_url(given) and Path(given).exists()
+    if is_literal:
+        covers_own = Path.cwd().resolve().is_relative_to(Path(given).resolve())
+    else:
+        covers_own = any(fnmatch(name, given) for name in own_files)
+    escaped = [glob.escape(file) for file in files]
+    patterns = day_patterns(glob.escape(given) if is_literal else given, escaped)
+    if not covers_own or any("{day" in pattern for pattern in patterns):
+        return patterns
+    # As it stands, the pattern would take the job's own files for data.
+    return [pattern for file in escaped if file not in own_files for pattern in day_patterns(file, [file])]
+
+
+def _create(path: str, text: str) -> None:
+    with Path(path).open("x", encoding="utf-8") as file:
+        file.write(text)

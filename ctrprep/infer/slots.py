@@ -1,0 +1,95 @@
+"""Recognises Paddle's five slot formats, and writes the schema for one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import mode
+
+from ctrprep.config.schema import FileFormat, Slot
+from ctrprep.infer.columns import NUMBER, Column, choose_labels
+from ctrprep.infer.draft import Draft, yaml_text
+from ctrprep.infer.slot_lines import SlotSample, read_slot_lines
+
+_GAP_FILLING = 1.5  # how much longer a range may be than the numbers seen in it
+
+
+def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
+    """None if the lines are in no slot format."""
+    sample = read_slot_lines(lines)
+    if sample is None:
+        return None
+    slots = [_slot(name, rows) for name, rows in sample.slots.items()]
+    if sample.leading_label is None:
+        label_column = choose_labels(_single_valued(sample), label)[0]
+    else:
+        label_column = Column(label or "label", sample.leading_label)
+    if sample.format in (FileFormat.SVM, FileFormat.FEASIGN_SLOT, FileFormat.SLOT_FEASIGN):
+        slots = _in_order(slots)
+    lines = [
+        f"# A slot schema, guessed by `ctrprep init` from the first {sample.rows:,} rows.",
+        f"format: {sample.format}",
+        *([f"prefixes: [{', '.join(sample.prefixes)}]"] if sample.prefixes else []),
+        f"label: {yaml_text(label_column.name)}",
+        f"label_kind: {'binary' if label_column.is_binary else 'real'}  # binary, class or real",
+        '# A slot holds uint64 ids unless its type is dense. "[1-26]" stands for 26 slots.',
+        "slots:",
+        *_slot_lines(slots, label_column.name),
+    ]
+    features = [slot for slot in slots if slot.name != label_column.name]
+    dense = sum(slot.dense for slot in features)
+    summary = f"{sample.format}; label {label_column.name}; slots: {len(features) - dense} id, {dense} dense"
+    return Draft(".yaml", "\n".join(lines) + "\n", summary)
+
+
+def _slot(name: str, rows: list[list[str]]) -> Slot:
+    values = [value for row in rows for value in row]
+    fractional = sum(not value.isdigit() and bool(NUMBER.fullmatch(value)) for value in values)
+    if 100 * fractional <= len(values):
+        return Slot(name)
+    return Slot(name, dense=True, dim=mode(map(len, rows)))
+
+
+def _single_valued(sample: SlotSample) -> list[Column]:
+    """The slots that could be the label. A row that lacks one counts as an empty cell."""
+    return [
+        Column(name, [" ".join(row) for row in rows] + [""] * (sample.rows - len(rows)))
+        for name, rows in sample.slots.items()
+        if 2 * len(rows) > sample.rows
+    ]
+
+
+def _in_order(slots: list[Slot]) -> list[Slot]:
+    """Named slots, then numbered ones. Where few numbers are missing, the sample only lacks them."""
+    numbered = {int(slot.name): slot for slot in slots if not _counted_name(slot.name)[0]}
+    named = [slot for slot in slots if _counted_name(slot.name)[0]]
+    numbers: Sequence[int] = sorted(numbered)
+    if numbers and numbers[-1] - numbers[0] < _GAP_FILLING * len(numbers):
+        numbers = range(numbers[0], numbers[-1] + 1)
+    return [*named, *(numbered.get(number, Slot(str(number))) for number in numbers)]
+
+
+def _slot_lines(slots: list[Slot], label: str) -> Iterator[str]:
+    """One line for each run of like slots whose names count up."""
+    runs: list[list[Slot]] = []
+    for slot in slots:
+        if runs and label not in (slot.name, runs[-1][-1].name) and _follows(runs[-1][-1], slot):
+            runs[-1].append(slot)
+        else:
+            runs.append([slot])
+    for first, *others in runs:
+        name = first.name
+        if others:
+            stem, number = _counted_name(name)
+            name = f"{stem}[{number}-{number + len(others)}]"
+        dense = f", type: dense, dim: {first.dim}" if first.dense else ""
+        yield f"  - {{name: {yaml_text(name)}{dense}}}"
+
+
+def _follows(before: Slot, slot: Slot) -> bool:
+    stem, number = _counted_name(before.name)
+    return number >= 0 and slot == replace(before, name=f"{stem}{number + 1}")
+
+
+def _counted_name(name: str) -> tuple[str, int]:
+    match = re.fullmatch(r"([^0-9]*)(0|[1-9][0-9]{0,16})", name)
+    return (match[1], int(match[2])) if match else (name, -1)

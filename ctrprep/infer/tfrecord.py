@@ -1,0 +1,59 @@
+"""Samples a TFRecord file of `tf.train.Example` records."""
+
+from itertools import pairwise
+
+from ctrprep.config.schema import FieldType
+from ctrprep.data.compression import Compression
+from ctrprep.data.formats.examples import BYTES, FLOAT, INT64, ExampleParser, FeatureValues
+from ctrprep.data.formats.protobuf_wire import delimited_fields
+from ctrprep.data.text import Text
+from ctrprep.errors import UsageError
+from ctrprep.infer.columns import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
+from ctrprep.infer.draft import config_text
+
+_FIELD_TYPES = {BYTES: FieldType.STRING, FLOAT: FieldType.FLOAT, INT64: FieldType.INT64}
+_LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
+
+
+def sample_tfrecord(head: bytes, compression: Compression | None) -> Sample:
+    records = Text.from_strings(_records(head))
+    keys = records
+    for _ in ("features", "entries", "keys"):  # each is field 1 of the one before
+        keys = delimited_fields(keys, 1).items
+    names = sorted({_text(key) for key in keys.to_list()} - {""})
+    if not names:
+        raise UsageError(
+            "The TFRecord file holds no tf.train.Example with features.",
+            hint="For other records, give an EasyRec config with --schema.",
+        )
+    features = ExampleParser(names).parse(records).features
+    settings = {"input_type": "TFRecordInput"}
+    if compression in (Compression.GZIP, Compression.ZLIB):
+        settings["data_compression_type"] = config_text(compression.name)
+    return Sample("TFRecord", settings, [_column(name, features[name]) for name in names])
+
+
+def _records(head: bytes) -> list[bytes]:
+    records: list[bytes] = []
+    position = 0
+    while len(records) < MAX_SAMPLE_ROWS:
+        start = position + _LENGTH_BYTES + _CHECKSUM_BYTES
+        end = start + int.from_bytes(head[position : position + _LENGTH_BYTES], "little")
+        if end > len(head):
+            break
+        records.append(head[start:end])
+        position = end + _CHECKSUM_BYTES
+    return records
+
+
+def _column(name: str, by_kind: dict[int, FeatureValues]) -> Column:
+    kind = max(by_kind, key=lambda kind: len(by_kind[kind].values))
+    values, lod = by_kind[kind].values, by_kind[kind].lod.tolist()
+    items = [_text(item) for item in values.to_list()] if isinstance(values, Text) else list(map(str, values))
+    rows = [items[start:end] for start, end in pairwise(lod)]
+    is_list = any(len(row) > 1 for row in rows)
+    return Column(name, [LIST_SEPARATOR.join(row) for row in rows], _FIELD_TYPES[kind], is_list)
+
+
+def _text(content: bytes) -> str:
+    return content.decode("utf-8", "surrogateescape")
