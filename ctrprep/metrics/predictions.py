@@ -1,5 +1,6 @@
 """Feeds monitors from files of predictions."""
 
+import logging
 from collections.abc import Callable, Iterable
 
 from ctrprep.config.schema import FileFormat, Layout
@@ -9,6 +10,8 @@ from ctrprep.errors import DataError
 from ctrprep.metrics.columns import BadValue
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.table_files import read_table
+
+_log = logging.getLogger(__name__)
 
 
 def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
@@ -22,7 +25,7 @@ def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
 def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:
     """Raises a DataError with the file and line of the first bad value that it meets."""
     targets = {target for spec in monitors.specs for target in spec.targets}
-    done = 0
+    done = rows = 0
     with open_unchanged(file) as stored:
         for block in read_table(stored, file.path, monitors.columns, targets):
             try:
@@ -32,6 +35,9 @@ def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], No
             except DataError as error:
                 error.file = file.path
                 raise
+            rows += len(block.columns[monitors.columns[0]])
             position = max(stored.tell(), done)
             on_bytes(position - done)
             done = position
+    if not rows:
+        _log.warning("The file %r has no rows.", file.path)

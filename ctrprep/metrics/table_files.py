@@ -153,7 +153,7 @@ def _parse(block: str, header: _Header, places: set[int], row_lines: Callable[[]
             pyarrow.csv.ConvertOptions(
                 include_columns=list(included),
                 column_types=included,
-                null_values=["", "\\N"],
+                null_values=["", "\\N", "NULL"],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),

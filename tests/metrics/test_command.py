@@ -89,3 +89,9 @@ def test_a_bad_parquet_record_and_an_absent_file(cli, monitors_file, tmp_path, m
     outcome = cli("metrics", monitors_file({}), tmp_path / "absent.csv")
     assert outcome.status == 1
     assert "No data file matches" in outcome.err
+
+
+@pytest.mark.parametrize("content", ["", "label,pred,uid\n\n"])
+def test_a_file_without_rows_is_mentioned(run, content, caplog):
+    assert run(content, "--json").json["monitors"]["m"]["values"]["auc"] is None
+    assert "my predictions.csv' has no rows" in caplog.text
