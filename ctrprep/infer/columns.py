@@ -56,6 +56,7 @@ class Sample:
     description: str
     settings: dict[str, str]  # of `data_config`, as they are to be written
     columns: list[Column]
+    has_names: bool = True  # false where the columns are only numbered
 
 
 @dataclass(frozen=True)

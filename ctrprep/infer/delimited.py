@@ -39,7 +39,7 @@ def sample_delimited(lines: list[str]) -> Sample:
     if has_header:
         settings["with_header"] = "true"
     description = f"text separated by {separator!r}, " + ("with a header" if has_header else "with no header")
-    return Sample(description, settings, columns)
+    return Sample(description, settings, columns, has_header)
 
 
 def _separator(lines: list[str]) -> tuple[str, int]:

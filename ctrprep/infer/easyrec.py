@@ -10,9 +10,10 @@ _KIND_NAMES = {FeatureType.RAW: "numeric", FeatureType.ID: "id", FeatureType.TAG
 
 def draft_config(sample: Sample, label: str | None) -> Draft:
     labels = choose_labels(sample.columns, label)
-    label_names = [column.name for column in labels]
+    renamed = {} if sample.has_names else {labels[0].name: "label"}
+    label_names = [renamed.get(column.name, column.name) for column in labels]
     guesses = {
-        column.name: guess_label(column) if column.name in label_names else guess_feature(column)
+        renamed.get(column.name, column.name): (guess_label if column in labels else guess_feature)(column)
         for column in sample.columns
     }
     lines = [
@@ -28,7 +29,7 @@ def draft_config(sample: Sample, label: str | None) -> Draft:
         "}",
         "",
         "# A RawFeature is a number; min_val and max_val scale it, and boundaries bucket it.",
-        "# An IdFeature is one hashed id and a TagFeature a list of them; both read STRING or integer fields.",
+        "# An IdFeature is one hashed id and a TagFeature a list of them; both read text or integers.",
         "feature_config {",
         *(_feature(name, guess) for name, guess in guesses.items() if name not in label_names),
         "}",

@@ -43,7 +43,7 @@ def day_patterns(given: str, files: Sequence[str]) -> list[str]:
 
 
 def _with_placeholder(path: str) -> str:
-    """The path with its last date, wherever that occurs, as `{day}`. Braces have no other meaning in a job."""
+    """The path with its last date, wherever that occurs, as `{day}`. Literal braces become wildcards."""
     day = last_day(path)
 
     def placeholder(match: re.Match[str]) -> str:

@@ -6,14 +6,13 @@ from typing import IO
 
 from ctrprep.data.compression import BrokenStream, Compression, compression_of, has_zlib_header, unpack
 from ctrprep.data.signatures import foreign_file
-from ctrprep.data.sources import storage_errors
 from ctrprep.errors import UsageError
 from ctrprep.infer.columns import MAX_SAMPLE_ROWS
 from ctrprep.infer.delimited import sample_delimited
 from ctrprep.infer.draft import Draft
 from ctrprep.infer.easyrec import draft_config
 from ctrprep.infer.slots import draft_slot_schema
-from ctrprep.storage import open_file
+from ctrprep.storage import open_file, storage_errors
 
 _SAMPLE_BYTES = 4 << 20
 # A record's length, which leaves its high bytes zero, then a checksum, then an Example's first field.

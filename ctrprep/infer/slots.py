@@ -23,6 +23,9 @@ def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
         label_column = choose_labels(_single_valued(sample), label)[0]
     else:
         label_column = Column(label or "label", sample.leading_label)
+    if sample.format == FileFormat.MULTISLOT:  # where the names are only numbers of our own
+        slots = [replace(slot, name="label") if slot.name == label_column.name else slot for slot in slots]
+        label_column = replace(label_column, name="label")
     if sample.format in (FileFormat.SVM, FileFormat.FEASIGN_SLOT, FileFormat.SLOT_FEASIGN):
         slots = _in_order(slots)
     lines = [

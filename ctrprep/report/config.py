@@ -37,7 +37,7 @@ def _label(label: Label) -> str:
 
 
 def _columns(schema: Schema) -> list[str]:
-    tables = {
+    tables: dict[Sequence[str], list[Sequence[str]]] = {
         ("Slot", "Holds"): [
             (slot.name, counted(slot.dim, "number") if slot.dense else "ids") for slot in schema.slots
         ],
