@@ -1,41 +1,27 @@
 """Binds the columns of a schema to the inputs of a model: by name, or as the overrides say.
 
-A reference is a column's name, alone or followed by one of the forms below, as in `tags/weights`.
+A reference is a column's name, alone or followed by a form, as in `tags/weights`.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ctrprep.config.schema import Schema
+from ctrprep.data.batch import Batch
 from ctrprep.data.block import Block
-from ctrprep.data.strings import join, split_on
-from ctrprep.errors import DataError, ModelError, UsageError, suggest
-from ctrprep.model.columns import Columns, Source
-from ctrprep.model.examples import serialize_examples
-from ctrprep.model.feed import conform
-from ctrprep.model.host import run_op
-from ctrprep.model.host.ragged import sparse_layout
+from ctrprep.errors import ModelError, UsageError, suggest
+from ctrprep.model import sources
+from ctrprep.model.columns import Columns
 from ctrprep.model.manifest import ModelInput
-from ctrprep.model.rows import Rows, as_strings
-from ctrprep.model.values import Strings, Tensor, as_tensor, reshaped
+from ctrprep.model.sources import RowData, Source
+from ctrprep.model.values import Tensor
 
 Overrides = Mapping[str, str | Sequence[str]]
 
-# The parts of a ragged column, for inputs that take it apart.
-_PARTS: dict[str, Callable[[Rows], Tensor]] = {
-    "values": lambda rows: rows.flat()[0],
-    "ids": lambda rows: rows.flat()[0],
-    "lens": lambda rows: rows.lengths(),
-    "row_splits": lambda rows: rows.flat()[1],
-    "indices": lambda rows: sparse_layout(rows.flat()[1])[0],
-    "dense_shape": lambda rows: sparse_layout(rows.flat()[1])[1],
-}
-FORMS = ("cells", "encoded", "weights", *_PARTS)
-_SPELLINGS = {"len": "lens", "length": "lens", "lengths": "lens", "weight": "weights", "w": "weights"}
-_WITH_FORM = re.compile(rf"(.+?)[/_]({'|'.join([*FORMS, *_SPELLINGS])})")
+_FORMS = ("cells", "encoded", "weights", "lens", *sources.PARTS)
+_OTHER_SPELLINGS = {"ids": "values", "weight": "weights", "len": "lens", "length": "lens", "lengths": "lens"}
+_WITH_FORM = re.compile(rf"(.+?)[/_]({'|'.join([*_FORMS, *_OTHER_SPELLINGS])})")
 _LENGTH = re.compile(r"(.*_)?len(gth)?s?", re.IGNORECASE)
 
 
@@ -43,65 +29,63 @@ _LENGTH = re.compile(r"(.*_)?len(gth)?s?", re.IGNORECASE)
 class Binding:
     inputs: tuple[ModelInput, ...]
     sources: Mapping[str, Source]  # by input name
+    columns: Columns
 
     @property
     def raw_columns(self) -> tuple[str, ...]:
-        """The fields that blocks must hold unencoded."""
-        return _raw_columns(list(self.sources.values()))
+        """The input fields that the model needs unencoded."""
+        return sources.raw_columns_of(list(self.sources.values()))
 
     def describe(self) -> dict[str, str]:
         return {name: source.description for name, source in self.sources.items()}
 
-    def feed(self, block: Block) -> dict[str, Tensor]:
-        return {spec.name: conform(spec, _read(self.sources[spec.name], spec, block)) for spec in self.inputs}
+    def feed(self, rows: Batch | Block) -> dict[str, Tensor]:
+        """The model's inputs. A batch must have been read with `raw_columns` kept."""
+        if isinstance(rows, Block):
+            data = RowData(rows.batch, rows.raw)
+        else:
+            data = RowData(rows, self.columns.kept_in(rows, self.raw_columns))
+        return {spec.name: self.sources[spec.name].feed(spec, data).values for spec in self.inputs}
 
 
 def bind(inputs: Sequence[ModelInput], schema: Schema, overrides: Overrides | None = None) -> Binding:
     """`overrides` maps inputs, or the features of serialised Examples, to one reference or to several."""
-    return Binding(tuple(inputs), _Binder(schema, inputs, overrides or {}).bind_all())
-
-
-def _read(source: Source, spec: ModelInput, block: Block) -> Tensor:
-    try:
-        rows = source.read(block).converted(spec)
-        return rows.values if source.finished else rows.padded(spec)
-    except DataError:
-        raise
-    except ValueError as error:
-        raise DataError(
-            f"The input {spec.name!r} ({spec}) cannot take {source.description}: {error}.",
-            hint="Bind it to another column, or to another form of this one.",
-            column=spec.name,
-        ) from error
-
-
-def _raw_columns(sources: Sequence[Source]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for source in sources for name in source.raw_columns))
+    columns = Columns(schema)
+    leaves = [leaf for spec in inputs for leaf in spec.example_features or [spec]]
+    bound = _Binder(columns, leaves, overrides or {}).bind_all()
+    by_input = {
+        spec.name: sources.examples_of(spec, bound) if spec.example_features else bound[spec.name]
+        for spec in inputs
+    }
+    return Binding(tuple(inputs), by_input, columns)
 
 
 class _Binder:
-    def __init__(self, schema: Schema, inputs: Sequence[ModelInput], overrides: Overrides) -> None:
-        self._schema = schema
-        self._columns = Columns(schema)
-        self._inputs = inputs
+    def __init__(self, columns: Columns, specs: Sequence[ModelInput], overrides: Overrides) -> None:
+        self._columns = columns
+        self._specs = specs
         self._overrides = overrides
-        self._leaves = [leaf for spec in inputs for leaf in spec.example_features or [spec]]
+        # For each column, the input that gets its values. Its lengths and indices must be of those values.
+        self._takers = {
+            column: spec
+            for spec in specs
+            for column, form in map(self._parse, self._references(spec))
+            if column and form in ("", "cells", "encoded", "values")
+        }
 
     def bind_all(self) -> dict[str, Source]:
-        names = [spec.name for spec in self._leaves]
+        names = [spec.name for spec in self._specs]
         for name in self._overrides:
             if name not in names:
                 raise UsageError(f"The model has no input {name!r} to bind.", hint=suggest(name, names))
-        leaves = {spec.name: source for spec in self._leaves if (source := self._bind(spec))}
-        if unfed := [spec for spec in self._leaves if spec.name not in leaves]:
+        bound = {spec.name: source for spec in self._specs if (source := self._bind(spec))}
+        if unfed := [f"{spec.name!r} ({spec})" for spec in self._specs if spec.name not in bound]:
             raise ModelError(
-                f"No column feeds the model's input {', '.join(f'{spec.name!r} ({spec})' for spec in unfed)}.",
-                hint=f"Bind it with `--bind INPUT=COLUMN`, or in the job. The columns are: {', '.join(self._columns.names)}.",
+                f"No column feeds the model's input{'s' * (len(unfed) > 1)} {', '.join(unfed)}.",
+                hint="Name its column with `--bind INPUT=COLUMN`, or under `model.bind` in a job. "
+                f"The columns are: {', '.join(self._columns.names)}.",
             )
-        return {
-            spec.name: _examples(spec, leaves) if spec.example_features else leaves[spec.name]
-            for spec in self._inputs
-        }
+        return bound
 
     def _bind(self, spec: ModelInput) -> Source | None:
         if spec.name not in self._overrides:
@@ -109,132 +93,68 @@ class _Binder:
         references = self._references(spec)
         if len(references) == 1:
             return self._require(references[0], spec)
-        part = replace(spec, shape=(None,) if spec.joined_cells else (None, None), joined_cells=0)
+        part = replace(spec, shape=(None,) if spec.joined_cells else (None, None))
         parts = [self._require(reference, part) for reference in references]
-        return _joined(spec, parts) if spec.joined_cells else _side_by_side(part, parts)
+        return sources.joined(spec, parts) if spec.joined_cells else sources.side_by_side(part, parts)
 
     def _references(self, spec: ModelInput) -> list[str]:
-        override = self._overrides.get(spec.name, spec.name)
+        override = self._overrides.get(spec.name, [spec.name])
         if not isinstance(override, str):
             return list(override)
-        return (
-            [override] if override in self._columns.names else [part.strip() for part in override.split(",")]
-        )
+        return [override] if self._parse(override)[0] else [part.strip() for part in override.split(",")]
+
+    def _parse(self, reference: str) -> tuple[str | None, str]:
+        """The column, if there is one, and the form, if any."""
+        match = _WITH_FORM.fullmatch(reference)
+        if (column := self._columns.find(reference)) or not match:
+            return column, ""
+        return self._columns.find(match[1]), _OTHER_SPELLINGS.get(match[2], match[2])
 
     def _require(self, reference: str, spec: ModelInput) -> Source:
         if source := self._resolve(reference, spec):
             return source
         raise UsageError(
-            f"The input {spec.name!r} is bound to {reference!r}, which is neither a column nor a form of one.",
-            hint=f"{suggest(reference, self._columns.names)} The forms are: {', '.join(FORMS)}.",
+            f"The input {spec.name!r} is bound to {reference!r}, which is no column, nor a form of one.",
+            hint=f"{suggest(reference, self._columns.names)} The forms are: {', '.join(_FORMS)}.",
         )
 
     def _resolve(self, reference: str, spec: ModelInput) -> Source | None:
-        split = spec.shape is None or any(size != 1 for size in spec.shape[1:])
-        if column := self._columns.find(reference):
-            return self._columns.source(column, spec, split=split)
-        match = _WITH_FORM.fullmatch(reference)
-        if not match or not (column := self._columns.find(match[1])):
+        column, form = self._parse(reference)
+        if column is None:
             return None
-        form = _SPELLINGS.get(match[2], match[2])
-        if form == "cells":
-            return self._columns.cells(column, split=split)
-        if form in ("encoded", "weights"):
-            return self._columns.encoded(column) if form == "encoded" else self._columns.weights(column)
-        return self._part(column, form, spec)
+        match form:
+            case "":
+                return self._columns.suiting(column, spec, split=_takes_several(spec))
+            case "cells":
+                return self._columns.cells(column, split=_takes_several(spec))
+            case "encoded":
+                return self._columns.encoded(column)
+            case "weights":
+                return self._columns.weights(column)
+            case "lens":
+                return self._lengths([column], spec)
+        return sources.part_of(self._values(column, spec), form)
 
-    def _part(self, column: str, form: str, spec: ModelInput) -> Source:
-        """Lengths and indices describe the values as the model's other input gets them."""
-        owner = spec if form in ("values", "ids") else self._taker_of(column) or replace(spec, raw=False)
-        whole = self._columns.source(column, owner, split=True)
-        limit = owner.shape[1] if form == "lens" and owner.shape and len(owner.shape) > 1 else None
+    def _values(self, column: str, spec: ModelInput) -> Source:
+        return self._columns.suiting(column, self._takers.get(column, spec), split=True)
 
-        def read(block: Block) -> Rows:
-            part = _PARTS[form](whole.read(block))
-            return Rows(np.minimum(part, limit) if limit and owner is not spec else part)
-
-        return Source(f"the {form} of {whole.description}", read, whole.raw_columns, finished=True)
-
-    def _taker_of(self, column: str) -> ModelInput | None:
-        """The input that gets the column's values."""
-        for spec in self._leaves:
-            reference = self._references(spec)[0]
-            stem = re.sub(r"[/_](values|ids|cells|encoded)$", "", reference)
-            if column in (self._columns.find(reference), self._columns.find(stem)):
-                return spec
-        return None
+    def _lengths(self, columns: list[str], spec: ModelInput) -> Source:
+        shapes = [self._takers[column].shape or () for column in columns if column in self._takers]
+        limit = min((shape[1] for shape in shapes if shape[1:] and shape[1]), default=None)
+        return sources.lengths_of([self._values(column, spec) for column in columns], limit)
 
     def _shared_length(self, spec: ModelInput) -> Source | None:
         """An input such as `seq_length` gets the length that the model's sequences have in common."""
-        if not _LENGTH.fullmatch(spec.name):
-            return None
-        takers = {column: self._taker_of(column) for column in self._columns.names}
-        padded = [
-            name
-            for name, taker in takers.items()
-            if taker and taker.shape and taker.shape[1:2] not in ((), (1,))
-        ]
-        sequences = [name for name in padded if self._columns.is_sequence(name)]
-        names = sequences or [name for name in padded if not takers[name].dtype.startswith("float")]
-        lengths = [self._part(name, "lens", spec) for name in names]
-
-        def read(block: Block) -> Rows:
-            first, *others = (source.read(block) for source in lengths)
-            if any((other.values != first.values).any() for other in others):
-                raise ValueError("they differ in length")
-            return first
-
-        description = f"the lengths of {' and '.join(names)}"
-        return Source(description, read, _raw_columns(lengths), finished=True) if names else None
+        padded = [column for column, taker in self._takers.items() if _takes_several(taker)]
+        sequences = [column for column in padded if self._columns.may_be_sequence(column)]
+        return self._lengths(sequences, spec) if sequences and _LENGTH.fullmatch(spec.name) else None
 
     def _whole_row(self, spec: ModelInput) -> Source | None:
-        """EasyRec joins the fields that its features use or, if told not to filter, all but the labels."""
-        schema = self._schema
-        fields = [field.name for field in schema.fields]
-        targets = {label.name for label in schema.labels}
-        used = {name for feature in schema.features for name in feature.inputs}
-        for left_out in (set(fields) - used, {*targets, schema.sample_weight}, targets, set()):
-            names = [name for name in fields if name not in left_out]
-            if 0 < spec.joined_cells == len(names):
-                return _joined(spec, [self._columns.cells(name, split=False) for name in names])
+        for fields in self._columns.joinable_fields():
+            if 0 < spec.joined_cells == len(fields):
+                return sources.joined(spec, [self._columns.cells(field, split=False) for field in fields])
         return None
 
 
-def _joined(spec: ModelInput, parts: list[Source]) -> Source:
-    separator = spec.joined_by.encode(errors="surrogateescape")
-
-    def read(block: Block) -> Rows:
-        lines = join([as_strings(part.read(block).values).text for part in parts], separator)
-        if (np.diff(split_on(lines, separator)[1]) != spec.joined_cells).any():
-            raise ValueError(f"it takes {spec.joined_cells} cells, none of which may hold {spec.joined_by!r}")
-        return Rows(Strings.from_text(lines))
-
-    return Source(f"{len(parts)} cells joined by {spec.joined_by!r}", read, _raw_columns(parts))
-
-
-def _side_by_side(spec: ModelInput, parts: list[Source]) -> Source:
-    def read(block: Block) -> Rows:
-        matrices = [reshaped(_read(part, spec, block), (block.batch.rows, -1)) for part in parts]
-        return Rows(as_tensor(run_op("ConcatV2", [*matrices, np.array(1)], {})[0]))
-
-    return Source(", ".join(part.description for part in parts), read, _raw_columns(parts))
-
-
-def _examples(spec: ModelInput, leaves: Mapping[str, Source]) -> Source:
-    def read_feature(feature: ModelInput, block: Block) -> Rows:
-        source = leaves[feature.name]
-        if feature.shape is not None and None not in feature.shape[1:]:
-            return Rows(conform(feature, _read(source, feature, block)))
-        rows = source.read(block)
-        rows = (rows if rows.levels else rows.without_empty_strings()).converted(feature)
-        values, splits = rows.flat()
-        return Rows(conform(replace(feature, shape=None), values), (splits,))
-
-    def read(block: Block) -> Rows:
-        return Rows(
-            serialize_examples({each.name: read_feature(each, block) for each in spec.example_features})
-        )
-
-    sources = [leaves[feature.name] for feature in spec.example_features]
-    description = f"Examples of {', '.join(source.description for source in sources)}"
-    return Source(description, read, _raw_columns(sources))
+def _takes_several(spec: ModelInput) -> bool:
+    return spec.shape is None or any(size != 1 for size in spec.shape[1:])

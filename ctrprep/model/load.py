@@ -12,7 +12,10 @@ from typing import Any
 import numpy as np
 
 from ctrprep import storage
+from ctrprep.config.load import load_schema
+from ctrprep.config.schema import Schema
 from ctrprep.errors import ModelError
+from ctrprep.model.binding import Binding, Overrides, bind
 from ctrprep.model.feed import conform_all, id_outside_table, outside_table
 from ctrprep.model.layer import load_layer
 from ctrprep.model.manifest import ModelManifest, read_manifest
@@ -46,6 +49,10 @@ class Model:
                 hint="Check that all have the same number of rows, and that their ids and lengths suit it.",
             ) from error
         return {spec.name: array for spec, array in zip(self.manifest.outputs, outputs, strict=True)}
+
+    def bind(self, schema: str | os.PathLike[str] | Schema, overrides: Overrides | None = None) -> Binding:
+        """Works out which of the schema's columns feed which inputs. Its `feed` turns batches into inputs."""
+        return bind(self.manifest.inputs, load_schema(schema), overrides)
 
     @cached_property
     def layer(self) -> Any:

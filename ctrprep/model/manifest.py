@@ -109,7 +109,7 @@ def damaged(path: str | Path, cause: object) -> ModelError:
 
 
 def _manifest(document: dict[str, Any]) -> ModelManifest:
-    parts = {
+    parts: dict[str, Any] = {
         "inputs": tuple(map(_model_input, document["inputs"])),
         "layer_inputs": tuple(map(_spec, document["layer_inputs"])),
         "outputs": tuple(map(_spec, document["outputs"])),
@@ -125,5 +125,6 @@ def _spec(entry: dict[str, Any]) -> TensorSpec:
 
 
 def _model_input(entry: dict[str, Any]) -> ModelInput:
-    features = tuple(map(_model_input, entry["example_features"]))
-    return ModelInput(**entry | vars(_spec(entry)) | {"example_features": features})
+    parts = entry | vars(_spec(entry))
+    parts["example_features"] = tuple(map(_model_input, entry["example_features"]))
+    return ModelInput(**parts)

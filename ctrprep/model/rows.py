@@ -1,5 +1,6 @@
 """A column on its way to a model input, and the forms that inputs take it in."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,8 +22,9 @@ class Rows:
     levels: tuple[Array, ...] = ()  # the outermost first
 
     @classmethod
-    def of(cls, column: Column) -> "Rows":
-        return cls(column.values, tuple(lod for lod in (column.lod, column.inner_lod) if lod is not None))
+    def of(cls, column: Column, values: Array) -> "Rows":
+        """Values that are laid out as the column's are."""
+        return cls(values, tuple(lod for lod in (column.lod, column.inner_lod) if lod is not None))
 
     @property
     def count(self) -> int:
@@ -33,15 +35,18 @@ class Rows:
         splits = np.arange(self.count + 1)
         for level in self.levels:
             splits = level[splits]
-        return reshaped(self.values, (-1,)), splits * np.prod(self.values.shape[1:], dtype=np.int64)
+        return reshaped(self.values, (-1,)), splits * math.prod(self.values.shape[1:])
 
     def lengths(self) -> Array:
-        return np.diff(self.levels[0] if self.levels else self.flat()[1])
+        return np.diff(self.levels[0])
 
-    def without_empty_strings(self) -> "Rows":
+    def ragged(self) -> "Rows":
+        """With row splits, if it had none. An empty cell is then no value."""
+        if self.levels:
+            return self
         values, splits = self.flat()
         if not isinstance(values, Strings):
-            return self
+            return Rows(values, (splits,))
         kept = values.lengths > 0
         return Rows(taken(values, np.flatnonzero(kept)), (offsets_of(kept)[splits],))
 
@@ -61,12 +66,12 @@ class Rows:
         """In the input's shape. Short rows are padded at the end, and long ones keep their first values."""
         wanted = spec.shape[1:] if spec.shape else (None,) * len(self.levels)
         values = self._rectangle(spec, wanted) if self.levels else self.values
-        if spec.shape is None or None in wanted:
+        fixed = [size for size in wanted if size is not None]
+        if spec.shape is None or len(fixed) < len(wanted):
             return values
-        width, found = np.prod(wanted, dtype=int), np.prod(values.shape[1:], dtype=int)
-        if found != width:
+        if (found := math.prod(values.shape[1:])) != math.prod(fixed):
             raise ValueError(f"it has {found} values a row")
-        return reshaped(values, (self.count, *spec.shape[1:]))  # type: ignore[arg-type]
+        return reshaped(values, (self.count, *fixed))
 
     def _rectangle(self, spec: ModelInput, wanted: tuple[int | None, ...]) -> Tensor:
         longest = [int(np.diff(level).max(initial=1)) for level in self.levels]

@@ -16,7 +16,7 @@ from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
 from ctrprep.data.text import Text
 from ctrprep.errors import DataError, ModelError
-from ctrprep.model.binding import Binding, Overrides, bind
+from ctrprep.model.binding import Binding, Overrides
 from ctrprep.model.load import Model
 from ctrprep.model.values import Array
 
@@ -39,7 +39,7 @@ def score_blocks(
     on_bytes: Callable[[int], None] | None = None,
 ) -> Generator[tuple[Scanned, Outputs]]:
     """Each block that has good rows, in file order, with the outputs for them. Bad rows are left out."""
-    binding = bind(model.manifest.inputs, schema, overrides)
+    binding = model.bind(schema, overrides)
     options = ReadOptions(raw_columns=tuple(dict.fromkeys([*binding.raw_columns, *raw_columns])))
     work = partial(_score, model, binding)
     blocks = good_blocks(schema, split, options, skipped=skipped or SkippedRows(), threads=threads, work=work)

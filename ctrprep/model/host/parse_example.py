@@ -99,5 +99,5 @@ def _dense(examples: Examples, name: str, shape: list[int], default: Tensor) -> 
     dims = np.array([len(counts), math.prod(shape)])
     if values.shape[0] < dims.prod():
         (filled,) = run_op("BroadcastTo", [reshaped(default, (-1,)), dims], {})
-        (values,) = run_op("TensorScatterUpdate", [filled, sparse_layout(splits)[0], values], {})
+        values = as_tensor(run_op("TensorScatterUpdate", [filled, sparse_layout(splits)[0], values], {})[0])
     return reshaped(values, (len(counts), *shape))

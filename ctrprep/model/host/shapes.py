@@ -49,7 +49,7 @@ def range_(start: Array, limit: Array, delta: Array) -> Array:
         raise ValueError("it makes a range with a step of 0")
     if start.dtype.kind == "f":
         return np.asarray(start + np.arange(np.ceil((limit - start) / delta), dtype=start.dtype) * delta)
-    return np.arange(int(start), int(limit), int(delta), start.dtype)
+    return np.arange(int(start), int(limit), int(delta), dtype=start.dtype)
 
 
 @host_op("Reshape", rearranges=True)
@@ -145,13 +145,13 @@ def split_v(x: Array, sizes: Array, axis: Array) -> list[Array]:
 
 @host_op("Slice", rearranges=True)
 def slice_(x: Array, begin: Array, size: Array) -> Array:
-    index = []
+    index: list[Any] = []
     for length, start, count in zip(x.shape, begin.tolist(), size.tolist(), strict=True):
         stop = length if count == -1 else start + count
         if not 0 <= start <= stop <= length:
             raise ValueError(f"it takes values {start} to {stop} of only {length}")
         index.append(slice(start, stop))
-    return x[(*index, ...)]
+    return np.asarray(x[tuple(index)])
 
 
 @host_op("StridedSlice", rearranges=True)
