@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch, Column
-from ctrprep.data.block import Block, LineChunk, RawColumn, ReadOptions
+from ctrprep.data.block import Block, LineChunk, RawColumn
 from ctrprep.data.faults import Fault
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
@@ -34,15 +34,17 @@ def raw_names(parts: Sequence[Part]) -> list[str]:
 class SlotParser:
     """A `LineParser`. It keeps nothing from one chunk to the next, so threads can share it."""
 
-    def __init__(self, parts: Sequence[Part], grammar: Grammar, options: ReadOptions) -> None:
+    def __init__(
+        self, parts: Sequence[Part], grammar: Grammar, raw_columns: Sequence[str] = (), strict: bool = False
+    ) -> None:
         known = raw_names(parts)
-        for name in options.raw_columns:
+        for name in raw_columns:
             if name not in known:
                 raise UsageError(f"No slot named {name!r} has one value a row.", hint=suggest(name, known))
         self._parts = parts
         self._grammar = grammar
-        self._raw_columns = options.raw_columns
-        self._rejected_from = FIRST_UNTIDY if options.strict else FIRST_ERROR
+        self._raw_columns = raw_columns
+        self._rejected_from = FIRST_UNTIDY if strict else FIRST_ERROR
         self._records = part_records(parts)
         self._names = name_table({parts[index].name: index for index in range(grammar.leading, len(parts))})
         self._fixed_parts = np.flatnonzero(self._records["kind"] != Kind.IDS).astype(np.int32)
@@ -82,7 +84,14 @@ class SlotParser:
         )
         edges = np.empty(lines.sizes.max(initial=0) + 1 + EDGES_PER_STEP, np.int32)
         rows, listed = find_cells(
-            chunk.data, lines.ends, self._grammar, self._records, self._fixed_parts, *self._names, edges, found
+            chunk.data,
+            lines.ends,
+            self._grammar,
+            self._records,
+            self._fixed_parts,
+            *self._names,
+            edges,
+            found,
         )
         return lines, found._replace(cells=found.cells[:listed], counts=found.counts[:rows])
 
@@ -105,10 +114,14 @@ class SlotParser:
         raw: dict[str, RawColumn] = {}
         one_a_row, starts = np.arange(len(reals) + 1), ragged.starts.tolist()
         firsts = found.integers[:, : len(reals)]
-        layout = zip(self._parts, firsts, ragged.places.tolist(), self._records["column"].tolist(), strict=True)
+        layout = zip(
+            self._parts, firsts, ragged.places.tolist(), self._records["column"].tolist(), strict=True
+        )
         for part, integers, place, column in layout:
             if place != NOT_RAGGED:
-                columns[part.name] = Column(ragged.values[starts[place] : starts[place + 1]], ragged.lods[place])
+                columns[part.name] = Column(
+                    ragged.values[starts[place] : starts[place + 1]], ragged.lods[place]
+                )
             elif part.kind == Kind.IDS:
                 columns[part.name] = Column(integers, one_a_row)
             elif part.is_real:
@@ -121,7 +134,9 @@ class SlotParser:
                 raw["ins_id"] = raw[part.name] = logkeys = text_of(data, integers)
                 raw.update(numbers := logkey_columns(logkeys))
                 columns.update({name: Column(numbers[name].reshape(-1, 1)) for name in ("cmatch", "rank")})
-        wanted = {name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns}
+        wanted = {
+            name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns
+        }
         return Batch(columns, len(reals)), wanted
 
     def _faults(self, data: Bytes, found: Found) -> tuple[tuple[Fault, ...], NDArray[np.int64]]:

@@ -19,7 +19,13 @@ from ctrprep.jit import inline, kernel
 
 # `rank` counts the part's values in the row, from 0.
 CELL = np.dtype(
-    [("start", np.uint32), ("end", np.uint32), ("rank", np.uint32), ("part", np.uint16), ("problem", np.uint16)],
+    [
+        ("start", np.uint32),
+        ("end", np.uint32),
+        ("rank", np.uint32),
+        ("part", np.uint16),
+        ("problem", np.uint16),
+    ],
     align=True,
 )
 NO_ROW = -1

@@ -66,7 +66,7 @@ def read_cells(data: Bytes, parts: Records, found: Found, ragged: Ragged, reals:
                 _store_id(found, ragged, cell, row, value)
             elif cell.rank >= part.width:
                 problem = _too_many(part.kind)
-            elif part.kind == Kind.DENSE or part.kind == Kind.REAL_LABEL:  # noqa: SIM109
+            elif part.kind == Kind.DENSE or part.kind == Kind.REAL_LABEL:
                 reals[row, Word(part.column + cell.rank)], problem = read_real(data, start, end, part.kind)
             elif part.kind == Kind.CLASS_LABEL:
                 found.integers[cell.part, row], problem = read_class(data, start, end, part.classes)

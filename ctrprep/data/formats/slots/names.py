@@ -11,7 +11,9 @@ from ctrprep.jit import inline, kernel
 
 UNKNOWN = -1
 
-_ENTRY = np.dtype([("key", np.uint64), ("part", np.int32), ("start", np.int32), ("size", np.int64)], align=True)
+_ENTRY = np.dtype(
+    [("key", np.uint64), ("part", np.int32), ("start", np.int32), ("size", np.int64)], align=True
+)
 _GOLDEN_RATIO = Word(0x9E3779B97F4A7C15)
 _ENTRIES_PER_NAME = 8  # so sparse that a second probe, and its mispredicted branch, is rare
 

@@ -42,7 +42,9 @@ _SYNTAX = {
     FileFormat.CTR_CSV: Syntax.FIELDS,
 }
 _LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
-_PART = np.dtype([(field, np.int64) for field in ("kind", "width", "classes", "position", "column")], align=True)
+_PART = np.dtype(
+    [(field, np.int64) for field in ("kind", "width", "classes", "position", "column")], align=True
+)
 
 Records = NDArray[Any]
 
@@ -91,7 +93,9 @@ def parts_of(schema: Schema) -> tuple[Part, ...]:
     if schema.layout.format in _LABEL_FIRST:
         parts.append(_label_part(schema.labels[0]))
     for slot in schema.slots:
-        parts.append(_label_part(labels[slot.name], slot.position) if slot.name in labels else _slot_part(slot))
+        parts.append(
+            _label_part(labels[slot.name], slot.position) if slot.name in labels else _slot_part(slot)
+        )
     return tuple(parts)
 
 

@@ -13,11 +13,11 @@ class Problem(IntEnum):
     NONE = 0
     MISSING_DENSE = 1
     SHORT_VECTOR = 2
+    BLANK_LINE = 3
     # From here on, strict reading rejects the row.
-    NULL_MARKER = 3
-    LOOSE_ID = 4
-    ZERO_COUNT = 5
-    BLANK_LINE = 6
+    NULL_MARKER = 4
+    LOOSE_ID = 5
+    ZERO_COUNT = 6
     # From here on, the row is rejected.
     BAD_ID = 7
     ID_OVERFLOW = 8
@@ -52,7 +52,7 @@ _RULES = {
         "Write it in every row if zeros are not what is meant.",
     ),
     Problem.SHORT_VECTOR: Rule(
-        "short_vector",
+        "vector_too_short",
         Effect.WARN,
         "The dense slot has fewer than {width} values, and is padded with zeros.",
         "If a value was left out, the later ones have moved up. Write them all, or correct `dim`.",
@@ -76,7 +76,10 @@ _RULES = {
         "Paddle's datasets abort on it; write an empty slot as `1 0`.",
     ),
     Problem.BLANK_LINE: Rule(
-        "blank_line", Effect.UNTIDY, "The line is blank.", "Paddle's readers crash on blank lines; remove them."
+        "blank_line",
+        Effect.UNTIDY,
+        "The line is blank, and is skipped.",
+        "Paddle's readers crash on blank lines; remove them.",
     ),
     Problem.BAD_ID: Rule(
         "bad_id",
@@ -98,13 +101,16 @@ _RULES = {
     ),
     Problem.BAD_NUMBER: Rule("bad_number", Effect.REJECT, "A dense value is not a number.", _MEND_THE_WRITER),
     Problem.NOT_FINITE: Rule(
-        "not_finite", Effect.REJECT, "A dense value is NaN, infinite or too large for float32.", _MEND_THE_WRITER
+        "not_finite",
+        Effect.REJECT,
+        "A dense value is NaN, infinite or too large for float32.",
+        _MEND_THE_WRITER,
     ),
     Problem.VECTOR_HOLE: Rule(
         "vector_hole", Effect.REJECT, "A value of the dense slot is empty.", "Write 0 for an absent value."
     ),
     Problem.LONG_VECTOR: Rule(
-        "long_vector",
+        "vector_too_long",
         Effect.REJECT,
         "The dense slot has more than {width} values.",
         "Correct `dim`, or the job that writes these logs.",
@@ -131,16 +137,19 @@ _RULES = {
         "In MultiSlot it is `1`, then text without spaces. Check the schema's `prefixes`.",
     ),
     Problem.BAD_LOGKEY: Rule(
-        "bad_prefix", Effect.REJECT, "The logkey is not 32 hexadecimal digits.", "Check the schema's `prefixes`."
+        "bad_prefix",
+        Effect.REJECT,
+        "The logkey is not 32 hexadecimal digits.",
+        "Check the schema's `prefixes`.",
     ),
     Problem.STRAY_TOKEN: Rule(
-        "bad_token",
+        "bad_pair",
         Effect.REJECT,
         "A token is not a slot and a value with one colon between them.",
         "Check the schema's `format`. If each line starts with an instance id, set `prefixes: [ins_id]`.",
     ),
     Problem.BAD_COUNT: Rule(
-        "bad_token", Effect.REJECT, "The slot does not start with a count of its values.", _CHECK_THE_SLOTS
+        "bad_count", Effect.REJECT, "The slot does not start with a count of its values.", _CHECK_THE_SLOTS
     ),
     Problem.CUT_SHORT: Rule(
         "field_count",
@@ -148,7 +157,9 @@ _RULES = {
         "The line ends before its last slot is complete.",
         f"The writer may have been interrupted. {_CHECK_THE_SLOTS}",
     ),
-    Problem.SURPLUS: Rule("field_count", Effect.REJECT, "The line goes on after its last slot.", _CHECK_THE_SLOTS),
+    Problem.SURPLUS: Rule(
+        "field_count", Effect.REJECT, "The line goes on after its last slot.", _CHECK_THE_SLOTS
+    ),
 }
 
 

@@ -103,5 +103,7 @@ def plain_id(data: Bytes, start: int, end: int) -> tuple[int, bool]:
     middle_size = size - 8 - first_size
     middle, last = load_word(data, start + first_size), load_word(data, end - 8)
     head = digits_value(first, first_size) * _EIGHT_DIGITS + digits_value(middle, middle_size)
-    is_plain = (leading_digits(first) + leading_digits(middle) + leading_digits(last) == 24) & (head < _LARGEST_HEAD)
+    is_plain = (leading_digits(first) + leading_digits(middle) + leading_digits(last) == 24) & (
+        head < _LARGEST_HEAD
+    )
     return signed(head * _EIGHT_DIGITS + digits_value(last, 8)), is_plain

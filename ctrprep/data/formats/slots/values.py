@@ -108,7 +108,9 @@ def logkey_columns(logkeys: Text) -> dict[str, NDArray[np.int64]]:
 
 
 @kernel
-def _read_hexadecimal(data: Bytes, starts: Positions, first: int, last: int, values: NDArray[np.int64]) -> None:
+def _read_hexadecimal(
+    data: Bytes, starts: Positions, first: int, last: int, values: NDArray[np.int64]
+) -> None:
     for row in range(len(starts)):
         value = 0
         for at in range(starts[row] + first, starts[row] + last + 1):
