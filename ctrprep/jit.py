@@ -5,34 +5,45 @@ or constant from another file. This one is keyed by a kernel's module and all th
 """
 
 import hashlib
+import logging
 import os
 import re
+import sys
 import tempfile
+import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
-from numba.core import caching
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from ctrprep([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_CHECKSUM_SIZE = 32
+# Without Numba's runtime a kernel cannot allocate, and passing an array counts no references.
+_OPTIONS = {"nopython": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or a large one that other kernels call."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
-    if _cache_root() is not None and not numba.config.DISABLE_JIT:
-        dispatcher._cache = _KernelCache(function)
+    dispatcher = CPUDispatcher(function, targetoptions={**_OPTIONS, "nogil": True})
+    dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into each kernel that calls it."""
-    return cast(Function, numba.njit(nogil=True, error_model="numpy", forceinline=True)(function))
+    options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, _Helper(function, targetoptions=options))
 
 
 @cache
@@ -71,29 +82,48 @@ def _sources_digest(source: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any], source: str) -> None:
-        self._py_file = source
-        self._line = function.__code__.co_firstlineno
-        self._folder = f"{function.__module__}-{_sources_digest(Path(source))}"
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator":
-        return cls(function, source)
-
-    def get_cache_path(self) -> str:
-        return f"{_cache_root()}/{self._folder}"
-
-    def get_source_stamp(self) -> str:
-        return self._folder
-
-    def get_disambiguator(self) -> str:
-        return str(self._line)
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("ctrprep.progress").info("Compiling kernels for this machine; later runs reuse them.")
 
 
-class _KernelCacheImpl(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
+class _Helper(CPUDispatcher):  # type: ignore[misc]
+    def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError(f"Only kernels can call {self.__name__}.")
 
 
-class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _KernelCacheImpl
+class _KernelCache(NullCache):  # type: ignore[misc]
+    """One file for each signature, replaced atomically, so that processes can fill the cache together."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own cache would first load the whole compiler, which takes longer than all else at start-up.
+        rtsys.initialize(context)
+        if path := self._path(signature, context.codegen()):
+            with suppress(OSError):
+                content = path.read_bytes()
+                if content[:_CHECKSUM_SIZE] == hashlib.sha256(content[_CHECKSUM_SIZE:]).digest():
+                    return CompileResult._rebuild(context, *serialize.loads(content[_CHECKSUM_SIZE:]))
+        _announce_compilation()
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        path = self._path(signature, result.codegen)
+        if path is None or result.library.has_dynamic_globals:
+            return
+        content = serialize.dumps(result._reduce())
+        with suppress(OSError):  # a full disk only costs the next run some time
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{uuid.uuid4().hex}")
+            partial.write_bytes(hashlib.sha256(content).digest() + content)
+            partial.replace(path)
+
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        if (root := _cache_root()) is None:
+            return None
+        code = self._function.__code__
+        folder = root / f"{self._function.__module__}-{_sources_digest(Path(code.co_filename))}"
+        key = f"{sys.version} {codegen.magic_tuple()} {code.co_firstlineno} {signature!r}"
+        return folder / f"{code.co_name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.kernel"

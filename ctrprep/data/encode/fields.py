@@ -206,7 +206,7 @@ class Fields:
                 self.report(meanings[status], items, positions[found == status])
 
     def _list(self, name: str) -> Items:
-        """A field that came as lists. A default stands in for an empty one, and is split as a cell would be."""
+        """A field that came as lists. A default stands in for an empty one, split as a cell would be."""
         given, default = self.given(name), self.plan.fields[name].default
         assert given.lod is not None
         lists, empty = Items(name, given.values, (given.lod,)), self.empty(name)

@@ -47,7 +47,7 @@ class Items:
         )
 
     def split(self, separator: str, *, whole: bool = False) -> "Items":
-        """One level deeper: at any of the separator's bytes without empty pieces, or at the `whole` with them."""
+        """At any of the separator's bytes, dropping empty pieces; or at the `whole` of it, keeping them."""
         if not isinstance(self.values, Text):
             return Items(self.field, self.values, (*self.lods, np.arange(len(self) + 1)))
         pieces, lod = (strings.split_on if whole else strings.split_any)(self.values, as_bytes(separator))

@@ -85,7 +85,7 @@ class _PairsParser:
         )
 
     def _place(self, values: Text, places: NDArray[np.int64], rows: int) -> Cells:
-        """Put values at their places in the flattened table. Those of a repeated name are joined by commas."""
+        """Put values at their places in the flattened table. A repeated name's are joined by commas."""
         holders = np.empty(self._width * rows, np.int32)
         holders[places] = order = np.arange(len(places))
         if (holders[places] != order).any():
