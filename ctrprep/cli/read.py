@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from ctrprep.check import DEFAULT_BAD_ROW_RATE
-from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads, thread_count
+from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
+from ctrprep.cores import thread_count
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.text import printable
@@ -46,7 +47,7 @@ def read(
     from ctrprep.data.kept import columns_to_keep
     from ctrprep.data.sources import find_files
     from ctrprep.report.findings import print_findings, print_verdict
-    from ctrprep.store.checked_read import ReadSettings, check_and_prepare
+    from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 
     if not 0 <= max_bad_row_rate <= 1:

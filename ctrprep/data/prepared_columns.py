@@ -26,6 +26,7 @@ class Kind(StrEnum):
     LABEL = "label"
     DENSE = "dense"
     ID = "id"  # at most one a row, so stored without offsets; null means none
+    PROJECTED = "projected"  # weights of the ids 0 to dim - 1, which are left out
     RAGGED = "ragged"
     RAW = "raw"
 
@@ -36,6 +37,7 @@ class RecordBatchMaker:
     def __init__(self, schema: Schema, empty: Block) -> None:
         self._labels = {label.name: label for label in schema.labels}
         self._single_ids = {feature.name for feature in schema.features if _has_single_id(feature, schema)}
+        self._raw_dims = {f.name: f.dim for f in schema.features if f.type == FeatureType.RAW}
         fields = [
             pa.field(name, array.type, metadata={_KIND_KEY: kind.value})
             for name, kind, array in self._arrays(empty)
@@ -58,7 +60,9 @@ class RecordBatchMaker:
                 yield name, Kind.LABEL, _dense(column.values.astype(np.int8) if is_binary else column.values)
             elif column.lod is None:
                 yield name, Kind.DENSE, _dense(column.values)
-            elif name in self._single_ids and column.weights is None:
+            elif name in self._raw_dims and column.weights is not None:
+                yield name, Kind.PROJECTED, _dense(column.weights.reshape(-1, self._raw_dims[name]))
+            elif name in self._single_ids:
                 yield name, Kind.ID, _single_ids(column.values, column.lod)
             else:
                 yield name, Kind.RAGGED, _ragged(column)
@@ -85,11 +89,8 @@ def _has_single_id(feature: Feature, schema: Schema) -> bool:
 
 
 def _dense(values: NDArray[Any]) -> Any:
-    return to_arrow(values) if values.shape[1] == 1 else _vectors(values)
-
-
-def _vectors(values: NDArray[Any]) -> Any:
-    return pa.FixedSizeListArray.from_arrays(to_arrow(values), values.shape[1])
+    flat, dim = to_arrow(values), values.shape[1]
+    return flat if dim == 1 else pa.FixedSizeListArray.from_arrays(flat, dim)
 
 
 def _single_ids(ids: NDArray[Any], lod: Offsets) -> Any:
@@ -115,7 +116,7 @@ def _spread(ids: NDArray[Any], lod: Offsets, spread: NDArray[Any], validity: NDA
 
 
 def _ragged(column: Column) -> Any:
-    items = to_arrow(column.values) if column.values.ndim == 1 else _vectors(column.values)
+    items = to_arrow(column.values)
     if column.weights is not None:
         items = pa.StructArray.from_arrays([items, to_arrow(column.weights)], ["id", "weight"])
     for lod in (column.inner_lod, column.lod):
@@ -129,9 +130,17 @@ def _column_of(array: Any, kind: Kind) -> Column:
         if (nulls := nulls_of(array)) is None:
             return Column(numbers_of(array), np.arange(len(array) + 1))
         return Column(numbers_of(array)[~nulls], offsets_of(~nulls))
-    if kind != Kind.RAGGED:
-        values = _values_of(array)
-        return Column(values if values.ndim == 2 else values[:, np.newaxis])
+    if kind == Kind.RAGGED:
+        return _ragged_column(array)
+    values = _values_of(array)
+    table = values if values.ndim == 2 else values[:, np.newaxis]
+    if kind != Kind.PROJECTED:
+        return Column(table)
+    rows, dim = table.shape
+    return Column(np.tile(np.arange(dim), rows), np.arange(rows + 1) * dim, table.reshape(-1))
+
+
+def _ragged_column(array: Any) -> Column:
     items, lod = items_of(array)
     inner_lod = weights = None
     if pa.types.is_list(items.type):

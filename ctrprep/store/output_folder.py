@@ -9,8 +9,8 @@ from typing import Any
 
 from ctrprep import storage
 from ctrprep.errors import UsageError
+from ctrprep.store.layout import MANIFEST
 
-MANIFEST = "manifest.json"
 _WRITER = "ctrprep read"
 _DRAFT_PREFIX = ".ctrprep-draft-"
 _REPLACED_MANIFEST = "replaced.json"

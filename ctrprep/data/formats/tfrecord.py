@@ -11,6 +11,7 @@ from ctrprep.config.schema import Field, FieldType, FileFormat, Schema
 from ctrprep.data import strings
 from ctrprep.data.block import Block, ReadOptions
 from ctrprep.data.encode.inputs import InputRows, Values
+from ctrprep.data.encode.items import exact_text
 from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Fault, Rule
 from ctrprep.data.formats.examples import BYTES, FLOAT, INT64, ExampleParser, Examples, FeatureValues
@@ -161,15 +162,11 @@ def _judge_records(
 
 
 def _as_text(values: Text | NDArray[Any]) -> Text:
-    """Numbers are spelled so that parsing gives them back exactly."""
-    if isinstance(values, Text):
-        return values
-    if values.dtype.kind != "f":
-        return strings.format_numbers(values)
-    with np.errstate(invalid="ignore"):
-        spelled = values.astype(np.float64).astype(np.bytes_)
-    padded = Text.from_offsets(spelled.tobytes(), np.arange(len(values) + 1) * spelled.itemsize)
-    return replace(padded, ends=padded.starts + np.strings.str_len(spelled).astype(np.int32))
+    """Floats are widened first, so that a DOUBLE field reads the same number from the text."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            values = values.astype(np.float64)
+    return exact_text(values)
 
 
 def _with_records(text: Text, places: NDArray[np.bool_], records: Text) -> Text:

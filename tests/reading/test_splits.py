@@ -1,0 +1,45 @@
+import gzip
+
+from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.data.sources import describe
+from ctrprep.data.splits import FEW_FILES, SourceFile, plan_splits
+
+CSV = Layout(FileFormat.CSV)
+
+
+def listed(count, size=1000):
+    return [SourceFile(f"logs/part-{number:05d}", size, "1") for number in range(count)]
+
+
+def test_a_large_plain_file_is_tiled_and_a_compressed_one_is_whole(tmp_path):
+    (tmp_path / "plain.gz").write_bytes(b"1\n" * 500)
+    (tmp_path / "packed.csv").write_bytes(gzip.compress(b"1\n" * 500, 0))
+    plain, packed = (describe(str(tmp_path / name)) for name in ("plain.gz", "packed.csv"))
+    pieces = [piece for split in plan_splits(CSV, [plain, packed], 300) for piece in split.pieces]
+    ranges = [(0, 250), (250, 500), (500, 750), (750, 1000), (0, packed.size)]
+    assert [(piece.start, piece.end) for piece in pieces] == ranges
+
+
+def test_a_few_files_are_a_split_each():
+    assert len(plan_splits(CSV, listed(FEW_FILES))) == FEW_FILES
+
+
+def test_many_small_files_are_grouped_in_order():
+    files = listed(5000)
+    splits = plan_splits(CSV, files)
+    assert 10 <= len(splits) <= 40
+    assert [piece.file for split in splits for piece in split.pieces] == files
+
+
+def test_groups_of_larger_files_stay_near_the_split_size():
+    splits = plan_splits(CSV, listed(1000, size=100), split_bytes=2000)
+    assert 500 < 100_000 / len(splits) < 2000
+
+
+def test_a_late_file_disturbs_one_group():
+    files = listed(2000)
+    after = set(plan_splits(CSV, files))
+    for late in range(0, 2000, 97):
+        before = set(plan_splits(CSV, files[:late] + files[late + 1 :]))
+        assert len(before - after) <= 1
+        assert len(after - before) <= 2
