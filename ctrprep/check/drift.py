@@ -107,8 +107,8 @@ def _swap_finding(swap: Swap, settings: DriftSettings) -> Finding:
     return Finding(
         "drift_swapped",
         _severity(swap.name, settings),
-        f"{swap.name} and {swap.other} look swapped: the ids in {swap.name} match the last day's {swap.other} "
-        f"by {show_share(swap.other_match)}, and its {swap.name} by {show_share(swap.own_match)}.",
+        f"{swap.name} and {swap.other} look swapped: the ids in {swap.name} match the last day's "
+        f"{swap.other} by {show_share(swap.other_match)}, its own by {show_share(swap.own_match)}.",
         "Check the order in which the columns are written.",
         swap.name,
     )

@@ -27,7 +27,7 @@ class Swap:
 
 def usual_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading | None:
     """The share of the column that the recent days' commonest ids make up. None if no id was common."""
-    usual = sum((day.shares for day in recent), np.float32(0)) / len(recent)
+    usual = np.mean([day.shares for day in recent], axis=0)
     tail = _tail(usual)
     least = max(_COMMON_SHARE, _COMMON_ROWS / recent[-1].present, _COMMON_FACTOR * tail)
     common = np.argsort(-usual, kind="stable")[: min(np.count_nonzero(usual >= least), _USUAL_IDS)]

@@ -117,7 +117,7 @@ def _number_details(numbers: NDArray[np.float64], counts: NDArray[np.int64], row
 
 
 def _stored_column(stored: dict[str, Any]) -> ColumnProfile:
-    typed = {
+    typed: dict[str, Any] = {
         "kind": ColumnKind(stored["kind"]),
         "commonest": tuple(map(tuple, stored["commonest"])),
         "quantiles": tuple(stored["quantiles"]),

@@ -72,7 +72,7 @@ class Sketch:
         self.buckets[:, COUNT] += other.buckets[:, COUNT]
         self.buckets[:, MARK] = np.maximum(self.buckets[:, MARK], other.buckets[:, MARK])
         if other.bins is not None:
-            self.bins = other.bins + (0 if self.bins is None else self.bins)
+            self.bins = other.bins.copy() if self.bins is None else self.bins + other.bins
         self._merge_ballots(other.ballots)
         self.values += other.values
         self.is_text |= other.is_text

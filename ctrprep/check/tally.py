@@ -161,5 +161,5 @@ class Tally:
 
 
 def _stored_fault(rule: dict[str, Any], sightings: list[Any], **others: Any) -> FaultCount:
-    typed = Rule(**rule | {"effect": Effect[rule["effect"]]})
+    typed = Rule(rule["code"], Effect[rule["effect"]], rule["message"], rule["hint"])
     return FaultCount(typed, sightings=[Sighting(*sighting) for sighting in sightings], **others)

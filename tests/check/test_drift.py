@@ -1,0 +1,200 @@
+import re
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
+
+import pytest
+
+from ctrprep.check.day import merge_checks
+from ctrprep.check.drift import compare
+from ctrprep.check.history import History, PastDay
+from ctrprep.check.split import check_split
+from ctrprep.config.drift import DriftSettings
+from ctrprep.config.load import load_schema
+from ctrprep.data.sources import find_files
+from ctrprep.data.splits import whole_files
+from tests.support import traffic
+from tests.support.traffic import INCIDENTS
+
+WEEKS = 8
+
+
+class Logs:
+    """Eight healthy weeks and a day, of which any day can be checked with a change made to it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.config = folder / "p.config"
+        self.config.write_text(traffic.CONFIG)
+        self.schema = load_schema(self.config)
+        self.days, self.columns = zip(*traffic.simulate(seed=1, days=7 * WEEKS + 1), strict=True)
+        self.check = cache(self._check)
+
+    def write(self, number, change=dict):
+        return traffic.write_day(self.folder / "day", change(self.columns[number]))
+
+    def _check(self, number, change):
+        listing = find_files(self.write(number, change), self.schema.layout)
+        return merge_checks(self.schema, listing, [check_split(self.schema, whole_files(listing.files))])
+
+    def past(self, number, change=dict, accepted=False):
+        return PastDay(self.days[number], self.check(number, change).profile, accepted)
+
+    def history(self, start, stop):
+        return [self.past(number) for number in range(start, stop)]
+
+    def errors(self, number, earlier, change=dict):
+        day = self.check(number, change)
+        drift = compare(self.days[number], day.profile, earlier, DriftSettings())
+        return {
+            (found.code, found.column): found.message
+            for found in (*day.findings, *drift.findings)
+            if found.is_error
+        }
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    return Logs(tmp_path_factory.mktemp("logs"))
+
+
+def test_no_healthy_day_is_blocked_from_the_first_on(logs):
+    blocked = {day: logs.errors(number, logs.history(0, number)) for number, day in enumerate(logs.days)}
+    assert blocked == {day: {} for day in logs.days}
+
+
+@pytest.mark.parametrize("incident", INCIDENTS)
+def test_each_incident_is_caught_by_name_with_long_or_short_history(logs, incident):
+    change, expected = INCIDENTS[incident]
+    for start, today in ((0, 56), (42, 56), (49, 56), (0, 1), (0, 3)):
+        errors = logs.errors(today, logs.history(start, today), change)
+        assert errors.keys() == expected
+        if incident != "duplicated shard":
+            assert all(
+                len(re.findall(r"(?<=\s)\d[\d,.]*%?[\s,.]", message)) >= 2 for message in errors.values()
+            )
+
+
+def test_a_finding_shows_the_stuck_value_and_both_numbers(logs):
+    (message,) = logs.errors(56, logs.history(0, 56), INCIDENTS["stuck id"][0]).values()
+    assert re.fullmatch(
+        r"One value, '-1', makes up 100% of user, against 1\.\d+% for the commonest on a usual Monday.",
+        message,
+    )
+
+
+def test_columns_that_draw_on_the_same_values_are_seen_to_swap(logs):
+    def narrowed(columns):
+        return traffic.changed("user", lambda cell: str(int(cell) % 8))(columns) | {
+            "item": [str(min(row % 24, 7)) for row in range(len(columns["item"]))]
+        }
+
+    def crossed(columns):
+        return traffic.swapped("user", "item")(narrowed(columns))
+
+    earlier = [logs.past(number, narrowed) for number in range(3)]
+    assert logs.errors(3, earlier, narrowed) == {}
+    assert logs.errors(3, earlier, crossed).keys() == {("drift_swapped", "user"), ("drift_swapped", "item")}
+
+
+def test_a_small_change_needs_a_long_history(logs):
+    def thinned(columns):
+        return {name: cells[: int(0.72 * len(cells))] for name, cells in columns.items()}
+
+    assert logs.errors(56, logs.history(49, 56), thinned) == {}
+    assert logs.errors(56, logs.history(0, 56), thinned).keys() == {("drift_rows", "rows")}
+
+
+def test_churn_over_days_that_were_left_out_does_not_block(logs):
+    assert logs.errors(38, logs.history(0, 28)) == {}
+    assert logs.errors(38, logs.history(0, 28), INCIDENTS["re-hashed text"][0]).keys() == {
+        ("drift_ids", "item")
+    }
+
+
+@pytest.mark.parametrize(
+    "incident", ["half the rows", "unit change, normalised", "re-hashed text", "swapped", "stuck id"]
+)
+def test_an_accepted_change_is_the_new_normal(logs, incident):
+    change = INCIDENTS[incident][0]
+    earlier = [*logs.history(0, 28), logs.past(28, change, accepted=True)]
+    for number in range(29, 37):
+        assert logs.errors(number, earlier, change) == {}
+        earlier.append(logs.past(number, change))
+    assert logs.errors(37, earlier).keys() >= INCIDENTS[incident][1] - {("drift_stuck", "user")}
+
+
+def test_an_accepted_holiday_leaves_the_old_normal_in_place(logs):
+    earlier = [*logs.history(0, 8), logs.past(8, traffic.halve_rows, accepted=True)]
+    for number in range(9, 23):
+        assert logs.errors(number, earlier) == {}
+        earlier.append(logs.past(number))
+    assert logs.errors(23, earlier, traffic.halve_rows).keys() == {("drift_rows", "rows")}
+
+
+def test_a_column_that_is_new_to_the_schema_is_not_compared(logs):
+    past = logs.past(0)
+    without_price = replace(past.profile, columns=tuple(c for c in past.profile.columns if c.name != "price"))
+    drift = compare(
+        logs.days[1], logs.past(1).profile, [replace(past, profile=without_price)], DriftSettings()
+    )
+    assert {found.status for found in drift.comparisons if found.column == "price"} == {"not_compared"}
+    assert {found.status for found in drift.comparisons if found.column == "views"} == {"ok"}
+
+
+@pytest.fixture
+def run(logs, cli, tmp_path):
+    """Checks one of the days through the command, with one history folder."""
+
+    def check(number, change=dict, *options):
+        history = "--history", tmp_path / "history", "--day", logs.days[number]
+        outcome = cli("check", logs.config, logs.write(number, change), *history, *options, "--json")
+        return outcome.status, [
+            (found["code"], found["severity"]) for found in outcome.json.get("findings", ())
+        ]
+
+    return check
+
+
+def test_only_ready_days_are_recorded(logs, run, tmp_path):
+    def recorded():
+        return [(past.day, past.accepted) for past in History(str(tmp_path / "history")).before(logs.days[9])]
+
+    assert run(0) == (0, [("no_history", "warning")])
+    assert run(1) == (0, [])
+    assert run(1, traffic.halve_rows) == (1, [("drift_rows", "error")])
+    assert recorded() == [(logs.days[0], False)]
+    assert run(1, traffic.halve_rows, "--accept") == (0, [("drift_rows", "warning")])
+    assert run(2, traffic.double_a_shard, "--accept")[0] == 1
+    assert recorded() == [(logs.days[0], False), (logs.days[1], True)]
+    assert run(2, traffic.halve_rows) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ("warn", (0, [("drift_scale", "warning")])),
+        ("off", (0, [])),
+        ("scale: 5000", (0, [])),
+        ("columns: {price: {scale: 5000}}", (0, [])),
+        ("columns: {views: {scale: 5000}, user: off}", (1, [("drift_scale", "error")])),
+        ("{action: off, columns: {price: warn}}", (0, [("drift_scale", "warning")])),
+        ("columns: {prise: warn}", (2, [])),
+        ("scale: 0.5", (2, [])),
+    ],
+)
+def test_settings(run, tmp_path, settings, expected):
+    (tmp_path / "drift.yaml").write_text(settings)
+    run(0)
+    assert run(1, INCIDENTS["unit change, normalised"][0], "--drift", tmp_path / "drift.yaml") == expected
+
+
+def test_a_history_at_a_url_gives_the_latest_days_before(logs):
+    history, profile = History("memory://history-of-a-test"), logs.past(0).profile
+    days = [traffic.FIRST_DAY + timedelta(number) for number in range(60)]
+    for day in days:
+        history.record(day, profile)
+    history.forget(days[10])
+    earlier = history.before(days[58])
+    assert [past.day for past in earlier] == days[1:10] + days[11:58]
+    assert earlier[0].profile.describe() == profile.describe()
