@@ -12,10 +12,10 @@ from ctrprep.check.day import DayCheck, merge_checks
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.shards import lines_before, shard_of
 from ctrprep.check.split import check_split
-from ctrprep.cli.options import thread_count
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.loaded import LoadedConfig
+from ctrprep.cores import thread_count
 from ctrprep.data.sources import Listing, find_files
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict

@@ -14,7 +14,8 @@ data_config {
 feature_config {
   features { input_names: "price" feature_type: RawFeature min_val: 0 max_val: 1000 }
   features { input_names: "user" hash_bucket_size: 10 embedding_dim: 4 }
-  features { input_names: "tags" feature_type: TagFeature kv_separator: ":" hash_bucket_size: 10 embedding_dim: 4 }
+  features { input_names: "tags" feature_type: TagFeature kv_separator: ":"
+             hash_bucket_size: 10 embedding_dim: 4 }
 }
 """
 
