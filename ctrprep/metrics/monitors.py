@@ -98,7 +98,7 @@ class Monitors:
         save_states(os.fspath(folder), self._monitors)
 
     def merge_saved(self, folder: str | os.PathLike[str]) -> None:
-        """Add the rows of a state that the same monitors saved."""
+        """Add the rows of a saved state, which must hold these monitors and may hold more."""
         saved = {spec.name: self._new_monitor(spec) for spec in self.specs}
         restore_states(os.fspath(folder), saved)
         self._absorb(saved)

@@ -26,7 +26,7 @@ def save_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
         storage.open_file(storage.join(folder, FILE_NAME), "wb") as file,
         zipfile.ZipFile(file, "w") as saved,
     ):
-        for prefix, state in _states(monitors):
+        for prefix, state in _states(monitors, list(monitors)):
             for name, array in state.arrays():
                 with saved.open(f"{prefix}{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
@@ -34,12 +34,13 @@ def save_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
 
 
 def restore_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
-    """Fill new monitors from what the same monitors saved."""
+    """Fill new monitors from what the same monitors, and perhaps more, saved."""
     path = storage.join(folder, FILE_NAME)
     try:
         with storage.open_file(path) as file, zipfile.ZipFile(file) as saved:
-            _check_header(json.loads(saved.read(_HEADER)), monitors, path)
-            for prefix, state in _states(monitors):
+            header = json.loads(saved.read(_HEADER))
+            _check_header(header, monitors, path)
+            for prefix, state in _states(monitors, list(header["monitors"])):
                 state.restore(_Arrays(saved, prefix))
     except FileNotFoundError as error:
         raise UsageError("There is no saved state here.", file=folder) from error
@@ -51,7 +52,7 @@ def _check_header(header: dict[str, Any], monitors: Mapping[str, Monitor], path:
     if header["format_version"] != FORMAT_VERSION:
         message = f"The saved state has format {header['format_version']}, not {FORMAT_VERSION}."
         raise UsageError(message, hint="Upgrade ctrprep.", file=path)
-    if header["monitors"] != _definitions(monitors):
+    if any(header["monitors"].get(name) != own for name, own in _definitions(monitors).items()):
         hint = "Use the same monitors file and bucket size on both sides."
         raise UsageError("The state was saved by different monitors.", hint=hint, file=path)
 
@@ -60,10 +61,10 @@ def _definitions(monitors: Mapping[str, Monitor]) -> Any:
     return json.loads(json.dumps({name: asdict(monitor.spec) for name, monitor in monitors.items()}))
 
 
-def _states(monitors: Mapping[str, Monitor]) -> Iterator[tuple[str, State]]:
-    for number, name in enumerate(sorted(monitors)):
-        for part, state in enumerate(monitors[name].states):
-            yield f"{number}/{part}/", state
+def _states(monitors: Mapping[str, Monitor], saved_names: list[str]) -> Iterator[tuple[str, State]]:
+    for name, monitor in monitors.items():
+        for part, state in enumerate(monitor.states):
+            yield f"{saved_names.index(name)}/{part}/", state
 
 
 class _Arrays(Mapping[str, NDArray[Any]]):

@@ -91,3 +91,11 @@ def test_a_saved_state_is_small_and_checked(make, tmp_path):
     with pytest.raises(UsageError, match="format 99"):
         monitors.merge_saved(tmp_path)
     assert monitors.results()["m"]["values"]["ins_count"] == 2
+
+
+def test_some_monitors_can_be_read_from_a_saved_state(make, rows, tmp_path):
+    everything, some = make(*EVERYTHING), make(PER_USER)
+    everything.update(rows)
+    everything.save(tmp_path)
+    some.merge_saved(tmp_path)
+    assert some.results() == {"users": everything.results()["users"]}
