@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.cores import thread_count
-from ctrprep.errors import DataError, UsageError
+from ctrprep.errors import UsageError
 from ctrprep.report.text import printable
 
 
@@ -27,51 +28,36 @@ def score(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy a label or input column into the file, for `metrics`."),
     ] = None,
+    max_bad_row_rate: Annotated[
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="The share of rows that may be bad.")
+    ] = DEFAULT_BAD_ROW_RATE,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
     """Score raw rows with a converted model, into a row per good row and a column per output."""
     from ctrprep.config.load import load_schema
-    from ctrprep.data.kept import columns_to_keep, kept_name
-    from ctrprep.data.rows import SkippedRows, require_files
+    from ctrprep.data.kept import columns_to_keep
+    from ctrprep.data.rows import require_files
     from ctrprep.data.sources import find_files
     from ctrprep.data.splits import whole_files
     from ctrprep.model.load import load_model
-    from ctrprep.model.predictions import prediction_columns, write_predictions
-    from ctrprep.model.scoring import score_blocks
+    from ctrprep.model.score_files import ScoreSettings, score_to_file
 
-    overrides = _overrides(bind or [])
     loaded_schema = load_schema(schema)
-    kept = columns_to_keep(loaded_schema, [name for names in keep or [] for name in names.split(",")])
+    kept = columns_to_keep(loaded_schema, [name.strip() for names in keep or () for name in names.split(",")])
+    settings = ScoreSettings(_overrides(bind or []), kept, max_bad_row_rate, thread_count(threads))
     listing = find_files(data, loaded_schema.layout)
     require_files(listing)
     _require_safe_target(out, [file.path for file in listing.files])
-    split, skipped = whole_files(listing.files), SkippedRows()
+    split = whole_files(listing.files)
     with progress("Scoring", split.size) as advance:
-        blocks = score_blocks(
-            load_model(model),
-            loaded_schema,
-            split,
-            overrides=overrides,
-            raw_columns=kept,
-            threads=thread_count(threads),
-            skipped=skipped,
-            on_bytes=advance,
-        )
-        parts = (
-            prediction_columns(outputs) | {kept_name(name, outputs): scanned.block.raw[name] for name in kept}
-            for scanned, outputs in blocks
-        )
-        rows = write_predictions(out, parts)
-    advice = "`ctrprep check` shows where and why."
-    if not rows:
-        raise DataError(f"There is no good row to score, and {skipped.count:,} bad.", hint=advice)
-    if skipped.count:
-        print(f"warning: left out {skipped.count:,} bad rows. {advice}", file=sys.stderr)
+        rows, bad_rows = score_to_file(load_model(model), loaded_schema, split, out, settings, advance)
+    if bad_rows:
+        print(f"warning: left out {bad_rows:,} of {rows:,} rows. `ctrprep check` shows why.", file=sys.stderr)
     if as_json:
-        print_json({"rows": rows + skipped.count, "bad_rows": skipped.count, "predictions": out})
+        print_json({"rows": rows, "bad_rows": bad_rows, "predictions": out})
     else:
-        print(f"Scored {rows:,} rows into {printable(out)}")
+        print(f"Scored {rows - bad_rows:,} rows into {printable(out)}")
 
 
 def _overrides(bindings: list[str]) -> dict[str, str]:

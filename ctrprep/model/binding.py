@@ -126,9 +126,9 @@ class _Binder:
             case "":
                 return self._columns.suiting(column, spec, split=_takes_several(spec))
             case "cells":
-                return self._columns.cells(column, split=_takes_several(spec))
+                return self._columns.cells(column, spec, split=_takes_several(spec))
             case "encoded":
-                return self._columns.encoded(column)
+                return self._columns.encoded(column, spec)
             case "weights":
                 return self._columns.weights(column)
             case "lens":
@@ -152,7 +152,9 @@ class _Binder:
     def _whole_row(self, spec: ModelInput) -> Source | None:
         for fields in self._columns.joinable_fields():
             if 0 < spec.joined_cells == len(fields):
-                return sources.joined(spec, [self._columns.cells(field, split=False) for field in fields])
+                return sources.joined(
+                    spec, [self._columns.cells(field, spec, split=False) for field in fields]
+                )
         return None
 
 

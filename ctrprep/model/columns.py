@@ -7,9 +7,12 @@ import numpy as np
 
 from ctrprep.config.schema import Feature, FeatureType, Schema
 from ctrprep.data.batch import Batch
+from ctrprep.data.encode.items import Items, as_bytes
+from ctrprep.data.encode.scales import Scale
+from ctrprep.data.encode.sequences import holds_ids
 from ctrprep.data.kept import kept_name
-from ctrprep.data.strings import split_any, split_on
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.data.strings import split_any
+from ctrprep.data.text import Text
 from ctrprep.errors import UsageError
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.rows import Rows, as_strings
@@ -23,7 +26,7 @@ class Columns:
         self._fields = {field.name: field for field in schema.fields}
         self._features = {feature.name: feature for feature in schema.features}
         self._slots = {slot.name: slot for slot in schema.slots}
-        self._targets = {schema.sample_weight, *(label.name for label in schema.labels)}
+        self._targets = {schema.sample_weight or "", *(label.name for label in schema.labels)}
         self.names = dict.fromkeys([*self._fields, *self._features, *self._slots])
 
     def find(self, name: str) -> str | None:
@@ -39,7 +42,7 @@ class Columns:
         return any(feature.type == FeatureType.SEQUENCE for feature in self._features_of(name))
 
     def joinable_fields(self) -> list[list[str]]:
-        """What a model that takes whole rows may expect. EasyRec's default, the fields in use, comes first."""
+        """What a model that takes whole rows may expect. The first is EasyRec's default."""
         unused = self._fields.keys() - {name for feature in self._schema.features for name in feature.inputs}
         labels = {label.name for label in self._schema.labels}
         omissions = (unused, self._targets, labels, ())
@@ -56,19 +59,21 @@ class Columns:
 
     def suiting(self, name: str, spec: ModelInput, *, split: bool) -> Source:
         """Cells or features, whichever the input takes. `split` says that it takes several values a row."""
-        if name in self._slots:
-            return self.encoded(name, unsigned=spec.dtype == "string" and not self._slots[name].dense)
-        features = self._features_of(name)
-        if not spec.raw and (suitable := [feature for feature in features if _suits(feature, spec)]):
-            return self.encoded(suitable[0].name)
-        return self.cells(name, split=split)
+        suitable = [feature.name for feature in self._features_of(name) if _suits(feature, spec)]
+        if suitable and not spec.raw:
+            return self.encoded(suitable[0], spec)
+        return self.cells(name, spec, split=split)
 
-    def encoded(self, name: str, *, unsigned: bool = False) -> Source:
+    def encoded(self, name: str, spec: ModelInput) -> Source:
         name = self._encoded_name(name)
+        # A slot's ids are unsigned, and a raw feature that is embedded has its values as weights.
+        is_unsigned = name in self._slots and not self._slots[name].dense and spec.dtype == "string"
+        is_weights = name in self._features and _takes_values(spec) and _suits(self._features[name], spec)
 
         def read(data: RowData) -> Rows:
             column = data.batch[name]
-            return Rows.of(column, column.values.astype(np.uint64) if unsigned else column.values)
+            values = column.weights if is_weights and column.weights is not None else column.values
+            return Rows.of(column, values.astype(np.uint64) if is_unsigned else values)
 
         return Source(f"the {'slot' if name in self._slots else 'feature'} {name}", read)
 
@@ -82,11 +87,11 @@ class Columns:
 
         return Source(f"the weights of {name}", read)
 
-    def cells(self, name: str, *, split: bool) -> Source:
+    def cells(self, name: str, spec: ModelInput, *, split: bool) -> Source:
         """A slot, or a feature that is made of several fields, has no cells of its own."""
         fields = (name,) if name in self._fields else _own_fields(self._features.get(name))
         if not fields:
-            return self.encoded(name)
+            return self.encoded(name, spec)
         field = fields[0]
         feature = next(filter(_is_multi_valued, self._features_of(name)), None) if split else None
 
@@ -121,31 +126,30 @@ def _is_multi_valued(feature: Feature) -> bool:
     return feature.type in (FeatureType.TAG, FeatureType.SEQUENCE) or feature.dim > 1
 
 
+def _takes_values(spec: ModelInput) -> bool:
+    """As opposed to ids, which Keras models often take as floats."""
+    return spec.dtype.startswith("float") and spec.id_limit is None
+
+
 def _suits(feature: Feature, spec: ModelInput) -> bool:
-    """Whether the feature gives ids to an input that takes ids, or values to one that takes values."""
-    kind = feature.item_type if feature.type == FeatureType.SEQUENCE else feature.type
-    gives_values = kind in (FeatureType.RAW, FeatureType.EXPR) and not feature.boundaries
-    gives_values &= not (feature.num_buckets > 1 and feature.max_value > feature.min_value)
-    takes_values = spec.dtype.startswith("float") and spec.id_limit is None
-    return kind != FeatureType.PASS_THROUGH and gives_values == takes_values
+    is_sequence = feature.type == FeatureType.SEQUENCE
+    is_numeric = (
+        not holds_ids(feature) if is_sequence else feature.type in (FeatureType.RAW, FeatureType.EXPR)
+    )
+    gives_values = is_numeric and not len(Scale(feature).boundaries)
+    return feature.type != FeatureType.PASS_THROUGH and gives_values == _takes_values(spec)
 
 
 def _split(cells: Text, feature: Feature) -> Rows:
-    separator = feature.separator.encode(errors="surrogateescape")
-    if feature.type == FeatureType.SEQUENCE:
-        # An empty cell is no step here, since padding stands for it.
-        pieces, splits = split_on(cells, separator)
-        steps = np.where(cells.sizes > 0, np.diff(splits), 0)
-        pieces, levels = pieces.take(np.repeat(cells.sizes > 0, np.diff(splits))), [offsets_of(steps)]
-        if feature.step_separator:
-            pieces, inner = split_any(pieces, feature.step_separator.encode(errors="surrogateescape"))
-            levels.append(inner)
-    else:
-        pieces, splits = split_any(cells, separator)
-        levels = [splits]
+    """As the feature is split, but for an empty sequence, which has no step here: padding stands for it."""
+    is_sequence = feature.type == FeatureType.SEQUENCE
+    items = Items("", cells).split(feature.separator, whole=is_sequence)
+    if is_sequence:
+        items = items.keep(np.repeat(cells.sizes > 0, np.diff(items.lod)))
+    if is_sequence and feature.step_separator:
+        items = items.split(feature.step_separator)
+    values = items.text()
     if feature.kv_separator:
-        parts, bounds = split_any(
-            pieces, feature.kv_separator.encode(errors="surrogateescape"), skip_empty=False
-        )
-        pieces = parts.take(bounds[:-1])
-    return Rows(Strings.from_text(pieces), tuple(levels))
+        keys_and_weights, pairs = split_any(values, as_bytes(feature.kv_separator), skip_empty=False)
+        values = keys_and_weights.take(pairs[:-1])
+    return Rows(Strings.from_text(values), items.lods)

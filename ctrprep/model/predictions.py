@@ -13,6 +13,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ctrprep import storage
+from ctrprep.data.arrow_arrays import to_arrow
 from ctrprep.data.block import RawColumn
 from ctrprep.data.text import Text
 from ctrprep.model.values import Array
@@ -49,7 +50,7 @@ def write_predictions(path: str, parts: Iterable[Mapping[str, RawColumn]]) -> in
 
 def _arrow(values: RawColumn) -> Any:
     if not isinstance(values, Text):
-        return pa.array(values)
+        return to_arrow(values)
     try:
         return values.to_arrow().cast(pa.string())
     except pa.ArrowInvalid:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctrprep.data.batch import Column
-from ctrprep.data.strings import format_numbers
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.data.encode.items import exact_text
+from ctrprep.data.text import offsets_of
 from ctrprep.model.host import run_op
 from ctrprep.model.host.strings import string_to_number
 from ctrprep.model.manifest import ModelInput
@@ -92,12 +92,6 @@ class Rows:
 
 
 def as_strings(values: Tensor) -> Strings:
-    """Floats get the fewest digits that read back as the same number."""
     if isinstance(values, Strings):
         return values
-    numbers = values.ravel()
-    if numbers.dtype.kind != "f":
-        return Strings.from_text(format_numbers(numbers), values.shape)
-    import pyarrow as pa
-
-    return Strings.from_text(Text.from_arrow(pa.array(numbers).cast(pa.string())), values.shape)
+    return Strings.from_text(exact_text(values.ravel()), values.shape)

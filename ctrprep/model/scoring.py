@@ -10,11 +10,11 @@ import numpy as np
 
 from ctrprep.config.schema import Schema
 from ctrprep.data.block import Block, ReadOptions
+from ctrprep.data.encode.items import select
 from ctrprep.data.places import place_of_row
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
-from ctrprep.data.text import Text
 from ctrprep.errors import DataError, ModelError
 from ctrprep.model.binding import Binding, Overrides
 from ctrprep.model.load import Model
@@ -67,11 +67,7 @@ def _score(model: Model, binding: Binding, block: Block) -> Outputs | DataError:
 
 
 def _predict(model: Model, binding: Binding, block: Block, start: int, stop: int) -> Outputs:
-    rows = slice(start, stop)
-    raw = {
-        name: cells.take(rows) if isinstance(cells, Text) else cells[rows]
-        for name, cells in block.raw.items()
-    }
+    raw = {name: select(cells, slice(start, stop)) for name, cells in block.raw.items()}
     outputs = model.predict(binding.feed(replace(block, batch=block.batch.slice(start, stop), raw=raw)))
     for spec in model.manifest.outputs:
         if outputs[spec.name].shape[:1] != (stop - start,):

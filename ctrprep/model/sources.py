@@ -55,7 +55,7 @@ class Source:
         except ValueError as error:
             raise DataError(
                 f"The input {spec.name!r} ({spec}) cannot take {self.description}: {error}.",
-                hint="If the data is right, bind the input to another column, or to another form of this one.",
+                hint="If the data is right, bind the input to another column, or another form of this one.",
                 column=spec.name,
             ) from error
 
@@ -75,7 +75,7 @@ def lengths_of(wholes: Sequence[Source], limit: int | None) -> Source:
     """The length that the columns have in common in each row, or the `limit` that they are cut to."""
 
     def read(data: RowData) -> Rows:
-        first, *others = (whole.read(data).ragged().lengths().clip(max=limit) for whole in wholes)
+        first, *others = (whole.read(data).ragged().lengths().clip(0, limit) for whole in wholes)
         if any((other != first).any() for other in others):
             raise ValueError("they differ")
         return Rows(first)

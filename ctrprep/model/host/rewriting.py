@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ctrprep.data.text import Text
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.host.strings import scalar_bytes
@@ -41,9 +39,9 @@ def regex_replace(x: Strings, pattern: Strings, rewrite: Strings, *, replace_glo
 
 @host_op("StaticRegexFullMatch")
 def static_regex_full_match(x: Strings, *, pattern: bytes) -> Array:
-    matches = _compute("match_substring_regex", x, pattern=rb"\A(?:%b)\z" % pattern)
-    bits = np.frombuffer(matches.buffers()[1] or b"", np.uint8)
-    return np.unpackbits(bits, count=len(matches), bitorder="little").view(bool).reshape(x.shape)
+    from ctrprep.data.arrow_arrays import numbers_of
+
+    return numbers_of(_compute("match_substring_regex", x, pattern=rb"\A(?:%b)\z" % pattern)).reshape(x.shape)
 
 
 @host_op("RegexFullMatch")

@@ -6,9 +6,10 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.data.encode.items import Items
 from ctrprep.data.kernels.numbers import OK
 from ctrprep.data.kernels.vectors import Bytes
-from ctrprep.data.strings import format_numbers, join, join_pieces, parse_numbers, split_any, split_on
+from ctrprep.data.strings import join, join_pieces, parse_numbers, split_any, split_on
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.jit import kernel
 from ctrprep.model.host.ragged import rows_and_places, sparse_layout
@@ -60,13 +61,10 @@ def as_string(
 ) -> Strings:
     if isinstance(x, Strings):
         return x
-    if x.dtype == bool:
-        words = Strings.from_text(Text.from_strings(["false", "true"]))
-        return Strings(words.data, np.asarray(words.spans[x.astype(np.intp)]))
     is_float = x.dtype.kind == "f"
     digits = (6 if precision < 0 else precision) if is_float else -1
     if width < 0 and not (scientific or shortest or fill):
-        return Strings.from_text(format_numbers(x.ravel(), digits), x.shape)
+        return Strings.from_text(Items("", x.ravel()).text(digits), x.shape)
     style = f".{digits}{'g' if shortest else 'e' if scientific else 'f'}" if is_float else "d"
     pattern = f"%{fill.decode()}{width if width > 0 else ''}{style}"
     return Strings.from_text(Text.from_strings(pattern % number for number in x.ravel().tolist()), x.shape)

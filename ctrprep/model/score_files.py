@@ -1,0 +1,71 @@
+"""Scores raw files into one file of predictions, unless too many of their rows are bad."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ctrprep.config.schema import Schema
+from ctrprep.data.block import RawColumn
+from ctrprep.data.kept import kept_name
+from ctrprep.data.rows import SkippedRows, good_blocks
+from ctrprep.data.splits import Split
+from ctrprep.errors import DataError
+from ctrprep.model.binding import Overrides
+from ctrprep.model.load import Model
+from ctrprep.model.predictions import prediction_columns, write_predictions
+from ctrprep.model.scoring import score_blocks
+
+
+@dataclass(frozen=True)
+class ScoreSettings:
+    overrides: Overrides
+    keep: tuple[str, ...]
+    max_bad_row_rate: float
+    threads: int
+
+
+def score_to_file(
+    model: Model,
+    schema: Schema,
+    split: Split,
+    path: str,
+    settings: ScoreSettings,
+    on_bytes: Callable[[int], None],
+) -> tuple[int, int]:
+    """Returns how many rows there are in all, and how many of them are bad and were left out."""
+    skipped = SkippedRows()
+    blocks = score_blocks(
+        model,
+        schema,
+        split,
+        overrides=settings.overrides,
+        raw_columns=settings.keep,
+        threads=settings.threads,
+        skipped=skipped,
+        on_bytes=on_bytes,
+    )
+
+    def parts() -> Iterator[Mapping[str, RawColumn]]:
+        good = 0
+        for scanned, outputs in blocks:
+            good += len(scanned.block.batch)
+            columns = prediction_columns(outputs)
+            yield columns | {kept_name(name, columns): scanned.block.raw[name] for name in settings.keep}
+        if not good or skipped.count > Fraction(str(settings.max_bad_row_rate)) * (good + skipped.count):
+            raise _unfit(schema, split, good, skipped.count)
+
+    return write_predictions(path, parts()) + skipped.count, skipped.count
+
+
+def _unfit(schema: Schema, split: Split, good: int, bad: int) -> DataError:
+    """Reads again, up to the first bad row, to say where it is."""
+    try:
+        for _ in good_blocks(schema, split):
+            pass
+    except DataError as first:
+        first.hint += (
+            f" {bad:,} of {good + bad:,} rows are bad, so nothing was written."
+            " `ctrprep check` shows them all; --max-bad-row-rate allows more."
+        )
+        return first
+    return DataError("The data has no rows, so nothing was written.", file=split.pieces[0].file.path)
