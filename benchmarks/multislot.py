@@ -28,14 +28,14 @@ def ours(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
     schema = load_schema(folder / "schema.yaml")
 
     def work() -> Callable[[], Answer]:
-        rows = sum(map(len, read_batches(schema, folder / "rows.txt", batch_size=4096, threads=threads)))
+        rows = sum(map(len, read_batches(schema, folder / "rows.txt", threads=threads)))
         return lambda: {"rows": rows}
 
     return work
 
 
 def peer(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
-    os.environ["FLAGS_enable_pir_api"] = "0"  # without it, slots lose their LoD
+    os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112 (without it, slots lose their LoD)
     import paddle
 
     with (folder / "rows.txt").open() as file:

@@ -49,7 +49,7 @@ class PreparedDataset(paddle.io.IterableDataset):  # type: ignore[misc]
 
 
 class _EmptyTensor:
-    """Becomes a tensor on arriving from a worker. An empty array would kill the loader's shared-memory queue."""
+    """Becomes a tensor on arriving from a worker. An empty array would kill the loader's queue."""
 
     def __init__(self, array: np.ndarray) -> None:
         self._arguments = list(array.shape), array.dtype.name

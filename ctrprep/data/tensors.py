@@ -61,7 +61,7 @@ def pool(
 
 
 def pad(vectors: paddle.Tensor, lod: paddle.Tensor, length: int) -> tuple[paddle.Tensor, paddle.Tensor]:
-    """Each row's first `length` vectors as `[rows, length, width]`, zeros after its end; and a mask of them."""
+    """Each row's first `length` vectors as `[rows, length, width]`, padded with zeros; and their mask."""
     positions = lod[:-1].unsqueeze(1) + paddle.arange(length, dtype="int64")
     mask = positions < lod[1:].unsqueeze(1)
     table = paddle.concat([paddle.zeros([1, vectors.shape[1]], vectors.dtype), vectors])

@@ -11,9 +11,9 @@ from ctrprep.data.faults import Fault
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
 from ctrprep.data.formats.slots.names import name_table
-from ctrprep.data.formats.slots.plan import Grammar, Kind, Part, Records, part_records
+from ctrprep.data.formats.slots.plan import Grammar, Kind, Part, Records, Syntax, part_records
 from ctrprep.data.formats.slots.problems import FIRST_ERROR, FIRST_UNTIDY, Problem, rule_for
-from ctrprep.data.formats.slots.tokens import EDGES_PER_STEP, find_line_ends
+from ctrprep.data.formats.slots.tokens import find_line_ends
 from ctrprep.data.formats.slots.values import LOGKEY_DIGITS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import Positions, Text, offsets_of
@@ -75,14 +75,14 @@ class SlotParser:
         rows = np.count_nonzero(lines.sizes) + 1
         # Columns that are an odd number of cache lines apart do not evict one another.
         stride = (rows // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
+        is_named = self._grammar.syntax in (Syntax.NAME_FIRST, Syntax.NAME_LAST)
         found = Found(
             cells=np.empty(most_values * self._parts_per_field + rows * len(self._fixed_parts), CELL),
             cell_ends=np.empty(len(lines), np.int32),
             rows=np.empty(len(lines), np.int32),
-            counts=np.zeros((rows, len(self._parts)), np.int32),
-            integers=np.zeros((len(self._parts), stride), np.int64),
+            counts=np.empty((rows, len(self._parts)), np.int32),
+            integers=(np.zeros if is_named else np.empty)((len(self._parts), stride), np.int64),
         )
-        edges = np.empty(lines.sizes.max(initial=0) + 1 + EDGES_PER_STEP, np.int32)
         rows, listed = find_cells(
             chunk.data,
             lines.ends,
@@ -90,7 +90,6 @@ class SlotParser:
             self._records,
             self._fixed_parts,
             *self._names,
-            edges,
             found,
         )
         return lines, found._replace(cells=found.cells[:listed], counts=found.counts[:rows])

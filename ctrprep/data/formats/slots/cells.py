@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from ctrprep.data.formats.slots.names import UNKNOWN, find_part
 from ctrprep.data.formats.slots.plan import Grammar, Kind, Records, Syntax
 from ctrprep.data.formats.slots.problems import Problem
-from ctrprep.data.formats.slots.tokens import find_byte, plain_count, plain_id, split_tokens, token_at
-from ctrprep.data.kernels.vectors import Bytes, Word, signed
+from ctrprep.data.formats.slots.tokens import SPACE, find_byte, leading_id, next_token, plain_count
+from ctrprep.data.kernels.vectors import Bytes, Word, load_word, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
@@ -31,6 +31,7 @@ CELL = np.dtype(
 NO_ROW = -1
 
 _COLON, _COMMA = b":,"
+_COUNT_OF_ONE = Word(int.from_bytes(b"1 ", "little"))
 
 
 class Found(NamedTuple):
@@ -39,16 +40,16 @@ class Found(NamedTuple):
     cells: Records
     cell_ends: Positions  # by line
     rows: Positions  # by line
-    counts: Positions  # [row, part]; starts as zeros
-    integers: NDArray[np.int64]  # [part, row]; starts as zeros
+    counts: Positions  # [row, part]
+    integers: NDArray[np.int64]  # [part, row]; where names tell the parts, it starts as zeros
 
 
 class Line(NamedTuple):
-    """The line at hand, and its row's share of `Found`."""
+    """The line at hand, and its share of `Found`."""
 
     data: Bytes
-    edges: Positions
-    tokens: int
+    start: int
+    end: int
     counts: Positions
     integers: NDArray[np.int64]
     cells: Records
@@ -63,17 +64,17 @@ def find_cells(
     fixed_parts: Positions,
     entries: Records,
     spellings: Bytes,
-    edges: Positions,
     found: Found,
 ) -> tuple[int, int]:
     """The numbers of rows and of listed cells."""
-    row, listed, start = 0, 0, 0
+    row, listed, after = 0, 0, 0
     for number in range(len(line_ends)):
+        start, _ = next_token(data, after)
         end = signed(line_ends[number])
-        tokens = split_tokens(data, start, end, edges)
-        line = Line(data, edges, tokens, found.counts[row], found.integers[:, row], found.cells[listed:])
-        if tokens == 0:
-            cells = _unsound(line, grammar.whole_line, Problem.BLANK_LINE, start, start)
+        line = Line(data, start, end, found.counts[row], found.integers[:, row], found.cells[listed:])
+        if start == end:
+            _list(line, 0, grammar.whole_line, 0, start, end, Problem.BLANK_LINE)
+            cells = NO_ROW
         elif grammar.syntax == Syntax.COUNTED:
             cells = _counted_cells(line, parts)
         elif grammar.syntax == Syntax.FIELDS:
@@ -88,76 +89,89 @@ def find_cells(
             listed += _list_shortfalls(line, cells, parts, fixed_parts)
             row += 1
         found.cell_ends[number] = listed
-        start = end + 1
+        after = end + 1
     return row, listed
 
 
 @kernel
 def _counted_cells(line: Line, parts: Records) -> int:
     """MultiSlot: for each part, a count and so many values."""
-    listed, token = 0, 0
-    for part in range(len(parts)):
-        if token == line.tokens:
-            return _cut_short(line, part, 0)
-        start, end = token_at(line.edges, token)
-        count = plain_count(line.data, start, end)
-        token += 1
-        if count == 1 and token < line.tokens:
-            start, end = token_at(line.edges, token)
-            listed = _take(line, listed, parts, part, 0, start, end)
-        elif count < 0:
-            return _unsound(line, part, Problem.BAD_COUNT, start, end)
-        elif count > line.tokens - token:
-            return _cut_short(line, part, token - 1)
-        elif count == 0:
-            listed = _list(line, listed, part, 0, start, end, Problem.ZERO_COUNT)
-        else:
-            for rank in range(count):
-                start, end = token_at(line.edges, token + rank)
-                listed = _list(line, listed, part, rank, start, end, Problem.NONE)
+    data, listed, at = line.data, 0, line.start
+    part, at = _take_single_values(line, parts, 0, at)
+    while part < len(parts):
+        count_start, at = next_token(data, at)
+        count = plain_count(data, count_start, at)
+        if count_start == at:
+            return _unsound(line, part, Problem.CUT_SHORT, line.start, line.end)
+        if count < 0:
+            return _unsound(line, part, Problem.BAD_COUNT, count_start, at)
+        if count == 0:
+            line.integers[part] = 0
+            listed = _list(line, listed, part, 0, count_start, at, Problem.ZERO_COUNT)
+        for rank in range(count):
+            start, at = next_token(data, at)
+            if start == at:
+                return _unsound(line, part, Problem.CUT_SHORT, count_start, line.end)
+            listed = _take(line, listed, parts, part, rank, start, at)
+            at += data[Word(at)] == SPACE
         line.counts[part] = count
-        token += count
-    return listed if token == line.tokens else _surplus(line, token)
+        part, at = _take_single_values(line, parts, part + 1, at)
+    return _require_end(line, listed, at)
+
+
+@inline
+def _take_single_values(line: Line, parts: Records, part: int, at: int) -> tuple[int, int]:
+    """Hurry through a run of `1 <plain id> `, which is most of a usual line. Gives where it ends."""
+    while part < len(parts) and load_word(line.data, at) & Word(0xFFFF) == _COUNT_OF_ONE:
+        value, end = leading_id(line.data, at + 2)
+        if line.data[Word(end)] != SPACE or Word(value) >= parts[Word(part)].limit:
+            break
+        line.integers[Word(part)], line.counts[Word(part)] = value, 1
+        part, at = part + 1, end + 1
+    return part, at
 
 
 @kernel
 def _named_cells(line: Line, grammar: Grammar, parts: Records, entries: Records, spellings: Bytes) -> int:
     """`name:value` or `value:name`, after the leading parts. Names that are not wanted are skipped."""
-    if line.tokens < grammar.leading:
-        return _cut_short(line, line.tokens, 0)
+    data, listed, end = line.data, 0, line.start
+    for part in range(len(parts)):
+        line.counts[part] = part < grammar.leading
     for part in range(grammar.leading):
-        start, end = token_at(line.edges, part)
-        _list(line, part, part, 0, start, end, Problem.NONE)
-        line.counts[part] = 1
-    listed = grammar.leading
+        start, end = next_token(data, end)
+        if start == end:
+            return _unsound(line, part, Problem.CUT_SHORT, line.start, line.end)
+        listed = _take(line, listed, parts, part, 0, start, end)
     name_first = grammar.syntax == Syntax.NAME_FIRST
-    for token in range(grammar.leading, line.tokens):
-        start, end = token_at(line.edges, token)
-        colon, has_more = find_byte(line.data, start, end, _COLON)
+    while end < line.end:
+        start, end = next_token(data, end)
+        colon, has_more = find_byte(data, start, end, _COLON)
         name_start, name_end = (start, colon) if name_first else (colon + 1, end)
         if colon == end or name_start == name_end or (has_more and not name_first):
-            if grammar.skips_stray_tokens:
+            if start == end or grammar.skips_stray_tokens:
                 continue
             return _unsound(line, grammar.whole_line, Problem.STRAY_TOKEN, start, end)
-        part = find_part(entries, spellings, line.data, name_start, name_end)
+        part = find_part(entries, spellings, data, name_start, name_end)
         if part != UNKNOWN:
             rank = signed(line.counts[Word(part)])
             line.counts[Word(part)] = rank + 1
-            start, end = (colon + 1, end) if name_first else (start, colon)
-            listed = _take(line, listed, parts, part, rank, start, end)
+            value_start, value_end = (colon + 1, end) if name_first else (start, colon)
+            listed = _take(line, listed, parts, part, rank, value_start, value_end)
     return listed
 
 
 @kernel
 def _field_cells(line: Line, grammar: Grammar, parts: Records) -> int:
     """Each part has a token, with commas between its values. Only among ids may a piece be empty."""
-    if line.tokens > grammar.most_fields:
-        return _surplus(line, grammar.most_fields)
-    listed = 0
-    for part in range(len(parts)):
-        if parts[part].position >= line.tokens:
-            return _cut_short(line, part, 0)
-        field_start, end = token_at(line.edges, parts[part].position)
+    listed, position = 0, 0
+    field_start, end = next_token(line.data, line.start)
+    for index in range(len(parts)):
+        part = parts[index].next_in_line
+        while position < parts[part].position and field_start < end:
+            field_start, end = next_token(line.data, end)
+            position += 1
+        if field_start == end:
+            return _unsound(line, part, Problem.CUT_SHORT, line.start, line.end)
         start, rank = field_start, 0
         while start < end:
             comma, _ = find_byte(line.data, start, end, _COMMA)
@@ -168,15 +182,16 @@ def _field_cells(line: Line, grammar: Grammar, parts: Records) -> int:
         if rank == 0:
             return _unsound(line, part, Problem.BAD_ID, field_start, end)
         line.counts[part] = rank
-    return listed
+    return listed if grammar.skips_further_fields else _require_end(line, listed, end)
 
 
 @inline
 def _take(line: Line, listed: int, parts: Records, part: int, rank: int, start: int, end: int) -> int:
     """Store a cell, or list it. Gives the number of those listed."""
-    if rank == 0 and parts[Word(part)].kind == Kind.IDS:
-        value, is_plain = plain_id(line.data, start, end)
-        if is_plain:
+    limit = parts[Word(part)].limit
+    if rank == 0 and limit:
+        value, stop = leading_id(line.data, start)
+        if stop == end and Word(value) < limit:
             line.integers[Word(part)] = value
             return listed
     return _list(line, listed, part, rank, start, end, Problem.NONE)
@@ -198,25 +213,20 @@ def _list_shortfalls(line: Line, listed: int, parts: Records, fixed_parts: Posit
                 problem = Problem.SHORT_VECTOR if line.counts[part] else Problem.MISSING_DENSE
             else:
                 problem = Problem.BAD_PREFIX if parts[part].kind >= Kind.TEXT else Problem.MISSING_LABEL
-            listed = _list(line, listed, part, 0, line.edges[0], line.edges[2 * line.tokens - 1], problem)
+            listed = _list(line, listed, part, 0, line.start, line.end, problem)
     return listed
 
 
 @inline
-def _cut_short(line: Line, part: int, token: int) -> int:
-    return _unsound(line, part, Problem.CUT_SHORT, line.edges[2 * token], line.edges[2 * line.tokens - 1])
-
-
-@inline
-def _surplus(line: Line, token: int) -> int:
-    whole_line = len(line.counts)
-    return _unsound(line, whole_line, Problem.SURPLUS, line.edges[2 * token], line.edges[2 * line.tokens - 1])
+def _require_end(line: Line, listed: int, at: int) -> int:
+    start, end = next_token(line.data, at)
+    return listed if start == end else _unsound(line, len(line.counts), Problem.SURPLUS, start, line.end)
 
 
 @inline
 def _unsound(line: Line, part: int, problem: Problem, start: int, end: int) -> int:
-    """Leave the row as it was found, and list the line's problem as its only cell."""
-    for index in range(len(line.counts) if line.tokens else 0):
-        line.counts[index], line.integers[index] = 0, 0
+    """Leave the row clean for the next line, and list the problem as this line's only cell."""
+    for index in range(len(line.integers)):
+        line.integers[index] = 0
     _list(line, 0, part, 0, start, end, problem)
     return NO_ROW

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.config.schema import FileFormat, Label, LabelKind, Schema, Slot
+from ctrprep.data.formats.slots.tokens import NOT_PLAIN
 
 
 class Kind(IntEnum):
@@ -43,7 +44,16 @@ _SYNTAX = {
 }
 _LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
 _PART = np.dtype(
-    [(field, np.int64) for field in ("kind", "width", "classes", "position", "column")], align=True
+    [
+        ("limit", np.uint64),  # plain digits below it need no further look
+        ("classes", np.int64),
+        ("kind", np.int32),
+        ("width", np.int32),
+        ("column", np.int64),  # its first in the table of real numbers
+        ("position", np.int64),  # of its field
+        ("next_in_line", np.int64),  # read down the table, these are the parts in order of position
+    ],
+    align=True,
 )
 
 Records = NDArray[Any]
@@ -70,18 +80,17 @@ class Grammar(NamedTuple):
     syntax: int
     whole_line: int  # the number of parts: it stands for the line where no one part is at fault
     leading: int  # parts that open a line as bare tokens, before the named ones
-    most_fields: int
+    skips_further_fields: bool
     skips_stray_tokens: bool  # those that are not one name and one value, as Paddle's CTR reader does
 
 
 def grammar_of(file_format: FileFormat, parts: Sequence[Part], skips_stray_tokens: bool = False) -> Grammar:
     prefixes = sum(part.kind >= Kind.TEXT for part in parts)
-    picks_fields = any(part.position is not None for part in parts)
     return Grammar(
         syntax=int(_SYNTAX[file_format]),
         whole_line=len(parts),
         leading=prefixes + (file_format in _LABEL_FIRST),
-        most_fields=NO_LIMIT if picks_fields else len(parts),
+        skips_further_fields=any(part.position is not None for part in parts),
         skips_stray_tokens=skips_stray_tokens,
     )
 
@@ -100,14 +109,17 @@ def parts_of(schema: Schema) -> tuple[Part, ...]:
 
 
 def part_records(parts: Sequence[Part]) -> Records:
-    """The parts, each with its field's position and its first column in the table of real numbers."""
-    records = []
+    rows = []
     position, column = -1, 0
     for part in parts:
         position = position + 1 if part.position is None else part.position
-        records.append((part.kind, part.width, part.classes, position, column))
+        is_label = part.kind in (Kind.CLASS_LABEL, Kind.LEADING_INTEGER)
+        limit = NOT_PLAIN if part.kind == Kind.IDS else part.classes if is_label else 0
+        rows.append((limit, part.classes, part.kind, part.width, column, position, 0))
         column += part.width if part.is_real else 0
-    return np.array(records, _PART)
+    records = np.array(rows, _PART)
+    records["next_in_line"] = np.argsort(records["position"], kind="stable")
+    return records
 
 
 def _slot_part(slot: Slot) -> Part:

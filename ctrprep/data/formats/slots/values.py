@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ctrprep.data.formats.slots.plan import Kind
 from ctrprep.data.formats.slots.problems import Problem
-from ctrprep.data.formats.slots.tokens import plain_id
+from ctrprep.data.formats.slots.tokens import NOT_PLAIN, leading_id
 from ctrprep.data.kernels.digits import MINUS, NINE, PLUS, ZERO, read_digits
 from ctrprep.data.kernels.numbers import (
     EMPTY,
@@ -33,9 +33,9 @@ _LARGEST_EXACT_DOUBLE = Word(2**53)
 
 @inline
 def read_id(data: Bytes, start: int, end: int) -> tuple[int, Problem]:
-    bits, is_plain = plain_id(data, start, end)
-    if is_plain:
-        return bits, Problem.NONE
+    value, stop = leading_id(data, start)
+    if stop == end and value != NOT_PLAIN:
+        return signed(value), Problem.NONE
     value, status = parse_uint64(data, start, end)
     if status == OK:
         return signed(value), Problem.NONE
