@@ -17,6 +17,10 @@ from ctrprep.data.text import Text
 # One value a row, with the field's default filled in: text, or numbers of the field's type.
 RawColumn = Text | NDArray[Any]
 
+# glibc returns freed memory to the system until it has seen a larger allocation freed. Showing it one, which
+# is never touched, lets each block reuse the last one's pages instead of faulting in its own.
+np.empty(30 * 2**20, np.uint8)
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -1,0 +1,170 @@
+"""Checking and reading delimited text, beside Polars and tf.data."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import criteo_data
+from benchmarks.criteo_data import BUCKETS, IDS, NUMBERS
+from benchmarks.harness import Case
+
+STEPS = 50
+_TF_BATCH = 4096
+
+
+def write_criteo(name: str, folder: Path, rows: int) -> None:
+    criteo_data.write_config(folder / "schema.config")
+    criteo_data.write_rows(folder / name, rows)
+
+
+def write_sequences(folder: Path, rows: int) -> None:
+    """A label, up to 10 tags, and two aligned sequences of STEPS ids."""
+    hashed = f"hash_bucket_size: {BUCKETS} embedding_dim: 8"
+    (folder / "schema.config").write_text(f"""
+        data_config {{
+          separator: "\\t" label_fields: "label" input_fields {{ input_name: "label" input_type: INT32 }}
+          input_fields [{{ input_name: "tags" }}, {{ input_name: "items" }}, {{ input_name: "shops" }}]
+        }}
+        feature_configs {{ input_names: "tags" feature_type: TagFeature {hashed} }}
+        feature_configs {{ input_names: "items" feature_type: SequenceFeature {hashed} }}
+        feature_configs {{ input_names: "shops" feature_type: SequenceFeature {hashed} }}
+        model_config {{ seq_att_groups {{ seq_att_map {{ key: "tags" hist_seq: ["items", "shops"] }} }} }}
+    """)
+    random = np.random.default_rng(0)
+    with (folder / "rows.tsv").open("w") as file:
+        for _ in range(rows):
+            tags = [f"t{tag}" for tag in random.integers(5000, size=random.integers(11)).tolist()]
+            items, shops = (map(str, random.integers(ids, size=STEPS).tolist()) for ids in (10**8, 10**5))
+            print(int(random.random() < 0.25), *map("|".join, (tags, items, shops)), sep="\t", file=file)
+
+
+def _data_file(folder: Path) -> str:
+    return str(next(folder.glob("rows.*")))
+
+
+def _our_input(folder: Path):
+    from ctrprep.config.load import load_schema
+    from ctrprep.data.sources import find_files
+    from ctrprep.data.splits import plan_splits
+
+    schema = load_schema(folder / "schema.config")
+    listing = find_files([_data_file(folder)], schema.layout)
+    return schema, listing, plan_splits(schema.layout, listing.files)
+
+
+def our_check(folder: Path, threads: int):
+    from ctrprep.check.day import merge_checks
+    from ctrprep.check.split import check_split
+
+    schema, listing, splits = _our_input(folder)
+
+    def work():
+        checks = (check_split(schema, split, threads=threads) for split in splits)
+        day = merge_checks(schema, listing, checks, max_bad_row_rate=0)
+        return lambda: {"rows": day.rows - day.bad_rows, "clicks": round(day.label_rates["label"] * day.rows)}
+
+    return work
+
+
+def polars_read(folder: Path, threads: int):
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars as pl
+
+    types = {"label": pl.Int32, **dict.fromkeys(NUMBERS, pl.Float32), **dict.fromkeys(IDS, pl.String)}
+
+    def work():
+        frame = pl.read_csv(_data_file(folder), has_header=False, separator="\t", schema=types)
+        return lambda: {"rows": frame.height, "clicks": frame["label"].sum()}
+
+    return work
+
+
+def our_read(folder: Path, threads: int):
+    from ctrprep.data.prepared import write_split
+    from ctrprep.data.prepared_batches import iter_batches
+    from ctrprep.storage import remove
+
+    schema, _, splits = _our_input(folder)
+    out = folder / "prepared"
+
+    def answer(files):
+        totals = {"rows": 0, "clicks": 0, "ids": 0}
+        for batch in iter_batches(files, 65_536):
+            totals["rows"] += len(batch)
+            totals["clicks"] += int(batch["label"].values.sum())
+            totals["ids"] += sum(
+                int(ids.values.sum()) for ids in batch.columns.values() if ids.lod is not None
+            )
+        return totals
+
+    def work():
+        remove(str(out))
+        parts = [
+            write_split(schema, split, str(out), threads=threads, stem=f"part-{index}")
+            for index, split in enumerate(splits)
+        ]
+        return partial(answer, [str(out / name) for part in parts for name in part.files])
+
+    return work
+
+
+def _decode_criteo(tf, lines):
+    defaults = [[0], *[[0.0]] * len(NUMBERS), *[[""]] * len(IDS)]
+    label, *cells = tf.io.decode_csv(lines, defaults, field_delim="\t")
+    return label, cells[: len(NUMBERS)], cells[len(NUMBERS) :]
+
+
+def _decode_sequences(tf, lines):
+    label, *cells = tf.io.decode_csv(lines, [[0], [""], [""], [""]], field_delim="\t")
+    tags = tf.raw_ops.StringSplit(input=cells[0], delimiter="|").values
+    return label, [], [tags, *(tf.raw_ops.StringSplitV2(input=cell, sep="|").values for cell in cells[1:])]
+
+
+def tf_data_read(decode, folder: Path, threads: int):
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf.config.threading.set_inter_op_parallelism_threads(threads)
+    path = _data_file(folder)
+    lines = tf.data.TextLineDataset(path, "GZIP" if path.endswith(".gz") else "").batch(_TF_BATCH)
+
+    def encode(batch):
+        label, numbers, strings = decode(tf, batch)
+        return label, numbers, [tf.strings.to_hash_bucket_fast(column, BUCKETS) for column in strings]
+
+    def answer():
+        """A second pass, which leaves out the hashes of empty cells as EasyRec's embeddings do."""
+        totals = {"rows": 0, "clicks": 0, "ids": 0}
+        for batch in lines:
+            label, _, columns = decode(tf, batch)
+            strings = tf.concat(columns, 0)
+            totals["rows"] += len(label)
+            totals["clicks"] += int(label.numpy().sum())
+            totals["ids"] += int(
+                tf.strings.to_hash_bucket_fast(strings, BUCKETS)[strings != ""].numpy().sum()
+            )
+        return totals
+
+    encoded = lines.map(
+        lambda batch: tf.nest.flatten(encode(batch)), num_parallel_calls=threads if threads > 1 else None
+    )
+
+    def work():
+        for _ in encoded:
+            pass
+        return answer
+
+    return work
+
+
+_PLAIN, _GZIP = partial(write_criteo, "rows.tsv"), partial(write_criteo, "rows.tsv.gz")
+_TF_CRITEO, _TF_SEQUENCES = partial(tf_data_read, _decode_criteo), partial(tf_data_read, _decode_sequences)
+
+CASES = [
+    Case("check", 1_000_000, _PLAIN, our_check, polars_read, "Polars read_csv", 1.2),
+    Case("read", 1_000_000, _PLAIN, our_read, _TF_CRITEO, "tf.data", 8),
+    Case("read gzip", 1_000_000, _GZIP, our_read, _TF_CRITEO, "tf.data", 4),
+    Case("tags and sequences", 200_000, write_sequences, our_read, _TF_SEQUENCES, "tf.data", 5),
+]
