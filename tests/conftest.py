@@ -1,22 +1,65 @@
 import json
 import os
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-
-# Set before Numba, TensorFlow or Prefect is imported; child processes inherit them.
-os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ctrprep import prefect_settings
 from ctrprep.cli.main import main
+from tests.support.processes import free_port
+
+# Set before Numba, TensorFlow or Prefect is imported; child processes inherit them.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+# No test may reach the developer's own Prefect server or database.
+for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[name]
+PREFECT_HOME = tempfile.TemporaryDirectory(prefix="ctrprep-tests-", ignore_cleanup_errors=True)
+PREFECT_PORT = free_port()
+os.environ["PREFECT_HOME"] = PREFECT_HOME.name
+os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{PREFECT_PORT}/api"
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+prefect_settings.apply()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server, or a module's fixtures, stay in one process."""
+    for item in items:
+        group = "prefect" if "prefect_server" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CTRPREP_FORBID_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip counts as a failure here. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """The suite's one Prefect server, on PostgreSQL where there is one."""
+    from ctrprep.deployments.server import local_server
+
+    env = dict(os.environ, PREFECT_SERVER_UI_ENABLED="false")
+    if database := os.environ.get("CTRPREP_TEST_POSTGRES"):
+        env["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = database
+    with local_server("127.0.0.1", PREFECT_PORT, env):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,107 @@
+# The real components that the tests use, all on loopback. Sourced by .ci/run.
+# Each exports the variable by which the tests find it.
+
+service_pids=()
+postgres_data=
+seaweed_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/ctrprep-ci/seaweedfs
+
+install_services() {
+    if ! command -v chromium >/dev/null || ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium postgresql >/dev/null
+    fi
+    if [[ ! -x $seaweed_prefix/bin/weed ]] && command -v micromamba >/dev/null; then
+        micromamba create -y -q -p "$seaweed_prefix" -c conda-forge seaweedfs || echo "No SeaweedFS; using moto."
+    fi
+}
+
+start_services() {
+    export AWS_ACCESS_KEY_ID=dummy AWS_SECRET_ACCESS_KEY=dummy AWS_DEFAULT_REGION=us-east-1
+    export AWS_EC2_METADATA_DISABLED=true
+    start_postgres
+    start_s3 "$1"
+    start_dask "$1"
+}
+
+stop_services() {
+    if ((${#service_pids[@]})); then
+        kill "${service_pids[@]}" 2>/dev/null || true
+        wait "${service_pids[@]}" 2>/dev/null || true
+    fi
+    if [[ $postgres_data ]]; then
+        as_postgres pg_ctl --silent --pgdata "$postgres_data" --mode immediate stop || true
+        rm -rf "$postgres_data"
+    fi
+}
+
+start_postgres() {
+    local port
+    port=$(free_port)
+    postgres_data=$(mktemp -d)
+    if ((EUID == 0)); then chown postgres "$postgres_data"; fi
+    as_postgres initdb --pgdata "$postgres_data" --auth trust --username prefect --encoding UTF8 >/dev/null
+    as_postgres pg_ctl --silent --wait --pgdata "$postgres_data" --log "$postgres_data/log" \
+        --options "-h 127.0.0.1 -p $port -k $postgres_data -c fsync=off" start
+    export CTRPREP_TEST_POSTGRES=postgresql+asyncpg://prefect@127.0.0.1:$port/postgres
+}
+
+start_s3() {
+    local port
+    port=$(free_port)
+    if [[ -x $seaweed_prefix/bin/weed ]]; then
+        mkdir "$1/s3"
+        local ports=() part
+        for part in master volume filer; do
+            ports+=("-$part.port=$(free_port)" "-$part.port.grpc=$(free_port)")
+        done
+        in_background "$1/s3.log" "$seaweed_prefix/bin/weed" server -dir="$1/s3" -ip=127.0.0.1 -master.telemetry=false \
+            "${ports[@]}" -master.volumeSizeLimitMB=64 -volume.max=50 -volume.preStopSeconds=0 \
+            -s3 -s3.port="$port" -s3.port.grpc="$(free_port)" -s3.port.iceberg=0
+    else
+        in_background "$1/s3.log" uv tool run --from 'moto[server]' moto_server --host 127.0.0.1 --port "$port"
+    fi
+    wait_for_port "$port" "$1/s3.log"
+    export CTRPREP_TEST_S3=http://127.0.0.1:$port
+}
+
+start_dask() {
+    local port worker dask=${DASK:-.venv/bin/dask}
+    port=$(free_port)
+    in_background "$1/dask.log" "$dask" scheduler --host 127.0.0.1 --port "$port" --no-dashboard \
+        --dashboard-address 127.0.0.1:0
+    wait_for_port "$port" "$1/dask.log"
+    for worker in 1 2; do
+        in_background "$1/dask-$worker.log" env DO_NOT_TRACK=1 PREFECT_HOME="$1/dask-$worker" \
+            "$dask" worker "tcp://127.0.0.1:$port" --host 127.0.0.1 --nthreads 1 --no-dashboard \
+            --dashboard-address 127.0.0.1:0 --local-directory "$1/dask-$worker"
+    done
+    export CTRPREP_TEST_DASK=tcp://127.0.0.1:$port
+}
+
+as_postgres() {
+    local programs=(/usr/lib/postgresql/*/bin/"$1")
+    shift
+    if ((EUID == 0)); then
+        (cd / && runuser -u postgres -- "${programs[-1]}" "$@")
+    else
+        "${programs[-1]}" "$@"
+    fi
+}
+
+in_background() {
+    "${@:2}" >"$1" 2>&1 </dev/null &
+    service_pids+=($!)
+}
+
+free_port() {
+    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+wait_for_port() {
+    for _ in $(seq 240); do
+        if (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; then return; fi
+        sleep 0.5
+    done
+    cat "$2" >&2
+    return 1
+}

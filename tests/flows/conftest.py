@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.jobs import DAY, SampleJob
+
+
+@pytest.fixture
+def job(tmp_path):
+    # Characters that mean something in a glob, a comma list or a template are only text in a folder's name.
+    return SampleJob.create(tmp_path / "my [job], {day} é")
+
+
+@pytest.fixture
+def run(cli, prefect_server):
+    """Runs a job's day, checks the exit status, and gives the JSON document."""
+
+    def run_day(job, *options, day=DAY, status=0):
+        outcome = cli("run", job.path, "--day", day, "--json", *options)
+        assert outcome.status == status, outcome.err + outcome.out[:3000]
+        assert "Traceback" not in outcome.err
+        return outcome.json
+
+    return run_day
+
+
+@pytest.fixture
+def prefect(prefect_server):
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        yield client

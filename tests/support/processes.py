@@ -1,0 +1,31 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def start_ctrprep(*arguments, **options):
+    command = [sys.executable, "-m", "ctrprep", *map(str, arguments)]
+    return subprocess.Popen(command, **{"stdout": subprocess.PIPE, "text": True, **options})
+
+
+def eventually(look, seconds=180):
+    """The first true answer of `look`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (answer := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return answer
+
+
+def component(variable, name):
+    """The address of a service that .ci/run starts."""
+    return os.environ.get(variable) or pytest.skip(f"no {name}: {variable} is not set (.ci/run sets it)")
