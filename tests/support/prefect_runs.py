@@ -17,3 +17,8 @@ def finished_tasks(client, flow_run, last):
         return last in tasks and all(task.state and task.state.is_final() for task in runs) and tasks
 
     return eventually(look)
+
+
+def events_of(client, job_name):
+    query = {"filter": {"resource": {"id": [f"ctrprep.dataset.{job_name}"]}, "order": "ASC"}}
+    return client.request("POST", "/events/filter", json=query).json()["events"]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 
@@ -29,3 +30,14 @@ def eventually(look, seconds=180):
 def component(variable, name):
     """The address of a service that .ci/run starts."""
     return os.environ.get(variable) or pytest.skip(f"no {name}: {variable} is not set (.ci/run sets it)")
+
+
+def descendants(pid):
+    return psutil.Process(pid).children(recursive=True)
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

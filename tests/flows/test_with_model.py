@@ -1,0 +1,68 @@
+"""The whole flow, with TensorFlow and Paddle."""
+
+import shlex
+import shutil
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import ctrprep
+from tests.support.jobs import DAY, codes, statuses
+
+
+def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
+    case = cases / "easyrec-models" / "deepfm_criteo"
+    job.configure(schema=str(case / "pipeline.config"), model=str(case / "saved_model"), monitors=None)
+    lines = (case / "data.tsv").read_text().splitlines(keepends=True)
+    job.write("a.csv", lines[:60])
+    job.write("b.csv", lines[60:])
+    manifest = run(job)
+
+    expected = pd.read_csv(case / "expected_predictions.csv")["probs"]
+    predictions = pd.concat(pd.read_parquet(job.output() / name) for name in manifest["predictions"])
+    np.testing.assert_allclose(predictions["probs"], expected, rtol=0, atol=1e-5)
+    auc = roc_auc_score([int(line[0]) for line in lines], expected)
+    assert manifest["monitors"]["label_auc"]["values"]["auc"] == pytest.approx(auc, abs=1e-9)
+    assert set(statuses(manifest).values()) == {"ran"}
+    assert ctrprep.open_day(job.output()).model.layer.parameters()
+
+    again = statuses(run(job))
+    assert (again["precheck"], again["convert"], again["read"]) == ("reused",) * 3
+
+    next_day = DAY + timedelta(days=1)
+    job.write("a.csv", lines[::-1], next_day)
+    shared = run(job, day=next_day)
+    assert (statuses(shared)["convert"], shared["model"]) == ("reused", manifest["model"])
+
+    shutil.rmtree(job.output() / manifest["model"] / "inference")
+    rebuilt = statuses(run(job))
+    assert (rebuilt["precheck"], rebuilt["convert"], rebuilt["read"]) == ("reused", "ran", "reused")
+
+
+def test_a_corrupt_model_blocks_the_day_and_fails_only_its_stage(job, run):
+    (job.folder / "model.pb").write_bytes(b"\xff not a graph")
+    job.configure(model="model.pb").deliver()
+    manifest = run(job, status=1)
+    assert (codes(manifest), manifest["model"], job.is_ready()) == (["model_not_converted"], None, False)
+    assert (statuses(manifest)["convert"], statuses(manifest)["read"]) == ("failed", "ran")
+
+
+def test_the_demo_and_the_steps_that_it_suggests(tmp_path, cli, prefect_server):
+    outcome = cli("demo", tmp_path / "my demo")
+    assert outcome.status == 0, outcome.err
+    assert all(text in outcome.out for text in ("READY", "BLOCKED", "part-1.tsv.gz:12001", "report.html"))
+
+    suggested = [shlex.split(line, comments=True) for line in outcome.out.splitlines() if "  # " in line]
+    assert [cli(*command[1:]).status for command in suggested[:2]] == [0, 0]
+    days = cli("status", tmp_path / "my demo" / "job.yaml", "--json").json["days"]
+    assert [day["verdict"] for day in days] == ["ready", "blocked", "ready"]
+    assert days[0]["metrics"]["day_click_auc"]["auc"] > 0.7
+
+
+def test_the_demo_overwrites_nothing(tmp_path, cli):
+    (tmp_path / "job.yaml").write_text("mine")
+    outcome = cli("demo", tmp_path)
+    assert (outcome.status, (tmp_path / "job.yaml").read_text()) == (2, "mine")
