@@ -15,6 +15,7 @@ from ctrprep.config.text_file import MAX_NESTING, line_at, read_text
 from ctrprep.errors import ConfigError, suggest
 
 _Number = TypeVar("_Number", int, float)
+_Entries = dict[str, tuple["Value", "Value"]]  # each key's place and its value, by name
 
 _NULL_TAG = "tag:yaml.org,2002:null"
 _MERGE_TAG = "tag:yaml.org,2002:merge"
@@ -55,7 +56,7 @@ class Value:
         """The entries by key, without those left empty. With `allowed`, any other key is an error."""
         entries = {}
         where = f" in `{self.key}`" if self.key else ""
-        for name, (key, value) in self._entries(merging=()).items():
+        for name, (key, value) in self._entries({}).items():
             if allowed is not None and name not in allowed:
                 raise key.error(f"Unknown key {name!r}{where}.", suggest(name, allowed))
             if not value.is_null:
@@ -67,7 +68,7 @@ class Value:
 
     def names(self) -> list[str]:
         """All keys of a mapping, those left empty too."""
-        return list(self._entries(merging=()))
+        return list(self._entries({}))
 
     def items(self) -> list["Value"]:
         """The items of a list. A lone value counts as a list of one."""
@@ -130,21 +131,24 @@ class Value:
         subject = f"`{self.key}`" if self.key else "The file"
         return self.error(f"{subject} must be {expected}, but is {found}.", hint)
 
-    def _entries(self, merging: tuple[Any, ...]) -> dict[str, tuple["Value", "Value"]]:
-        """Each key's name, place and value, with those that `<<` merges in."""
+    def _entries(self, seen: dict[Any, _Entries | None]) -> _Entries:
+        """With those that `<<` merges in. `seen` has each mapping met on the way; None while it is open."""
         if self.is_null:
             return {}
         if not self.is_mapping:
             raise self._mismatch("a mapping of `key: value` lines")
-        if self.node in merging or len(merging) > MAX_NESTING:
-            raise self.error("This mapping is merged into itself, or too deeply.")
-        merged: dict[str, tuple[Value, Value]] = {}
-        own: dict[str, tuple[Value, Value]] = {}
+        if (known := seen.get(self.node)) is not None:
+            return known
+        if self.node in seen or len(seen) > MAX_NESTING:
+            raise self.error("This mapping is merged into itself, or from too many others.")
+        seen[self.node] = None
+        merged: _Entries = {}
+        own: _Entries = {}
         for key_node, node in self.node.value:
             key = Value(key_node, self.file, self.key)
             if key_node.tag == _MERGE_TAG:
                 for source in Value(node, self.file, self.key).items():
-                    merged = source._entries((*merging, self.node)) | merged
+                    merged = source._entries(seen) | merged
                 continue
             if key.is_mapping or key.is_list:
                 raise key.error("A key must be plain text.", _QUOTING_HINT)
@@ -152,7 +156,8 @@ class Value:
             if name in own:
                 raise key.error(f"The key {name!r} is already set on line {own[name][0].line}.", "Keep one.")
             own[name] = key, Value(node, self.file, f"{self.key}.{name}" if self.key else name)
-        return merged | own
+        entries = seen[self.node] = merged | own
+        return entries
 
 
 def read_yaml(path: str) -> Value:
@@ -172,6 +177,8 @@ def read_yaml(path: str) -> Value:
             file=path,
             line=line_at(text, text.find(chr(error.character))),
         ) from None
+    except (ValueError, OverflowError):
+        raise ConfigError("Not valid YAML: an escape or a number is out of range.", file=path) from None
     except RecursionError:
         raise ConfigError("The YAML is nested too deeply.", file=path) from None
     return Value(node or yaml.compose("{}", yaml.SafeLoader), path)

@@ -24,6 +24,7 @@ def render_html(manifest: Manifest) -> str:
             day=manifest,
             reason=summary.verdict_reason(manifest),
             conversion_line=summary.conversion_line(manifest),
+            finding_groups=sections.finding_groups(manifest),
             tiles=list(sections.tiles(manifest)),
             monitors=list(sections.monitors(manifest)),
             columns=sections.columns(manifest),

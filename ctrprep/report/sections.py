@@ -1,4 +1,4 @@
-"""What the page shows of a manifest's figures: headline tiles, monitors and columns."""
+"""What the page shows of a manifest: findings, headline tiles, monitors and columns."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ctrprep.check.comparison import ColumnSummary, Comparison, show_share
+from ctrprep.findings import Finding, worst_first
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
 from ctrprep.report.summary import TITLES, UNDEFINED, Table, counted, figure_table, score_key, show_figure
 from ctrprep.store.manifest import DaySummary, Manifest
@@ -41,6 +42,14 @@ class ColumnView:
     summary: ColumnSummary
     status: str
     comparisons: list[Comparison]  # the worst first
+
+
+def finding_groups(manifest: Manifest) -> list[list[Finding]]:
+    """Findings that differ only in their column are shown as one."""
+    groups = defaultdict(list)
+    for finding in worst_first(manifest.findings):
+        groups[finding.severity, finding.code, finding.message, finding.hint].append(finding)
+    return list(groups.values())
 
 
 def tiles(manifest: Manifest) -> Iterator[Tile]:

@@ -7,8 +7,6 @@ from ctrprep.report.findings import format_findings
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
 
-_MAX_FINDINGS = 10
-
 
 def render_terminal(manifest: Manifest) -> str:
     heading = [
@@ -16,9 +14,7 @@ def render_terminal(manifest: Manifest) -> str:
         summary.verdict_reason(manifest),
         summary.row_counts(manifest),
     ]
-    blocks = [_lines(heading), format_findings(manifest.findings[:_MAX_FINDINGS]).strip("\n")]
-    if (more := len(manifest.findings) - _MAX_FINDINGS) > 0:
-        blocks.append(f"The report has {summary.counted(more, 'more finding')}.")
+    blocks = [_lines(heading), format_findings(manifest.findings).strip("\n")]
     if manifest.monitors:
         blocks.append(
             _lines([*format_table(summary.monitor_table(manifest)), *summary.monitor_notes(manifest)])

@@ -98,7 +98,8 @@ def _scalar(word: str, kind: Scalar) -> str | bool | float:
         return _FLAGS[word]
     if kind is Scalar.NUMBER:
         return float(re.sub(r"(?<=[\d.])[fF]$", "", word))
-    number = int(word, 8 if re.fullmatch(r"-?0\d+", word) else 0)
+    # JSON writers may give 16 as 16.0.
+    number = int(re.sub(r"\.0+$", "", word), 8 if re.fullmatch(r"-?0\d+", word) else 0)
     if not (0 if kind is Scalar.COUNT else -(2**31)) <= number < (2**64 if kind is Scalar.COUNT else 2**31):
         raise ValueError
     return number

@@ -25,7 +25,7 @@ def check_feature(
         if feature.type not in (FeatureType.COMBO, FeatureType.LOOKUP):
             hint = "Set one of `hash_bucket_size`, `vocab_list`, `vocab_file` and `num_buckets`."
         notes.add(NO_BUCKETS, message.place(), f"{subject} has no buckets for its ids.", hint, feature.name)
-    problems = [*_size_problems(feature), *_input_problems(feature)]
+    problems = [*_size_problems(feature), *_input_problems(feature), *_separator_problems(feature)]
     if layout.format != FileFormat.PARQUET:  # there a column's own type counts
         problems += _type_problems(feature, fields)
     for key, problem in problems:
@@ -81,6 +81,15 @@ def _input_problems(feature: Feature) -> _Problems:
             yield "hash_bucket_size", "cannot hash steps of the `sub_feature_type` RawFeature"
         case FeatureType.RAW if feature.step_separator and feature.combiner not in (None, *_POOLINGS):
             yield "combiner", f"pools vectors, so its `combiner` must be one of {', '.join(_POOLINGS)}"
+
+
+def _separator_problems(feature: Feature) -> _Problems:
+    separators = {"kv_separator": feature.kv_separator, "seq_multi_sep": feature.step_separator}
+    if feature.dim > 1 or feature.type in (FeatureType.TAG, FeatureType.SEQUENCE, FeatureType.LOOKUP):
+        separators["separator"] = feature.separator
+    for key, separator in separators.items():
+        if separator == "":
+            yield key, f"has an empty `{key}`"
 
 
 def _type_problems(feature: Feature, fields: Mapping[str, Field]) -> _Problems:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from ctrprep.config.easyrec.keys import MULTI_TASK_MODELS, SAMPLERS
+from ctrprep.config.easyrec.layout import file_format
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import CODE_NOT_RUN, INVALID_SETTING, Notes
 from ctrprep.config.loaded import GroupedAuc
-from ctrprep.config.schema import MAX_WIDTH, Field, Label, LabelKind
+from ctrprep.config.schema import MAX_WIDTH, Field, FieldType, FileFormat, Label, LabelKind
 from ctrprep.errors import suggest
 
 # With these the other rows of a batch are the negatives, so a file may hold clicks alone.
@@ -97,6 +98,8 @@ def build_labels(
     for position, (name, place) in enumerate(data.placed("label_fields")):
         if not notes.require_name(name, fields, place, "`label_fields`", "an input field"):
             continue
+        if name in computed and fields[name].type == FieldType.STRING and file_format(data) != FileFormat.RTP:
+            continue  # its cells need not be numbers; but RTP has a place for each label
         dim = (dims[position] if position < len(dims) else 1) or 1
         if dim > MAX_WIDTH:
             notes.add(INVALID_SETTING, data.place("label_dim"), f"`label_dim` is above {MAX_WIDTH:,}.")
@@ -127,8 +130,16 @@ def computed_labels(fields: list[Message], data: Message, notes: Notes) -> set[s
     names = set()
     for field in fields:
         if "user_define_fn" in field and (name := field.get("input_name")) in data.all("label_fields"):
-            text = f"The label {name!r} passes through a `user_define_fn`, so its range could not be checked."
-            notes.add(CODE_NOT_RUN, field.place("user_define_fn"), text, f"{hint} It is kept as read.", name)
+            text = (
+                f"The label {name!r} passes through a `user_define_fn`, so its values could not be checked."
+            )
+            notes.add(
+                CODE_NOT_RUN,
+                field.place("user_define_fn"),
+                text,
+                f"{hint} A number is kept as read, and a STRING is left out.",
+                name,
+            )
             names.add(name)
     return names
 

@@ -20,7 +20,9 @@ def locate(path: str, config_path: str) -> str:
     if is_url(config_path):
         return join(config_path.rpartition("/")[0], path)
     folder = Path(config_path).parent
-    return str(folder / path) if _exists(path, folder) else path
+    if not _exists(path, folder):
+        return path
+    return str(folder / path) if (folder / path).exists() else str(Path(glob.escape(str(folder)), path))
 
 
 def _exists(pattern: str, folder: Path = Path()) -> bool:
