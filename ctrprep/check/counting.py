@@ -45,16 +45,21 @@ def _hash(data: Bytes, start: int, end: int) -> Word:
 
 
 @inline
+def _name_word(data: Bytes, start: int, end: int, index: int) -> Word:
+    return _word_at(data, start + 8 * index, end) if start + 8 * index < end else Word(0)
+
+
+@inline
 def _vote(ballot: Words, data: Bytes, start: int, end: int, weight: int) -> None:
     """Boyer and Moore's vote: a value that fills over half of a bucket ends up holding its ballot."""
     same = True
     for index in range(NAME_WORDS):
-        same &= ballot[index] == _word_at(data, min(start + 8 * index, end), end)
+        same &= ballot[index] == _name_word(data, start, end, index)
     lead = signed(ballot[VOTES]) + (weight if same else -weight)
     ballot[VOTES] = abs(lead)
     if lead < 0:
         for index in range(NAME_WORDS):
-            ballot[index] = _word_at(data, min(start + 8 * index, end), end)
+            ballot[index] = _name_word(data, start, end, index)
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import Any
 from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.check.comparison import show_share
 from ctrprep.check.diagnosis import diagnose
-from ctrprep.check.files import FileCheck, copied_files, empty_files, join_pieces
+from ctrprep.check.files import FileCheck, copied_files, differing_headers, empty_files, join_pieces
 from ctrprep.check.grouping import FaultGroups
 from ctrprep.check.profile import Profile
 from ctrprep.check.profiler import finish_profile, merge_sketches
@@ -53,13 +53,15 @@ def merge_checks(
     rows, bad_rows = total.rows, total.bad_rows
     files = join_pieces((file.path for file in listing.files), total.pieces)
     groups = FaultGroups(total.faults, files, {path: diagnose(schema, file) for path, file in files.items()})
+    readable = [file for file in files.values() if file.path not in groups.unreadable_paths]
     findings = [
         *listing.findings,
-        *copied_files([file for file in files.values() if file.path not in groups.unreadable_paths]),
+        *copied_files(readable),
+        *differing_headers(readable, schema.layout.separator, strict=total.strict),
         *_empty_columns(schema, total.empty_cells, rows - bad_rows),
     ]
     if rows and whole_day:
-        findings += empty_files([file for file in files.values() if file.path not in groups.unreadable_paths])
+        findings += empty_files(readable)
     elif whole_day and files and not groups.unreadable_paths:
         findings.append(_no_rows(files))
     if whole_day:
@@ -82,6 +84,7 @@ def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
     empty_cells: Counter[str] = Counter()
     total = SplitCheck([], [], {}, empty_cells)
     for check in checks:
+        total = replace(total, strict=total.strict or check.strict)
         total.pieces.extend(check.pieces)
         total.faults.extend(check.faults)
         empty_cells.update(check.empty_cells)

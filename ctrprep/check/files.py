@@ -1,4 +1,4 @@
-"""Joins pieces into files, and finds what is wrong between files: empty ones and copies."""
+"""Joins pieces into files, and finds what is wrong between files: empty ones, other headers, copies."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ctrprep.check.tally import HEAD_LINES, PieceCount
 from ctrprep.config.schema import FileFormat
+from ctrprep.data.faults import shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 
 BINARY_FORMATS = (
@@ -20,6 +21,7 @@ BINARY_FORMATS = (
 class FileCheck:
     path: str
     compressed: bool = False
+    header: str | None = None
     lines: int = 0
     rows: int = 0
     bad_rows: int = 0
@@ -35,6 +37,7 @@ def join_pieces(paths: Iterable[str], pieces: Iterable[PieceCount]) -> dict[str,
         file = files.setdefault(piece.path, FileCheck(piece.path))
         first_line = file.first_lines[piece.start] = file.lines + 1
         file.compressed |= piece.compressed
+        file.header = file.header or piece.header
         file.lines += piece.lines
         file.rows += piece.rows
         file.bad_rows += piece.bad_rows
@@ -53,6 +56,25 @@ def empty_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
             "Check whether its writer failed, or just had nothing to write.",
             count=len(empty),
             examples=tuple(Example(file.path) for file in empty[:MAX_EXAMPLES]),
+        )
+
+
+def differing_headers(readable: Sequence[FileCheck], separator: str, *, strict: bool) -> Iterator[Finding]:
+    headers = {file.path: file.header for file in readable if file.header and file.rows}
+    names = {
+        text: [name.strip(' "').lower() for name in text.split(separator)] for text in set(headers.values())
+    }
+    first = next(iter(headers), "")
+    if others := [path for path, text in headers.items() if names[text] != names[headers[first]]]:
+        yield Finding(
+            "headers_differ",
+            Severity.ERROR if strict else Severity.WARNING,
+            f"A file's header differs from that of {first}. Each file is read by its own.",
+            "Write the columns in one order: EasyRec's reader takes the first file's for all.",
+            count=len(others),
+            examples=tuple(
+                Example(path, 1, shorten(headers[path].encode())) for path in others[:MAX_EXAMPLES]
+            ),
         )
 
 

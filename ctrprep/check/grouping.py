@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from ctrprep.check.diagnosis import Diagnosis
 from ctrprep.check.files import FileCheck
 from ctrprep.check.tally import FaultCount
-from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
-
-_SHOWN_CHARACTERS = 120
 
 
 @dataclass
@@ -65,9 +63,10 @@ class FaultGroups:
     def _add_diagnosis(self, path: str, cause: Diagnosis) -> None:
         group = self._groups.setdefault((cause.rule, None), _Group(is_error=True))
         group.count += 1
-        cut = "…" if len(cause.text) > _SHOWN_CHARACTERS else ""
-        group.examples.add(Example(path, cause.line, cause.text[:_SHOWN_CHARACTERS] + cut))
-        self.blocks |= cause.rule.effect == Effect.BLOCK
+        group.examples.add(Example(path, cause.line, shorten(cause.text.encode())))
+        if cause.rule.effect == Effect.BLOCK:
+            self.blocks = True
+            self.unreadable_paths.add(path)
 
     def _add_fault(self, fault: FaultCount, causes: Sequence[Diagnosis]) -> None:
         self.blocks |= fault.blocks

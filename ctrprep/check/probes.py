@@ -45,7 +45,8 @@ class Probe:
         if self.field:
             return self._from_cells(block.raw[self.column])
         column = block.batch[self.column]
-        return self._elements(column.values), column.lod
+        values = column.values.astype(np.uint64) if self.kind == ColumnKind.IDS else column.values
+        return self._elements(values), column.lod
 
     def take_filler(self) -> tuple[list[RawColumn], Lod | None]:
         """The same for one empty cell."""

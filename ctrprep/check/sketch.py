@@ -27,6 +27,7 @@ from ctrprep.data.text import Positions, Text
 # Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
 _FULL_VOTE = 1024
 _MAX_VOTE_STEP = 127
+_WORD_TYPES = {"f": "float64", "u": "uint64"}
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Sketch:
     ballots: Words = field(default_factory=lambda: np.zeros((BUCKETS, NAME_WORDS + 1), np.uint64))
     bins: Words | None = None  # once there are numbers
     values: int = 0
-    is_text: bool = False
+    dtype: str = ""  # of the values; none for text
     squared_lengths: int = 0  # of lists
     max_length: int = 0
 
@@ -46,16 +47,14 @@ class Sketch:
     def add(self, values: RawColumn) -> None:
         """Count text or integers as ids, and floats as numbers."""
         if isinstance(values, Text):
-            self.is_text = True
             cells = values.data, values.starts, values.ends
-        elif values.dtype.kind == "f":
-            numbers = values.astype(np.float64)
-            if self.bins is None:
-                self.bins = np.zeros(BINS, np.uint64)
-            count_numbers(numbers, self.bins)
-            cells = _as_cells(numbers)
         else:
-            cells = _as_cells(values.astype(np.int64))
+            self.dtype = _WORD_TYPES.get(values.dtype.kind, "int64")
+            words = np.ascontiguousarray(values, self.dtype)
+            cells = _as_cells(words)
+            if self.dtype == "float64":
+                self.bins = np.zeros(BINS, np.uint64) if self.bins is None else self.bins
+                count_numbers(words, self.bins)
         vote_every = min(self.values // _FULL_VOTE | 1, _MAX_VOTE_STEP)
         count_values(*cells, self.buckets, self.ballots, vote_every)
         self.values += len(values)
@@ -75,7 +74,7 @@ class Sketch:
             self.bins = other.bins.copy() if self.bins is None else self.bins + other.bins
         self._merge_ballots(other.ballots)
         self.values += other.values
-        self.is_text |= other.is_text
+        self.dtype = self.dtype or other.dtype
         self.squared_lengths += other.squared_lengths
         self.max_length = max(self.max_length, other.max_length)
 
@@ -109,9 +108,9 @@ class Sketch:
     def name_of(self, bucket: int) -> str:
         """The value that fills most of a bucket."""
         name = self.ballots[bucket, :NAME_WORDS]
-        if self.is_text:
+        if not self.dtype:
             return name.tobytes().rstrip(b"\0").decode(errors="replace") + ("…" if name[-1] >> 56 else "")
-        return str(name.view(np.int64)[0]) if self.bins is None else f"{name.view(np.float64)[0]:.7g}"
+        return format(name.view(self.dtype)[0], ".7g" if self.dtype == "float64" else "d")
 
     def _merge_ballots(self, other: Words) -> None:
         ours, theirs = self.ballots[:, VOTES].astype(np.int64), other[:, VOTES].astype(np.int64)

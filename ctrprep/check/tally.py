@@ -45,6 +45,7 @@ class PieceCount:
     start: int
     compressed: bool
     lines: int = 0
+    header: str | None = None
     rows: int = 0
     bad_rows: int = 0
     digest: int = 0
@@ -73,6 +74,7 @@ class SplitCheck:
     faults: list[FaultCount]
     labels: dict[str, LabelCount]
     empty_cells: dict[str, int]
+    strict: bool = False
     sketches: dict[str, Sketch] = field(default_factory=dict)
 
     @property
@@ -86,7 +88,7 @@ class SplitCheck:
     def to_bytes(self) -> bytes:
         # Names go into lists, so that no column is taken for a key of the format.
         named = {key: list(getattr(self, key).items()) for key in ("labels", "empty_cells", "sketches")}
-        return documents.to_bytes(pieces=self.pieces, faults=self.faults, **named)
+        return documents.to_bytes(pieces=self.pieces, faults=self.faults, strict=self.strict, **named)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "SplitCheck":
@@ -96,6 +98,7 @@ class SplitCheck:
                 [_stored_fault(**fault) for fault in document["faults"]],
                 {name: LabelCount(**label) for name, label in document["labels"]},
                 dict(document["empty_cells"]),
+                document["strict"],
                 {name: Sketch(**sketch) for name, sketch in document["sketches"]},
             )
 
@@ -126,12 +129,15 @@ class Tally:
 
     def result(self) -> SplitCheck:
         empty_cells = {name: int(count) for name, count in self._empty_cells.items()}
-        return SplitCheck([*self._pieces.values()], [*self._faults.values()], self._labels, empty_cells)
+        return SplitCheck(
+            [*self._pieces.values()], [*self._faults.values()], self._labels, empty_cells, self._strict
+        )
 
     def _count_rows(self, span: Span) -> None:
         key = span.piece.file.path, span.piece.start
         piece = self._pieces.setdefault(key, PieceCount(*key, span.compressed))
         piece.lines = span.first_line + span.lines
+        piece.header = span.header.decode(errors="replace") if span.header else piece.header
         piece.rows += span.rows
         piece.bad_rows += len(span.rejected_lines)
         piece.digest += span.digest

@@ -89,6 +89,16 @@ def test_a_compressed_copy_only_warns(space, cli):
     assert (outcome.status, codes(outcome)) == (0, ["repacked_file"])
 
 
+def test_headers_in_another_order_warn_and_block_when_strict(space, cli):
+    space.configure("with_header: true")
+    space.write("a.csv", ["label,price,user,tags", *space.rows(4)])
+    space.write("b.csv", ["price,label,user,tags", "2.5,1,u,a:1"])
+    lenient, strict = (cli("check", "p.config", "*.csv", "--json", *flag) for flag in ((), ("--strict",)))
+    assert (lenient.status, strict.status) == (0, 1)
+    assert codes(lenient) == codes(strict) == ["headers_differ"]
+    assert places(strict.json["findings"][0]) == [("b.csv", 1)]
+
+
 def test_one_class_blocks_unless_a_sampler_supplies_the_other(space, cli):
     space.write("d.csv", space.rows(8)[1::2])
     outcome = cli("check", "p.config", "d.csv", "--json")
