@@ -1,20 +1,24 @@
 """Turns the splits' fault counts into findings: one for each rule and column, with the files' own lines."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ctrprep.check.diagnosis import Diagnosis
 from ctrprep.check.files import FileCheck
-from ctrprep.check.tally import FaultCount
+from ctrprep.check.tally import FaultCount, Sighting
 from ctrprep.data.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+
+_HEADER_FAULT = "header_missing_field"
+_UNDER_HEADER_FAULT = "header_unusable"  # a reason for a rejected row, but no news beside the header's fault
 
 
 @dataclass
 class _Group:
     is_error: bool
     count: int = 0
-    examples: set[Example] = field(default_factory=set)
+    examples: list[Example] = field(default_factory=list)
 
 
 class FaultGroups:
@@ -29,20 +33,19 @@ class FaultGroups:
         self.blocks = False  # whatever the budget
         self.unreadable_paths: set[str] = set()
         self._files = files
+        self._positions: dict[str | None, int] = {path: position for position, path in enumerate(files)}
         self._groups: dict[tuple[Rule, str | None], _Group] = {}
         for path, causes in diagnoses.items():
             for cause in causes:
                 self._add_diagnosis(path, cause)
+        alike = defaultdict(list)
         for fault in faults:
-            self._add_fault(fault, diagnoses.get(fault.path or "", ()))
+            alike[fault.rule, fault.column, fault.path].append(fault)
+        for counts in alike.values():
+            self._add_fault(counts, diagnoses.get(counts[0].path or "", ()))
 
     def findings(self) -> list[Finding]:
         """The commonest first."""
-        positions: dict[str | None, int] = {path: position for position, path in enumerate(self._files)}
-
-        def place(example: Example) -> tuple[int, int, str]:
-            return positions[example.file], example.line or 0, example.value or ""
-
         findings = [
             Finding(
                 rule.code,
@@ -51,10 +54,10 @@ class FaultGroups:
                 rule.hint,
                 column,
                 group.count,
-                tuple(sorted(group.examples, key=place)[:MAX_EXAMPLES]),
+                self._first(group.examples),
             )
             for (rule, column), group in self._groups.items()
-            if group.count
+            if group.count and rule.code != _UNDER_HEADER_FAULT
         ]
         return sorted(
             findings, key=lambda found: (-found.count, found.code, found.column or "", found.message)
@@ -63,26 +66,34 @@ class FaultGroups:
     def _add_diagnosis(self, path: str, cause: Diagnosis) -> None:
         group = self._groups.setdefault((cause.rule, None), _Group(is_error=True))
         group.count += 1
-        group.examples.add(Example(path, cause.line, shorten(cause.text.encode())))
+        group.examples.append(Example(path, cause.line, shorten(cause.text.encode())))
         if cause.rule.effect == Effect.BLOCK:
             self.blocks = True
             self.unreadable_paths.add(path)
 
-    def _add_fault(self, fault: FaultCount, causes: Sequence[Diagnosis]) -> None:
-        self.blocks |= fault.blocks
+    def _add_fault(self, counts: Sequence[FaultCount], causes: Sequence[Diagnosis]) -> None:
+        """From what each split has counted of it."""
+        fault = counts[0]
+        self.blocks |= any(counted.blocks for counted in counts)
         if fault.rule.effect == Effect.BLOCK and fault.path:
             self.unreadable_paths.add(fault.path)
-        is_about_rows = fault.rule.effect == Effect.REJECT or fault.rule.code.startswith("header_")
-        if is_about_rows and any(cause.whole_file for cause in causes):
+        if fault.rule.effect != Effect.REJECT and fault.rule.code != _HEADER_FAULT:
+            causes = ()
+        if any(cause.whole_file for cause in causes):
             return
+        count = sum(counted.count for counted in counts)
+        examples = self._first(self._example(seen) for counted in counts for seen in counted.sightings)
+        if examples[0].line is None:  # each piece of a file repeats the faults of the whole
+            count, examples = 1, examples[:1]
+        unexplained = [example for example in examples if all(example.line != cause.line for cause in causes)]
         group = self._groups.setdefault((fault.rule, fault.column), _Group(fault.is_error))
-        explained_lines = {cause.line for cause in causes if is_about_rows}
-        group.count += fault.count
-        for path, piece_start, line, value in fault.sightings:
-            file_line = None if line is None else self._files[path].first_lines[piece_start] + line
-            example = Example(path, file_line, value)
-            # Each piece of a file repeats the faults of the file as a whole.
-            if file_line in explained_lines or (line is None and example in group.examples):
-                group.count -= 1
-            else:
-                group.examples.add(example)
+        group.count += count - len(examples) + len(unexplained)
+        group.examples += unexplained
+
+    def _example(self, seen: Sighting) -> Example:
+        first_line = self._files[seen.path].first_lines[seen.piece_start]
+        return Example(seen.path, None if seen.line is None else first_line + seen.line, seen.value)
+
+    def _first(self, examples: Iterable[Example]) -> tuple[Example, ...]:
+        in_order = sorted(examples, key=lambda example: (self._positions[example.file], example.line or 0))
+        return tuple(in_order[:MAX_EXAMPLES])

@@ -63,9 +63,11 @@ def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> No
 def _record_batch(span: Span) -> Any:
     import pyarrow as pa
 
-    # Of several reasons, a row gets the one that matters most, then the first.
-    ranks = {Effect.BLOCK: 0, Effect.REJECT: 1, Effect.UNTIDY: 2, Effect.WARN: 3}
-    faults = sorted(span.faults, key=lambda fault: ranks[fault.rule.effect])
+    # Of several reasons, a row gets the first that would reject it.
+    ranks = {Effect.REJECT: 0, Effect.UNTIDY: 1, Effect.BLOCK: 2, Effect.WARN: 3}
+    faults = sorted(
+        span.faults, key=lambda fault: (ranks[fault.rule.effect], fault.rule.code, fault.column or "")
+    )
     reasons = np.zeros(len(span.rejected_lines), np.int64)
     for index, fault in reversed(list(enumerate(faults))):
         if len(fault.lines):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ctrprep.check import DEFAULT_BAD_ROW_RATE
-from ctrprep.cli.options import AsJson, SchemaPath, Threads
+from ctrprep.cli.options import AsJson, BadRowRate, SchemaPath, Strict, Threads
 from ctrprep.errors import UsageError
 from ctrprep.findings import Severity, Verdict
 
@@ -26,12 +26,8 @@ def check(
             metavar="[DATA...]", help="Files, folders, globs or URLs.", show_default="the config's own"
         ),
     ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Make errors of what EasyRec's own reader fails on.")
-    ] = False,
-    max_bad_row_rate: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of rows that may be bad.")
-    ] = DEFAULT_BAD_ROW_RATE,
+    strict: Strict = False,
+    max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
     rejected: Annotated[
         str | None, typer.Option(metavar="FILE.csv", help="Keep the bad rows, with their reasons.")
     ] = None,
@@ -64,8 +60,6 @@ def check(
     from ctrprep.config.load import load_config
     from ctrprep.config.yaml_file import read_yaml
 
-    if not 0 <= max_bad_row_rate <= 1:
-        raise UsageError("--max-bad-row-rate is a share, from 0 to 1.", hint="0.001 allows one row in 1,000.")
     if (history or day or drift or accept) and not (history and day):
         raise UsageError("Comparing with earlier days takes both --history and --day.")
     data_day = parse_day(day) if day else None

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
+from ctrprep.errors import UsageError
+
 DEFAULT_PORT = 4200
+
+
+def _share(rate: float) -> float:
+    if not 0 <= rate <= 1:
+        raise UsageError("--max-bad-row-rate is a share, from 0 to 1.", hint="0.001 allows one row in 1,000.")
+    return rate
+
 
 SchemaPath = Annotated[
     str, typer.Argument(metavar="SCHEMA", help="An EasyRec .config or .json, or a slot schema .yaml.")
@@ -13,5 +22,9 @@ DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, 
 JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
 Day = Annotated[str, typer.Option("--day", metavar="DAY", help="The data day: 2026-12-24 or 20261224.")]
 Force = Annotated[bool, typer.Option("--force", help="Redo stages whose inputs have not changed.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Make errors of what EasyRec's own reader fails on.")]
+BadRowRate = Annotated[
+    float, typer.Option(metavar="SHARE", callback=_share, help="The share of rows that may be bad.")
+]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]

@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from ctrprep.check import DEFAULT_BAD_ROW_RATE
-from ctrprep.cli.options import AsJson, DataPaths, SchemaPath, Threads
+from ctrprep.cli.options import AsJson, BadRowRate, DataPaths, SchemaPath, Strict, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.cores import thread_count
-from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.text import printable
 
@@ -33,12 +32,8 @@ def read(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Input columns to keep raw, such as a user id.")
     ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Make errors of what EasyRec's own reader fails on.")
-    ] = False,
-    max_bad_row_rate: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of rows that may be bad.")
-    ] = DEFAULT_BAD_ROW_RATE,
+    strict: Strict = False,
+    max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,8 +45,6 @@ def read(
     from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 
-    if not 0 <= max_bad_row_rate <= 1:
-        raise UsageError("--max-bad-row-rate is a share, from 0 to 1.", hint="0.001 allows one row in 1,000.")
     config = load_config(schema)
     kept = columns_to_keep(config.schema, [name.strip() for names in keep or () for name in names.split(",")])
     settings = ReadSettings(file_format.value, kept, strict, max_bad_row_rate, thread_count(threads))
