@@ -49,7 +49,7 @@ def scan(
     Parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces that of
     the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
-    file_format = LineFormat(parser) if parser else format_of(schema, options)
+    file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)
     with closing(_parts(file_format, split, block_bytes, digest)) as parts:
         bundles = _bundles(parts, block_bytes)

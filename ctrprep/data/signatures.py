@@ -20,7 +20,7 @@ _KINDS = (
     (rb"Obj\x01.{1,3}avro\.", "an Avro file", _EXPORT),
     (rb"SEQ\x06.org\.apache", "a Hadoop SequenceFile", _EXPORT),
     (
-        rb"[^\0].{2}\0{5}.{4}\x0a",
+        rb".{3}\0{5}.{4}[\x0a\x12]",
         "a TFRecord file",
         "Set input_type to TFRecordInput, or leave the file out.",
     ),

@@ -1,4 +1,4 @@
-"""The same rows as files of each of EasyRec's formats, written by the libraries that users write them with."""
+"""The same rows as files of each EasyRec format, written by the libraries that users write them with."""
 
 from dataclasses import replace
 

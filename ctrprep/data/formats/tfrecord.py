@@ -1,6 +1,6 @@
 """TFRecordInput, with an Example for each row, and BatchTFRecordInput, with a SequenceExample for several."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -173,15 +173,13 @@ def _with_records(text: Text, places: NDArray[np.bool_], records: Text) -> Text:
     return strings.replace(text, places, records) if len(records) else text
 
 
-def _said_once(faults: Sequence[Fault]) -> list[Fault]:
-    """A value that is rejected anyway, such as text for a number, is not also of the wrong kind."""
-    kept = []
+def _said_once(faults: Sequence[Fault]) -> Iterator[Fault]:
+    """A value that has a fault of its own, such as text for a number, is not also of the wrong kind."""
+    others = [fault for fault in faults if fault.rule is not VALUE_KIND and fault.rule.effect != Effect.WARN]
     for fault in faults:
-        if fault.rule is VALUE_KIND:
-            rejected = [
-                f.lines for f in faults if f.column == fault.column and f.rule.effect == Effect.REJECT
-            ]
-            fault = replace(fault, lines=np.setdiff1d(fault.lines, np.concatenate([[-1], *rejected])))
-        if fault.rule is not VALUE_KIND or len(fault.lines):
-            kept.append(fault)
-    return kept
+        lines = fault.lines
+        for other in others if fault.rule is VALUE_KIND else ():
+            if other.column == fault.column:
+                lines = np.setdiff1d(lines, other.lines)
+        if len(lines):
+            yield replace(fault, lines=lines)

@@ -1,0 +1,83 @@
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ctrprep.data.sources import find_files
+from ctrprep.data.splits import plan_splits
+from tests.support.formats import make_rows, schema_of, write_rows
+from tests.support.scanning import scan_files
+
+SCHEMA = schema_of("parquet")
+
+
+def scan_with(tmp_path, **columns):
+    """Three rows, with some columns replaced or, by None, left out."""
+    table = pa.Table.from_pylist(make_rows(3))
+    arrays = dict(zip(table.column_names, table.columns, strict=True)) | columns
+    pq.write_table(pa.table({name: a for name, a in arrays.items() if a is not None}), tmp_path / "a")
+    scan = scan_files(SCHEMA, tmp_path / "a")
+    assert scan == scan_files(SCHEMA, tmp_path / "a", block_bytes=1)
+    return scan
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "cells"),
+    [
+        ("label", pa.array([True, False, True]), ["1", "0", "1"]),
+        ("label", pa.array([1, 0, 1], pa.uint8()), ["1", "0", "1"]),
+        ("price", pa.array(np.array([1.5, 0, 2], np.float16)), ["1.5", "0", "2"]),
+        ("price", pa.array([Decimal("1.50"), None, Decimal(3)]), ["1.5", "", "3"]),
+        ("count", pa.array([7, None, -3], pa.int32()), ["7", "", "-3"]),
+        ("user", pa.array([7, None, 8]), ["7", "", "8"]),
+        ("user", pa.array(["a", None, "a"]).dictionary_encode(), ["a", "", "a"]),
+        ("user", pa.array([b"a", b"", b"c"], pa.large_binary()), ["a", "", "c"]),
+        ("user", pa.array([0, 1, None], pa.date32()), ["1970-01-01", "1970-01-02", ""]),
+        ("user", pa.nulls(3), ["", "", ""]),
+        ("category", pa.array([[1], [], None]), ["1", "", ""]),
+        ("tags", pa.array([["a:1", "b:2"], None, ["c:3", None]]), ["a:1|b:2", "", "c:3|"]),
+        ("vector", pa.array([[1.0, 2, 3]] * 3, pa.list_(pa.float32(), 3)), ["1|2|3"] * 3),
+        ("vector", pa.array([[1.0, 2, 3], [4.0], [5.0, None, 7]]), ["1|2|3", "4", "5||7"]),
+        ("vector", pa.array([[1, 2, 3], [1] * 4, None], pa.large_list(pa.int8())), ["1|2|3", "1|1|1|1", ""]),
+    ],
+    ids=lambda value: str(value.type) if isinstance(value, pa.Array) else "",
+)
+def test_a_column_of_any_type_reads_as_its_text_would(tmp_path, name, array, cells):
+    scan, expected = scan_with(tmp_path, **{name: array}), scan_with(tmp_path, **{name: pa.array(cells)})
+    assert scan.rows == expected.rows
+    assert scan.rows
+    assert {(line, column) for line, _, column in scan.located} <= {(a, b) for a, _, b in expected.located}
+
+
+def test_a_missing_or_nested_column_blocks_the_file_once(tmp_path):
+    scan = scan_with(tmp_path, user=None, tags=pa.array([{"a": 1}] * 3), unused=pa.array([[[1]]] * 3))
+    assert (scan.rows, scan.located) == (
+        [],
+        {(None, "column_absent", "user"), (None, "column_unusable", "tags")},
+    )
+
+
+def test_a_large_file_is_shared_out_by_row_groups(tmp_path):
+    path = write_rows(tmp_path / "a", "parquet", make_rows(100), row_group_size=10)
+    listing = find_files(path, SCHEMA.layout)
+    split_bytes = path.stat().st_size // 4 + 1
+    assert len(plan_splits(SCHEMA.layout, listing.files, split_bytes)) == 4
+    assert scan_files(SCHEMA, path, split_bytes=split_bytes) == scan_files(SCHEMA, path)
+
+
+def test_a_cut_off_file_is_blocked(tmp_path):
+    path = write_rows(tmp_path / "a", "parquet", make_rows(20))
+    path.write_bytes(path.read_bytes()[:-1])
+    assert scan_files(SCHEMA, path, split_bytes=500).located == {(None, "parquet_cut_off", None)}
+
+
+def test_a_damaged_row_group_is_located(tmp_path):
+    path = write_rows(tmp_path / "a", "parquet", make_rows(30), row_group_size=10, write_page_checksum=True)
+    chunk = pq.read_metadata(path).row_group(1).column(2)
+    content = bytearray(path.read_bytes())
+    content[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
+    path.write_bytes(content)
+    scan = scan_files(SCHEMA, path)
+    assert (len(scan.rows), scan.located) == (20, {(11, "parquet_corrupt", None)})

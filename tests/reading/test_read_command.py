@@ -1,0 +1,116 @@
+import json
+import uuid
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import ctrprep
+from ctrprep.store import output_folder
+from tests.support.scanning import rows_of
+
+CONFIG = """
+data_config {
+  label_fields: "click"
+  input_fields { input_name: "click" input_type: INT32 }
+  input_fields { input_name: "user" }
+  input_fields { input_name: "item" }
+}
+feature_configs { input_names: "item" hash_bucket_size: 100 embedding_dim: 4 }
+"""
+READ = ("read", "p.config", "logs", "--out", "out")
+
+
+@pytest.fixture(autouse=True)
+def logs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("p.config").write_text(CONFIG)
+    Path("logs").mkdir()
+    for name in "ab":
+        Path(f"logs/{name}.csv").write_text("".join(f"{n % 2},{name}{n},i{n}\n" for n in range(10)))
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("threads", [1, 8])
+def test_the_folder_opens_as_a_day(cli, threads):
+    outcome = cli(*READ, "--json", "--threads", threads)
+    assert (outcome.status, outcome.json["verdict"], outcome.json["rows"]) == (0, "ready", 20)
+    assert json.loads(Path("out/manifest.json").read_text()).items() >= outcome.json.items()
+    assert sorted(contents("out")) == ["manifest.json", "part-00000.arrow", "part-00001.arrow"]
+    assert rows_of(ctrprep.open_day("out").batches()) == rows_of(ctrprep.read_batches("p.config", "logs"))
+
+
+def test_a_rerun_replaces_the_earlier_result(cli):
+    cli(*READ)
+    Path("logs/b.csv").unlink()
+    outcome = cli(*READ, "--format", "parquet", "--keep", "user,item")
+    assert (outcome.status, sorted(contents("out"))) == (0, ["manifest.json", "part-00000.parquet"])
+    assert "Wrote 10 rows to out" in outcome.out
+    assert pq.read_table("out/part-00000.parquet").column_names == ["item", "click", "user", "item.raw"]
+
+
+def test_bad_rows_within_the_budget_are_kept_apart(cli):
+    Path("logs/c.csv").write_text("0,c,i\n7,c,i\n")
+    assert cli(*READ, "--max-bad-row-rate", 0.1).status == 0
+    assert sum(map(len, ctrprep.open_day("out").batches())) == 21
+    assert '"logs/c.csv",2,"bad_label"' in Path("out/rejected.csv").read_text()
+
+
+@pytest.mark.parametrize("content", [b"7,c,i\n", b"\x1f\x8b\x08\0"], ids=["over budget", "cut off"])
+def test_blocked_data_writes_nothing_and_spares_an_earlier_result(cli, content):
+    cli("read", "p.config", "logs", "--out", "earlier")
+    before = contents("earlier")
+    Path("logs/c.csv").write_bytes(content)
+    outcome = cli(*READ, "--json")
+    assert (outcome.status, outcome.json["verdict"], outcome.json["files"]) == (1, "blocked", [])
+    assert outcome.json["findings"][0]["examples"][0]["file"] == "logs/c.csv"
+    assert not Path("out").exists()
+    assert "still holds an earlier" in cli("read", "p.config", "logs", "--out", "earlier").out
+    assert contents("earlier") == before
+
+
+def test_a_missing_path_blocks(cli):
+    outcome = cli("read", "p.config", "nope", "--out", "out")
+    assert (outcome.status, "nope" in outcome.out, Path("out").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "manifest.json", "part-00000.arrow"])
+def test_a_users_files_are_never_touched(cli, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("{}")
+    outcome = cli(*READ)
+    assert (outcome.status, contents("out")) == (2, {name: b"{}"})
+    assert name in outcome.err
+    assert cli("read", "p.config", "logs", "--out", "p.config").status == 2
+
+
+def test_the_output_is_not_read_as_data(cli):
+    statuses = [cli("read", "p.config", "logs", "--out", "logs/out").status for _ in range(2)]
+    assert statuses == [0, 2]
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_a_broken_publication_is_no_day_or_the_old_one_and_the_next_run_mends_it(cli, monkeypatch, moves):
+    cli(*READ)
+    move, allowed = output_folder._move, iter(range(moves))
+
+    def failing_move(source, target):
+        if next(allowed, None) is None:
+            raise OSError("No space left on device")
+        move(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(output_folder, "_move", failing_move)
+        assert cli(*READ, "--format", "parquet").status == 3
+    assert Path("out/manifest.json").exists() == (moves == 0)
+    assert cli(*READ).status == 0
+    assert sorted(contents("out")) == ["manifest.json", "part-00000.arrow", "part-00001.arrow"]
+
+
+def test_the_output_may_be_a_url(cli):
+    url = f"memory://{uuid.uuid4().hex}/out"
+    assert [cli("read", "p.config", "logs", "--out", url).status for _ in range(2)] == [0, 0]
+    assert sum(map(len, ctrprep.open_day(url).batches())) == 20
