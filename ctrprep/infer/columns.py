@@ -57,6 +57,7 @@ class Sample:
     settings: dict[str, str]  # of `data_config`, as they are to be written
     columns: list[Column]
     has_names: bool = True  # false where the columns are only numbered
+    unreadable: Sequence[str] = ()  # the columns of a kind that the input type does not read
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ def draft_config(sample: Sample, label: str | None) -> Draft:
             f"  input_fields {{ input_name: {config_text(name)} input_type: {guess.field_type} }}"
             for name, guess in guesses.items()
         ),
+        *(
+            f"  # {config_text(name)} is left out: this input type cannot read it."
+            for name in sample.unreadable
+        ),
         "}",
         "",
         "# A RawFeature is a number; min_val and max_val scale it, and boundaries bucket it.",
@@ -64,4 +68,5 @@ def _model(labels: list[Column]) -> list[str]:
 def _summary(sample: Sample, labels: list[str], guesses: dict[str, Guess]) -> str:
     kinds = [guess.feature_type for guess in guesses.values()]
     counts = [f"{kinds.count(kind)} {name}" for kind, name in _KIND_NAMES.items() if kind in kinds]
-    return f"{sample.description}; label {', '.join(labels)}; features: {', '.join(counts) or 'none'}"
+    summary = f"{sample.description}; label {', '.join(labels)}; features: {', '.join(counts) or 'none'}"
+    return summary + (f"; not readable: {', '.join(sample.unreadable)}" if sample.unreadable else "")

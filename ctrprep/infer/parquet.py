@@ -19,13 +19,15 @@ def sample_parquet(stored: IO[bytes]) -> Sample:
         raise UsageError(f"The Parquet file cannot be read: {error}") from error
     if batch is None:
         raise UsageError("The Parquet file has no rows.")
-    columns = []
+    columns, unreadable = [], []
     for name, array in zip(batch.schema.names, batch.columns, strict=True):
         is_list = isinstance(array.type, _LISTS)
         field_type = _field_type(array.type.value_type if is_list else array.type)
-        if field_type and name and not name.startswith("__index_level_"):
+        if not field_type:
+            unreadable.append(name)
+        elif name and not name.startswith("__index_level_"):
             columns.append(Column(name, [_cell(value) for value in array.to_pylist()], field_type, is_list))
-    return Sample("Parquet", {"input_type": "ParquetInputV2"}, columns)
+    return Sample("Parquet", {"input_type": "ParquetInputV2"}, columns, unreadable=unreadable)
 
 
 def _field_type(kind: Any) -> FieldType | None:

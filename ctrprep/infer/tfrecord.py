@@ -30,7 +30,12 @@ def sample_tfrecord(head: bytes, compression: Compression | None) -> Sample:
     settings = {"input_type": "TFRecordInput"}
     if compression in (Compression.GZIP, Compression.ZLIB):
         settings["data_compression_type"] = config_text(compression.name)
-    return Sample("TFRecord", settings, [_column(name, features[name]) for name in names])
+    columns = [_column(name, features[name]) for name in names]
+    # TFRecordInput takes one value for each field.
+    lists = [column.name for column in columns if column.is_list]
+    return Sample(
+        "TFRecord", settings, [column for column in columns if not column.is_list], unreadable=lists
+    )
 
 
 def _records(head: bytes) -> list[bytes]:

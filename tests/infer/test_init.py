@@ -117,7 +117,8 @@ def test_tfrecord(init, compression):
                 kind = {int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(values[0])]
                 getattr(example.features.feature[name], kind).value.extend(values)
             writer.write(example.SerializeToString())
-    assert features(init("d", rows=40)) == GUESSED
+    assert features(init("d", rows=40)) == {name: GUESSED[name] for name in ("city", "price", "user_id")}
+    assert '# "tags" is left out' in Path("schema.config").read_text()
 
 
 @pytest.mark.parametrize(
