@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from ctrprep.errors import DataError, UsageError, suggest
+from ctrprep.errors import DataError, UsageError
 from ctrprep.model.manifest import TensorSpec
 from ctrprep.model.values import Array, Strings, Tensor, as_tensor, dtype_name, reshaped
 
 
 def conform_all(specs: Sequence[TensorSpec], feed: Mapping[str, Any]) -> list[Tensor]:
-    """The inputs in the model's order. Anything else in `feed` is ignored."""
-    if missing := [spec for spec in specs if spec.name not in feed]:
-        unused = [str(name) for name in feed if all(name != spec.name for spec in specs)]
+    """The inputs in the model's order. `x:0` may stand for `x`, and anything else in `feed` is ignored."""
+    keys = {spec.name: key for spec in specs for key in (f"{spec.name}:0", spec.name) if key in feed}
+    if missing := [spec for spec in specs if spec.name not in keys]:
+        unknown = [str(key) for key in feed if key not in keys.values()]
         raise UsageError(
             f"The model needs {', '.join(f'{spec.name!r} ({spec})' for spec in missing)}.",
-            hint=f"It does not know {unused[0]!r}. {suggest(unused[0], (spec.name for spec in missing))}"
-            if unused
-            else "",
+            hint=f"It has no use for {', '.join(map(repr, unknown[:20]))}." if unknown else "",
         )
-    return [conform(spec, feed[spec.name]) for spec in specs]
+    return [conform(spec, feed[keys[spec.name]]) for spec in specs]
 
 
 def conform(spec: TensorSpec, values: Any) -> Tensor:

@@ -14,13 +14,12 @@ def load_layer(folder: Path) -> Any:
 
     with paddle.LazyGuard():
         layer = _layer_class(folder / CODE_FILE)()
-    place = paddle.zeros([]).place
     unfilled = dict(layer.state_dict())
     for name, array in read_arrays(folder / WEIGHTS_FILE):
         tensor = unfilled.pop(name, None)
         if tensor is None or tuple(tensor.shape) != array.shape:
             raise damaged(folder / WEIGHTS_FILE, f"{CODE_FILE} has no {name!r} of shape {array.shape}")
-        tensor.get_tensor().set(array, place, zero_copy=True)
+        tensor.get_tensor().set(array, paddle.CPUPlace(), zero_copy=True)
     if unfilled:
         raise damaged(folder / WEIGHTS_FILE, f"it lacks {', '.join(unfilled)}")
     return layer
