@@ -76,7 +76,8 @@ def find_cells(
             _list(line, 0, grammar.whole_line, 0, start, end, Problem.BLANK_LINE)
             cells = NO_ROW
         elif grammar.syntax == Syntax.COUNTED:
-            cells = _counted_cells(line, parts)
+            part, at = _take_single_values(line, parts, signed(0), start)
+            cells = 0 if part == len(parts) and at == end else _counted_cells(line, parts, part, at)
         elif grammar.syntax == Syntax.FIELDS:
             cells = _field_cells(line, grammar, parts)
         else:
@@ -94,10 +95,9 @@ def find_cells(
 
 
 @kernel
-def _counted_cells(line: Line, parts: Records) -> int:
-    """MultiSlot: for each part, a count and so many values."""
-    data, listed, at = line.data, 0, line.start
-    part, at = _take_single_values(line, parts, 0, at)
+def _counted_cells(line: Line, parts: Records, part: int, at: int) -> int:
+    """MultiSlot: for each part from this one on, a count and so many values."""
+    data, listed = line.data, 0
     while part < len(parts):
         count_start, at = next_token(data, at)
         count = plain_count(data, count_start, at)
@@ -124,9 +124,12 @@ def _take_single_values(line: Line, parts: Records, part: int, at: int) -> tuple
     """Hurry through a run of `1 <plain id> `, which is most of a usual line. Gives where it ends."""
     while part < len(parts) and load_word(line.data, at) & Word(0xFFFF) == _COUNT_OF_ONE:
         value, end = leading_id(line.data, at + 2)
-        if line.data[Word(end)] != SPACE or Word(value) >= parts[Word(part)].limit:
+        is_last = line.data[Word(end)] != SPACE
+        if (is_last and end != line.end) or value >= parts[Word(part)].limit:
             break
         line.integers[Word(part)], line.counts[Word(part)] = value, 1
+        if is_last:
+            return part + 1, end
         part, at = part + 1, end + 1
     return part, at
 
@@ -191,7 +194,7 @@ def _take(line: Line, listed: int, parts: Records, part: int, rank: int, start: 
     limit = parts[Word(part)].limit
     if rank == 0 and limit:
         value, stop = leading_id(line.data, start)
-        if stop == end and Word(value) < limit:
+        if stop == end and value < limit:
             line.integers[Word(part)] = value
             return listed
     return _list(line, listed, part, rank, start, end, Problem.NONE)
