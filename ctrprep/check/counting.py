@@ -1,12 +1,13 @@
 """The kernels that count a column's values into tables of fixed size.
 
-The tables only ever take sums and maxima of integers, so they come out the same in any order of rows.
+A value's hash picks its bucket. A bucket keeps a count and a mark, the largest hash that it has seen, and
+those come out the same in any order of rows. It also holds a vote, to name the value that fills most of it.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.vectors import Bytes, Word, load_word, low_bits, signed
+from ctrprep.data.kernels.vectors import Bytes, Word, load_word, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
@@ -14,69 +15,101 @@ Words = NDArray[np.uint64]
 
 BUCKET_BITS = 10
 BUCKETS = 1 << BUCKET_BITS
-COUNT, MARK = 0, 1  # a bucket's values, and the largest of their hashes
-NAME_WORDS = 4  # how much of a value is kept to name it by
-VOTES = NAME_WORDS
+NAME_WORDS = 4  # a ballot holds this much of the value that leads, and then its lead
+LEAD = NAME_WORDS
 
 # A number's bin is the sign, the exponent and the first three fraction bits of its float32.
 BIN_SHIFT = 20
 BINS = 1 << (32 - BIN_SHIFT)
 
+_BYTE_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+
+
+@kernel
+def count_text(
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    keys: Words,
+    counts: Words,
+    marks: Words,
+    ballots: Words,
+    vote_every: int,
+) -> None:
+    """`keys` is room to work in. One loop is much slower than two, since counting would wait for the text."""
+    for row in range(Word(len(keys))):
+        start, size = signed(starts[row]), signed(ends[row] - starts[row])
+        keys[row] = _long_key(data, start, size) if size > 8 else _short_key(data, start, size)
+    _count(keys, counts, marks)
+    for row in range(0, len(keys), vote_every):
+        start, size = signed(starts[row]), signed(ends[row] - starts[row])
+        name = (
+            _name_word(data, start, size, 0),
+            _name_word(data, start, size, 8),
+            _name_word(data, start, size, 16),
+            _name_word(data, start, size, 24),
+        )
+        _vote(ballots, _bucket(_hash(keys[row])), name, vote_every)
+
+
+@kernel
+def count_words(words: Words, counts: Words, marks: Words, ballots: Words, vote_every: int, bins: Words) -> None:
+    """The words are integers, or float64 if there are `bins` to sort them into."""
+    _count(words, counts, marks)
+    for row in range(0, len(words), vote_every):
+        _vote(ballots, _bucket(_hash(words[row])), (words[row], Word(0), Word(0), Word(0)), vote_every)
+    for row in range(Word(len(words) if len(bins) else 0)):
+        number = np.float32(Word(words[row]).view(np.float64))
+        bins[number.view(np.uint32) >> np.uint32(BIN_SHIFT)] += Word(1)
+
 
 @inline
-def _mix(word: Word) -> Word:
-    word = (word ^ Word(0x2545F4914F6CDD1D)) * Word(0x9E3779B97F4A7C15)
-    return (word ^ (word >> Word(32))) * Word(0xD6E8FEB86659FD93)
+def _count(keys: Words, counts: Words, marks: Words) -> None:
+    for row in range(Word(len(keys))):
+        hashed = _hash(keys[row])
+        bucket = _bucket(hashed)
+        counts[bucket] += Word(1)
+        if hashed > marks[bucket]:
+            marks[bucket] = hashed
 
 
 @inline
-def _word_at(data: Bytes, position: int, end: int) -> Word:
-    word: Word = load_word(data, position) & low_bits(8 * (end - position))
-    return word
-
-
-@inline
-def _hash(data: Bytes, start: int, end: int) -> Word:
-    mixed = _mix(_word_at(data, start, end))
-    while end - start > 8:
-        start += 8
-        mixed = _mix(mixed ^ _word_at(data, start, end))
-    return mixed
-
-
-@inline
-def _name_word(data: Bytes, start: int, end: int, index: int) -> Word:
-    return _word_at(data, start + 8 * index, end) if start + 8 * index < end else Word(0)
-
-
-@inline
-def _vote(ballot: Words, data: Bytes, start: int, end: int, weight: int) -> None:
-    """Boyer and Moore's vote: a value that fills over half of a bucket ends up holding its ballot."""
+def _vote(ballots: Words, bucket: Word, name: tuple[Word, ...], weight: int) -> None:
+    """Boyer and Moore's majority vote."""
     same = True
     for index in range(NAME_WORDS):
-        same &= ballot[index] == _name_word(data, start, end, index)
-    lead = signed(ballot[VOTES]) + (weight if same else -weight)
-    ballot[VOTES] = abs(lead)
+        same &= ballots[bucket, index] == name[index]
+    lead = signed(ballots[bucket, LEAD]) + (weight if same else -weight)
+    ballots[bucket, LEAD] = abs(lead)
     if lead < 0:
         for index in range(NAME_WORDS):
-            ballot[index] = _name_word(data, start, end, index)
+            ballots[bucket, index] = name[index]
 
 
-@kernel
-def count_values(
-    data: Bytes, starts: Positions, ends: Positions, buckets: Words, ballots: Words, vote_every: int
-) -> None:
-    for row in range(len(starts)):
-        mixed = _hash(data, signed(starts[row]), signed(ends[row]))
-        bucket = mixed >> Word(64 - BUCKET_BITS)
-        buckets[bucket, COUNT] += Word(1)
-        buckets[bucket, MARK] = max(buckets[bucket, MARK], mixed << Word(BUCKET_BITS))
-    for row in range(0, len(starts), vote_every):
-        start, end = signed(starts[row]), signed(ends[row])
-        _vote(ballots[_hash(data, start, end) >> Word(64 - BUCKET_BITS)], data, start, end, vote_every)
+@inline
+def _hash(key: Word) -> Word:
+    mixed = (key ^ Word(0x2545F4914F6CDD1D)) * Word(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> Word(32))) * Word(0xD6E8FEB86659FD93)
 
 
-@kernel
-def count_numbers(numbers: NDArray[np.float64], bins: Words) -> None:
-    for row in range(len(numbers)):
-        bins[np.float32(numbers[row]).view(np.uint32) >> np.uint32(BIN_SHIFT)] += Word(1)
+@inline
+def _bucket(hashed: Word) -> Word:
+    return hashed >> Word(64 - BUCKET_BITS)
+
+
+@inline
+def _short_key(data: Bytes, start: int, size: int) -> Word:
+    return Word(load_word(data, start) & _BYTE_MASKS[Word(size)])
+
+
+@inline
+def _long_key(data: Bytes, start: int, size: int) -> Word:
+    key = Word(size)
+    for offset in range(0, size - 8, 8):
+        key = _hash(key ^ load_word(data, start + offset))
+    return Word(key ^ load_word(data, start + size - 8))
+
+
+@inline
+def _name_word(data: Bytes, start: int, size: int, offset: int) -> Word:
+    return _short_key(data, start + offset, min(size - offset, 8)) if offset < size else Word(0)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 
 from ctrprep.check.probes import Lod, Probe, plan_probes
 from ctrprep.check.profile import ColumnProfile, Profile, profile_column
@@ -42,7 +43,7 @@ def merge_sketches(total: dict[str, Sketch], more: Mapping[str, Sketch]) -> None
         if name in total:
             total[name].merge(sketch)
         else:
-            total[name] = sketch.copy()
+            total[name] = deepcopy(sketch)
 
 
 def finish_profile(

@@ -1,10 +1,7 @@
-"""A column's values in a few kilobytes that add up across blocks, threads and splits."""
+"""A column's values in a few tables that add up across blocks, threads and splits."""
 
 import math
-from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +9,16 @@ from numpy.typing import NDArray
 from ctrprep.check.counting import (
     BIN_SHIFT,
     BINS,
+    BUCKET_BITS,
     BUCKETS,
-    COUNT,
-    MARK,
+    LEAD,
     NAME_WORDS,
-    VOTES,
     Words,
-    count_numbers,
-    count_values,
+    count_text,
+    count_words,
 )
 from ctrprep.data.block import RawColumn
-from ctrprep.data.text import Positions, Text
+from ctrprep.data.text import Text
 
 # Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
 _FULL_VOTE = 1024
@@ -32,31 +28,25 @@ _WORD_TYPES = {"f": "float64", "u": "uint64"}
 
 @dataclass
 class Sketch:
-    buckets: Words = field(default_factory=lambda: np.zeros((BUCKETS, 2), np.uint64))
+    counts: Words = field(default_factory=lambda: np.zeros(BUCKETS, np.uint64))
+    marks: Words = field(default_factory=lambda: np.zeros(BUCKETS, np.uint64))
     ballots: Words = field(default_factory=lambda: np.zeros((BUCKETS, NAME_WORDS + 1), np.uint64))
-    bins: Words | None = None  # once there are numbers
+    bins: Words = field(default_factory=lambda: np.zeros(0, np.uint64))  # none but for numbers
     values: int = 0
     dtype: str = ""  # of the values; none for text
     squared_lengths: int = 0  # of lists
     max_length: int = 0
 
-    @property
-    def counts(self) -> NDArray[np.int64]:
-        return self.buckets[:, COUNT].astype(np.int64)
-
     def add(self, values: RawColumn) -> None:
         """Count text or integers as ids, and floats as numbers."""
+        tables = self.counts, self.marks, self.ballots, min(self.values // _FULL_VOTE | 1, _MAX_VOTE_STEP)
         if isinstance(values, Text):
-            cells = values.data, values.starts, values.ends
+            count_text(values.data, values.starts, values.ends, np.empty(len(values), np.uint64), *tables)
         else:
             self.dtype = _WORD_TYPES.get(values.dtype.kind, "int64")
-            words = np.ascontiguousarray(values, self.dtype)
-            cells = _as_cells(words)
-            if self.dtype == "float64":
-                self.bins = np.zeros(BINS, np.uint64) if self.bins is None else self.bins
-                count_numbers(words, self.bins)
-        vote_every = min(self.values // _FULL_VOTE | 1, _MAX_VOTE_STEP)
-        count_values(*cells, self.buckets, self.ballots, vote_every)
+            if self.dtype == "float64" and not len(self.bins):
+                self.bins = np.zeros(BINS, np.uint64)
+            count_words(values.astype(self.dtype).view(np.uint64), *tables, self.bins)
         self.values += len(values)
 
     def add_lengths(self, lod: NDArray[np.int64]) -> None:
@@ -64,42 +54,36 @@ class Sketch:
         self.squared_lengths += int(lengths @ lengths)
         self.max_length = max(self.max_length, int(lengths.max(initial=0)))
 
-    def copy(self) -> "Sketch":
-        return deepcopy(self)
-
     def merge(self, other: "Sketch") -> None:
-        self.buckets[:, COUNT] += other.buckets[:, COUNT]
-        self.buckets[:, MARK] = np.maximum(self.buckets[:, MARK], other.buckets[:, MARK])
-        if other.bins is not None:
-            self.bins = other.bins.copy() if self.bins is None else self.bins + other.bins
+        self.counts += other.counts
+        self.marks = np.maximum(self.marks, other.marks)
         self._merge_ballots(other.ballots)
+        self.bins = self.bins + other.bins if len(self.bins) else other.bins.copy()
         self.values += other.values
-        self.dtype = self.dtype or other.dtype
+        self.dtype = other.dtype
         self.squared_lengths += other.squared_lengths
         self.max_length = max(self.max_length, other.max_length)
 
     def remove(self, filler: "Sketch", times: int) -> None:
         """Take out what stood in for the empty cells."""
-        counts = self.buckets[:, COUNT]
-        counts -= np.minimum(counts, filler.buckets[:, COUNT] * times)
-        self.buckets[counts == 0, MARK] = 0
-        if self.bins is not None and filler.bins is not None:
+        self.counts -= np.minimum(self.counts, filler.counts * times)
+        self.marks[self.counts == 0] = 0
+        if len(self.bins):
             self.bins -= np.minimum(self.bins, filler.bins * times)
-        self.values = int(counts.sum())
+        self.values = int(self.counts.sum())
         self.squared_lengths = max(self.squared_lengths - filler.squared_lengths * times, 0)
 
     def distinct(self) -> int:
-        """The more values a bucket has seen, the nearer its largest hash is to the largest possible."""
-        gaps = 1 - self.buckets[:, MARK] / 2.0**64
-        return min(round(BUCKETS * np.count_nonzero(self.counts) / math.fsum(gaps)), self.values)
+        """The more values a bucket has seen, the nearer its mark is to the largest possible."""
+        gaps = 1 - (self.marks << BUCKET_BITS) / 2.0**64
+        return min(round(BUCKETS * np.count_nonzero(self.counts) / math.fsum(gaps.tolist())), self.values)
 
     def short_marks(self) -> NDArray[np.uint16]:
-        marks = (self.buckets[:, MARK] >> 24).astype(np.uint16)
-        return np.where(self.counts > 0, np.maximum(marks, 1), 0)
+        """Enough of each mark to recognise it on another day; 0 for an empty bucket."""
+        return np.where(self.counts > 0, np.maximum((self.marks >> 16).astype(np.uint16), 1), 0)
 
     def histogram(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The filled bins in ascending order: the edge of each that is nearer to zero, and its count."""
-        assert self.bins is not None
         filled = np.flatnonzero(self.bins)
         edges = np.nan_to_num((filled.astype(np.uint32) << BIN_SHIFT).view(np.float32)).astype(np.float64)
         order = np.argsort(edges, kind="stable")
@@ -113,18 +97,8 @@ class Sketch:
         return format(name.view(self.dtype)[0], ".7g" if self.dtype == "float64" else "d")
 
     def _merge_ballots(self, other: Words) -> None:
-        ours, theirs = self.ballots[:, VOTES].astype(np.int64), other[:, VOTES].astype(np.int64)
+        ours, theirs = self.ballots[:, LEAD].astype(np.int64), other[:, LEAD].astype(np.int64)
         same = (self.ballots[:, :NAME_WORDS] == other[:, :NAME_WORDS]).all(axis=1)
         lead = ours + np.where(same, theirs, -theirs)
         self.ballots[lead < 0] = other[lead < 0]
-        self.ballots[:, VOTES] = np.abs(lead)
-
-
-def _as_cells(words: NDArray[Any]) -> tuple[NDArray[np.uint8], Positions, Positions]:
-    bounds = _word_bounds(len(words).bit_length())
-    return words.view(np.uint8), bounds[: len(words)], bounds[1 : len(words) + 1]
-
-
-@cache
-def _word_bounds(count_bits: int) -> Positions:
-    return np.arange(0, 8 << count_bits, 8, dtype=np.int32)
+        self.ballots[:, LEAD] = np.abs(lead)
