@@ -1,0 +1,22 @@
+"""What generated branches and loops call. The code writer lays out their blocks."""
+
+from collections.abc import Callable, Sequence
+
+import paddle
+
+from ctrprep.convert.lowering.registry import helper
+
+
+@helper
+def while_loop(
+    condition: Callable[..., paddle.Tensor],
+    body: Callable[..., Sequence[paddle.Tensor]],
+    variables: Sequence[paddle.Tensor],
+) -> Sequence[paddle.Tensor]:
+    if paddle.in_dynamic_mode():
+        # Run eagerly, Paddle's own loop overwrites its variables, and gradients are lost.
+        while condition(*variables):
+            variables = body(*variables)
+    else:
+        variables = paddle.static.nn.while_loop(condition, body, variables)
+    return variables

@@ -1,0 +1,1 @@
+"""From a GraphDef to a small, typed graph, cut into its host and Paddle parts."""

@@ -1,0 +1,68 @@
+"""Deciding which nodes run on the host, in the prelude, and which in Paddle."""
+
+from collections.abc import Iterator
+
+from ctrprep.convert.graph import STORED_OPS, Graph, Node, in_order, with_blocks
+from ctrprep.convert.lowering.registry import LOWERINGS
+from ctrprep.model.host import HOST_OPS
+
+_OWN_OPS = (*STORED_OPS, "Argument", "Identity", "If", "Placeholder", "While")
+# Floats are better worked on in Paddle, but these only pick them, by indices that are on the host anyway.
+_PICKING_OPS = ("GatherNd", "GatherV2", "Reshape", "StridedSlice")
+
+
+def host_nodes(graph: Graph) -> set[Node]:
+    """What Paddle cannot run, all that this needs, and the integer bookkeeping that follows from it."""
+    able = _able(graph)
+    forced = [node for node in graph.nodes if node in able and any(map(_needs_host, with_blocks([node])))]
+    needed = in_order(value for node in forced for value in node.outputs)
+    host = {node for node in needed if node.op not in (*STORED_OPS, "Placeholder")}
+    for node in graph.nodes:
+        follows = any(value.node in host for value in node.inputs)
+        is_plain = all(value.node in host or value.op in ("Const", "Placeholder") for value in node.inputs)
+        is_bookkeeping = node.op in _PICKING_OPS or not any(value.is_float for value in node.outputs)
+        if follows and is_plain and is_bookkeeping and node in able:
+            host.add(node)
+    return host
+
+
+def stranded_nodes(graph: Graph) -> Iterator[tuple[Node, str]]:
+    """The nodes that can run neither on the host nor in Paddle, each with the reason."""
+    able = _able(graph)
+    for outer in graph.nodes:
+        inner = list(with_blocks([outer]))
+        if outer in able or not any(map(_needs_host, inner)):
+            continue
+        for node in filter(_needs_host, inner):
+            if node.op not in (*HOST_OPS, *_OWN_OPS):
+                yield node, "is not converted" + (" for strings" if node.op in LOWERINGS else "")
+            elif _is_first_to_need_host(node, able):
+                yield (
+                    node,
+                    "runs only before the model's weights, but here it follows one, or an op that only Paddle runs",
+                )
+
+
+def _is_first_to_need_host(node: Node, able: set[Node]) -> bool:
+    """One gap strands every string op after it, and those would only bury the cause."""
+    behind = [each for each in in_order(node.inputs) if each not in able]
+    return not any(_needs_host(each) for each in behind if each.op not in _OWN_OPS)
+
+
+def _able(graph: Graph) -> set[Node]:
+    """The nodes that the host could run."""
+    able: set[Node] = set()
+    for node in graph.nodes:
+        if node.op == "Weight" and node.attrs["value"].trainable:
+            continue
+        is_known = all(each.op in HOST_OPS or each.op in _OWN_OPS for each in with_blocks([node]))
+        if is_known and all(value.node in able for value in node.inputs):
+            able.add(node)
+    return able
+
+
+def _needs_host(node: Node) -> bool:
+    if node.op in (*STORED_OPS, "Placeholder"):
+        return False
+    has_strings = any(value.dtype in ("resource", "string") for value in (*node.inputs, *node.outputs))
+    return has_strings or (node.op not in LOWERINGS and node.op not in _OWN_OPS)

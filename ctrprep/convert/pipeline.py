@@ -1,0 +1,122 @@
+"""One conversion, from the source to a verified folder, in this process."""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import paddle
+import tensorflow as tf
+
+from ctrprep import __version__, storage
+from ctrprep.convert.plan import Plan, make_plan
+from ctrprep.convert.request import Request
+from ctrprep.convert.source import resolve_source, source_digest, source_files
+from ctrprep.convert.sources.ends import settle_ends
+from ctrprep.convert.sources.formats import read_export
+from ctrprep.convert.sources.reference import Reference, RejectedError, with_table_initialisers
+from ctrprep.convert.verify.compare import (
+    TOLERANCE,
+    Outputs,
+    agrees,
+    largest_difference,
+    mismatch,
+    run_both_forms,
+)
+from ctrprep.convert.verify.diagnose import first_divergence
+from ctrprep.convert.verify.given import day_feed, read_sample, sample_feed
+from ctrprep.convert.verify.trials import Feed, Trial, Trials
+from ctrprep.convert.writing.folder import write_layer
+from ctrprep.errors import CtrprepError, ModelError, UsageError
+from ctrprep.model.manifest import Difference, ModelManifest, write_manifest
+
+
+def convert_into(request: Request, folder: Path, scratch: Path) -> ModelManifest:
+    """Fill the empty `folder`. It gets its manifest only if the model agrees with TensorFlow."""
+    source = resolve_source(request.source)
+    try:
+        manifest = _convert(request, _local_copy(source, scratch), folder, scratch)
+    except CtrprepError as error:
+        error.file = error.file or source
+        raise
+    versions = {"ctrprep": __version__, "paddle": paddle.__version__, "tensorflow": tf.__version__}
+    manifest = replace(manifest, source=source, versions=versions)
+    write_manifest(folder, manifest)
+    return manifest
+
+
+def _local_copy(source: str, scratch: Path) -> Path:
+    if not storage.is_url(source):
+        return Path(source)
+    files = source_files(source)
+    for name, url in files.items():
+        copy = scratch / "source" / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with storage.storage_errors(url), storage.open_file(url) as reader, copy.open("wb") as writer:
+            shutil.copyfileobj(reader, writer, 1 << 23)
+    return scratch / "source" / (source.rpartition("/")[2] if source in files.values() else "")
+
+
+def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> ModelManifest:
+    sample = read_sample(request.sample) if request.sample else {}
+    export = with_table_initialisers(
+        settle_ends(read_export(path, request.signature, scratch), request, sample)
+    )
+    with closing(Reference(export)) as reference:
+        plan = make_plan(export, reference)
+        easyrec = (path / "assets" / "pipeline.config").exists()
+        manifest = write_layer(plan.graph, plan.code, folder, easyrec=easyrec)
+        trials = Trials(plan.graph, reference)
+        verified_on = _collect(trials, request, sample, plan, manifest)
+        reference.close()
+        results = run_both_forms(folder, manifest, plan.code, [trial.feed for trial in trials.batches])
+        differences = [
+            _judge(plan, trial, forms, scratch) for trial, forms in zip(trials.batches, results, strict=True)
+        ]
+    return replace(
+        manifest,
+        source_digest=source_digest(path),
+        signature=export.signature,
+        verified_on=verified_on,
+        tolerance=TOLERANCE,
+        differences=tuple(differences),
+        notices=(*plan.notices, *trials.notices),
+    )
+
+
+def _collect(trials: Trials, request: Request, sample: Feed, plan: Plan, manifest: ModelManifest) -> str:
+    """Gather the batches, and say where they came from."""
+    if request.sample:
+        try:
+            trials.add_given(sample_feed(sample, plan.graph, request.sample))
+        except RejectedError as error:
+            raise UsageError(
+                f"TensorFlow cannot run the model on it: {error}.", file=request.sample
+            ) from error
+        return "the sample"
+    if request.rows and (feed := day_feed(request.rows, manifest.inputs)):
+        try:
+            trials.add_given(feed)
+        except RejectedError as error:
+            trials.notices.append(f"TensorFlow cannot run the model on the day's first rows: {error}.")
+        else:
+            return "the day's rows"
+    trials.add_generated()
+    return "generated inputs"
+
+
+def _judge(plan: Plan, trial: Trial, forms: dict[str, Outputs], scratch: Path) -> Difference:
+    for form, outputs in forms.items():
+        for name, expected in trial.expected.items():
+            if not agrees(outputs[name], expected):
+                raise ModelError(
+                    f"The converted model does not agree with TensorFlow on the batch of {trial.name}: "
+                    f"the {form}'s output {name!r} {mismatch(outputs[name], expected)}. "
+                    + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
+                    hint="No model was written.",
+                )
+    layer, predictor = (
+        max(largest_difference(outputs[name], expected) for name, expected in trial.expected.items())
+        for outputs in forms.values()
+    )
+    return Difference(trial.name, trial.rows, layer, predictor)

@@ -1,0 +1,34 @@
+"""What to convert, and what to check the result on."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+
+@dataclass(frozen=True)
+class DayRows:
+    """Data whose first good rows the conversion is verified on."""
+
+    schema: str
+    data: Sequence[str]
+    overrides: Mapping[str, str] = field(default_factory=dict)  # model input -> column
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    signature: str | None = None
+    # Keys of the signature, or tensors of the graph as `node`, `node:1` or `new_name=node:1`.
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)  # -1 or None where open
+    sample: str | None = None  # an .npz file with an array for each input
+    rows: DayRows | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Request":
+        fields = json.loads(text)
+        return cls(**fields | {"rows": fields["rows"] and DayRows(**fields["rows"])})

@@ -1,0 +1,68 @@
+"""Finding a TensorFlow model and telling whether it has changed, without importing TensorFlow."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from ctrprep import storage
+from ctrprep.errors import UsageError
+
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_KINDS = "Give a SavedModel folder, a folder of timestamped exports, a frozen .pb file or a .keras file."
+
+
+def resolve_source(path: str | os.PathLike[str]) -> str:
+    """The model that a path means: itself, or the newest of the timestamped exports in it."""
+    path = os.fspath(path)
+    folder, _, name = path.rpartition("/")
+    if not (names := storage.list_names(path)):
+        if storage.file_size(path) is None:
+            raise UsageError("There is no such model.", hint=_KINDS, file=path)
+        if not Path(path).is_dir():
+            return (folder or ".") if name in SAVED_MODEL_FILES else path
+    if _is_saved_model(names):
+        return path
+    for stamp in sorted(filter(str.isdecimal, names), key=int, reverse=True):
+        if _is_saved_model(storage.list_names(export := storage.join(path, stamp))):
+            return export
+    held = f" It holds: {', '.join(names[:10])}." if names else ""
+    raise UsageError(f"This folder is not a model.{held}", hint=_KINDS, file=path)
+
+
+def source_files(source: str) -> dict[str, str]:
+    """The paths of the files that a resolved source consists of, by their names within its folder."""
+    if _is_saved_model(storage.list_names(source)):
+        names = sorted(storage.file_sizes(source))
+        parts = (*SAVED_MODEL_FILES, "variables/", "assets/")
+        return {name: storage.join(source, name) for name in names if name.startswith(parts)}
+    folder, separator, own_name = source.rpartition("/")
+    files = {own_name: source}
+    if not own_name.endswith(".keras"):
+        # A frozen graph keeps only the names of its vocabulary files.
+        graph = storage.read_bytes(source)
+        for name in storage.list_names(folder + separator or "."):
+            beside = folder + separator + name
+            if (
+                "." in name
+                and os.fsencode(name) in graph
+                and not storage.list_names(beside)
+                and not Path(beside).is_dir()
+            ):
+                files[name] = beside
+    return files
+
+
+def source_digest(path: str | os.PathLike[str]) -> str:
+    """The SHA-256 of the model's contents, wherever it lies."""
+    total = hashlib.sha256()
+    for file_path in source_files(resolve_source(path)).values():
+        part = hashlib.sha256()
+        with storage.open_file(file_path) as file:
+            while chunk := file.read(1 << 22):
+                part.update(chunk)
+        total.update(part.digest())
+    return total.hexdigest()
+
+
+def _is_saved_model(names: list[str]) -> bool:
+    return any(name in names for name in SAVED_MODEL_FILES)

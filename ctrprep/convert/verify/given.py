@@ -1,0 +1,70 @@
+"""Real inputs to verify on: a sample file, or the first good rows of a day."""
+
+import io
+import zipfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+
+import numpy as np
+
+from ctrprep import storage
+from ctrprep.config.load import load_schema
+from ctrprep.convert.graph import Graph, compatible
+from ctrprep.convert.request import DayRows
+from ctrprep.data.block import ReadOptions
+from ctrprep.data.rows import SkippedRows, good_blocks
+from ctrprep.data.sources import find_files
+from ctrprep.data.splits import whole_files
+from ctrprep.errors import DataError, UsageError, suggest
+from ctrprep.model.binding import bind
+from ctrprep.model.manifest import ModelInput
+from ctrprep.model.values import Array, as_tensor, to_numpy
+
+_DAY_ROWS = 1001
+
+
+def read_sample(path: str) -> dict[str, Array]:
+    hint = "Write it with `np.savez(path, **inputs)`, with strings as fixed-width bytes or str."
+    if storage.file_size(path) is None:
+        raise UsageError("There is no such sample file.", hint=hint, file=path)
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(storage.read_bytes(path)), allow_pickle=False) as arrays:
+            return {name.removesuffix(":0"): np.asarray(arrays[name]) for name in arrays.files}
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise UsageError(
+            f"This is not an .npz file of plain arrays ({error}).", hint=hint, file=path
+        ) from error
+
+
+def sample_feed(sample: Mapping[str, Array], graph: Graph, path: str) -> dict[str, Array]:
+    for name in graph.needed_inputs:
+        if name not in sample:
+            raise UsageError(f"The sample has no array {name!r}.", hint=suggest(name, sample), file=path)
+    feed = {}
+    for name, value in graph.inputs.items():
+        if (array := sample.get(name)) is None:
+            continue
+        if (array.dtype.kind in "SU") != (value.dtype == "string") or not compatible(
+            array.shape, value.shape
+        ):
+            raise UsageError(
+                f"The sample's {name!r} is {array.dtype} {array.shape}; the model takes {value.dtype} {value.shape}.",
+                file=path,
+            )
+        feed[name] = to_numpy(as_tensor(array)) if value.dtype == "string" else array.astype(value.dtype)
+    return feed
+
+
+def day_feed(rows: DayRows, inputs: Sequence[ModelInput]) -> dict[str, Array] | None:
+    """None where no row can be read. The pre-check is the one to say what is wrong with the data."""
+    schema = load_schema(rows.schema)
+    binding = bind(inputs, schema, rows.overrides)
+    split = whole_files(find_files(rows.data, schema.layout, comma_lists=False).files)
+    blocks = good_blocks(schema, split, ReadOptions(raw_columns=binding.raw_columns), skipped=SkippedRows())
+    with closing(blocks), suppress(DataError):
+        for scanned in blocks:
+            if count := len(scanned.block.batch):
+                feed = {name: to_numpy(tensor) for name, tensor in binding.feed(scanned.block).items()}
+                is_by_row = all(len(array) == count for array in feed.values())
+                return {name: array[:_DAY_ROWS] for name, array in feed.items()} if is_by_row else feed
+    return None

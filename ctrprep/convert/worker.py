@@ -1,0 +1,35 @@
+"""The child process. It reads a request from its standard input, and leaves the model or an error in a folder."""
+
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+
+from ctrprep.convert.child import ERROR_FILE, MODEL_FOLDER
+from ctrprep.convert.request import Request
+from ctrprep.errors import CtrprepError, StorageError
+
+
+def main(workspace: Path) -> None:
+    request = Request.from_json(sys.stdin.readline())
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    from ctrprep.convert.pipeline import convert_into
+
+    try:
+        convert_into(request, workspace / MODEL_FOLDER, workspace)
+    except (CtrprepError, OSError) as failure:
+        error = failure if isinstance(failure, CtrprepError) else StorageError(str(failure))
+        (workspace / ERROR_FILE).write_text(json.dumps({"kind": type(error).__name__, "fields": vars(error)}))
+    # Unloading TensorFlow and Paddle takes a second, and may crash.
+    os._exit(0)
+
+
+def _end_with_parent() -> None:
+    """The parent holds the pipe open for as long as it lives."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Writing a cut graph out: the prelude, the generated code, the weights and the inference model."""

@@ -1,0 +1,57 @@
+import tensorflow as tf
+
+from tests.support.op_cases import Case, floats, i32, i64
+
+ROWS, TABLE = floats(5, 3), floats(7, 3)
+WITH_GAPS, UNSORTED, IDS = i32([1, 1, 1, 3, 4]), i64([3, 0, -1, 3, 0]), i32([6, 0, 6, 2, 1])
+
+
+def sparse(pool):
+    return lambda ids, segments: [pool(TABLE, ids, segments), pool(TABLE, ids, segments, num_segments=7)]
+
+
+def pooled_lookup(combiner, *, weighted):
+    def lookup(ids, weights):
+        places = tf.where(ids >= 0)
+        ids, weights = (
+            tf.SparseTensor(places, tf.gather_nd(x, places), tf.shape(ids, tf.int64)) for x in (ids, weights)
+        )
+        return tf.nn.embedding_lookup_sparse(tf.constant(TABLE), ids, weights if weighted else None, combiner)
+
+    return lookup
+
+
+CASES = [
+    *(
+        Case(kind, getattr(tf.math, f"segment_{kind}"), ROWS, WITH_GAPS)
+        for kind in ("sum", "mean", "max", "min")
+    ),
+    *(
+        Case(f"{kind}_integers", getattr(tf.math, f"segment_{kind}"), i64([-7, -3, 0, 2, -1]), WITH_GAPS)
+        for kind in ("sum", "mean", "max")
+    ),
+    *(
+        Case(f"unsorted_{kind}", getattr(tf.math, f"unsorted_segment_{kind}"), ROWS, UNSORTED, i32(5))
+        for kind in ("sum", "mean", "max", "min")
+    ),
+    Case(
+        "unsorted_matrix_of_ids",
+        lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 3),
+        floats(2, 2, 3),
+        i32([[0, 2], [2, -1]]),
+    ),
+    *(
+        Case(f"sparse_{kind}", sparse(getattr(tf.sparse, f"segment_{kind}")), IDS, WITH_GAPS)
+        for kind in ("sum", "mean", "sqrt_n")
+    ),
+    *(
+        Case(
+            f"lookup_{combiner}_{weighted}",
+            pooled_lookup(combiner, weighted=weighted),
+            i64([[6, 6, 1], [2, -1, -1]]),
+            floats(2, 3, low=0.5),
+        )
+        for combiner in ("sum", "mean", "sqrtn")
+        for weighted in (False, True)
+    ),
+]

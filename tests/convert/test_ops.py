@@ -1,0 +1,82 @@
+"""Every op against TensorFlow, in the Layer and in the predictor. The cases are the tables in op_cases/."""
+
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ctrprep.convert.lowering.registry import LOWERINGS
+from ctrprep.convert.passes.builder import EXPANSIONS
+from ctrprep.convert.plan import make_plan
+from ctrprep.convert.sources.export import Export
+from ctrprep.convert.sources.reference import Reference, with_table_initialisers
+from ctrprep.convert.verify.compare import run_both_forms
+from ctrprep.convert.writing.folder import write_layer
+from tests.support.op_cases import build_graph
+
+FAMILIES = {
+    path.stem: import_module(f"tests.convert.op_cases.{path.stem}").CASES
+    for path in sorted(Path(__file__).with_name("op_cases").glob("*.py"))
+}
+
+
+class Family:
+    def __init__(self, cases):
+        graph_def, self.feed, self.outputs = build_graph(cases)
+        inputs = {name: f"{name}:0" for name in self.feed}
+        outputs = {tensor: tensor for tensors in self.outputs.values() for tensor in tensors}
+        self.export = with_table_initialisers(Export(graph_def, Path(), inputs, outputs))
+        self.reference = Reference(self.export)
+        self.plan = make_plan(self.export, self.reference)
+
+    def run(self, folder):
+        manifest = write_layer(self.plan.graph, self.plan.code, folder)
+        return self.reference.run(self.feed), run_both_forms(folder, manifest, self.plan.code, [self.feed])[0]
+
+
+@cache
+def family(name):
+    return Family(FAMILIES[name])
+
+
+@pytest.fixture(scope="module")
+def results(request, tmp_path_factory):
+    return family(request.param), *family(request.param).run(tmp_path_factory.mktemp(request.param))
+
+
+@pytest.mark.parametrize(
+    ("results", "case"),
+    [
+        pytest.param(name, case, id=f"{name}-{case.name}")
+        for name, cases in FAMILIES.items()
+        for case in cases
+    ],
+    indirect=["results"],
+    scope="module",
+)
+def test_op_agrees_with_tensorflow(results, case):
+    converted, expected, forms = results
+    for form, outputs in forms.items():
+        for tensor in converted.outputs[case.name]:
+            actual, wanted, label = outputs[tensor], expected[tensor], f"{tensor} in the {form}"
+            if wanted.dtype.kind == "f":
+                np.testing.assert_allclose(
+                    actual, wanted, case.tolerance, case.tolerance, err_msg=label, strict=True
+                )
+            else:
+                np.testing.assert_array_equal(actual, wanted, err_msg=label, strict=True)
+
+
+def test_every_lowering_is_used_by_a_case():
+    lowered = {node.op for name in FAMILIES for node in family(name).plan.code.lowered}
+    assert sorted(LOWERINGS.keys() - lowered) == []
+
+
+def test_every_expansion_is_used_by_a_case():
+    exports = [family(name).export for name in FAMILIES]
+    nodes = [
+        node for each in exports for node in each.with_bodies(each.reached(each.outputs.values()).values())
+    ]
+    assert sorted(EXPANSIONS.keys() - {node.op for node in nodes}) == []
