@@ -15,7 +15,9 @@ def monitors(auc, copc=1.0):
 
 
 def past(auc, verdict="ready", accepted=False):
-    manifest = Manifest(job="j", day=date.min, verdict=verdict, monitors=monitors(auc), finished_at=datetime.now(UTC))
+    manifest = Manifest(
+        job="j", day=date.min, verdict=verdict, monitors=monitors(auc), finished_at=datetime.now(UTC)
+    )
     return manifest.summary().model_copy(update={"accepted": accepted})
 
 
@@ -27,7 +29,12 @@ DROP = Gates(max_auc_drop=0.02)
     [
         (Gates(), monitors(None, None), [], []),
         (Gates(min_auc=0.6, copc=(0.8, 1.25)), monitors(0.6, 1.25), [], []),
-        (Gates(min_auc=0.6, copc=(0.8, 1.25)), monitors(0.59, 0.79), [], ["auc_below_minimum", "copc_out_of_range"]),
+        (
+            Gates(min_auc=0.6, copc=(0.8, 1.25)),
+            monitors(0.59, 0.79),
+            [],
+            ["auc_below_minimum", "copc_out_of_range"],
+        ),
         (Gates(min_auc=0.0), monitors(None), [], ["gate_undefined"]),
         (Gates(copc=(0.8, 1.25)), monitors(0.7, None), [], ["gate_undefined"]),
         (Gates(min_auc=0.6), {}, [], ["gate_undefined"]),

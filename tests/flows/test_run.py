@@ -143,13 +143,19 @@ def test_a_logged_prediction_out_of_range_is_located(job, run):
     path = job.configure(split_mb=0.02).write("part.csv", lines)
     manifest = run(job, status=1)
     fault = manifest["findings"][0]
-    assert (fault["code"], fault["column"], statuses(manifest)["report"]) == ("rows_not_scored", "logged", "failed")
+    assert (fault["code"], fault["column"], statuses(manifest)["report"]) == (
+        "rows_not_scored",
+        "logged",
+        "failed",
+    )
     assert (fault["examples"][0]["file"], fault["examples"][0]["line"]) == (str(path), 2501)
 
 
 def test_a_slot_job_without_predictions_reports_label_rates(job, run):
     (job.folder / "slots.yaml").write_text("format: svm\nlabel: click\nslots: [{name: '7'}]\n")
-    job.configure(schema="slots.yaml", monitors=None).write("a.csv", ["1 5:7\n", "0 6:7\n", "0 7:7\n", "0 8:7\n"])
+    job.configure(schema="slots.yaml", monitors=None).write(
+        "a.csv", ["1 5:7\n", "0 6:7\n", "0 7:7\n", "0 8:7\n"]
+    )
     manifest = run(job)
     assert (manifest["label_rates"], manifest["monitors"]) == ({"click": 0.25}, {})
 

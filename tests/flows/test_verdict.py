@@ -19,9 +19,13 @@ def test_drift_blocks_until_it_is_accepted_and_then_is_normal(job, run, cli):
     run(job)
     job.deliver(NEXT_DAY, rows=1000)
     blocked = run(job, day=NEXT_DAY, status=1)
-    assert [finding["column"] for finding in blocked["findings"] if finding["severity"] == "error"] == ["rows"]
+    assert [finding["column"] for finding in blocked["findings"] if finding["severity"] == "error"] == [
+        "rows"
+    ]
 
-    accepted = cli("accept", job.path, "--day", NEXT_DAY, "--reason", "one region left", "--by", "ops", "--json").json
+    accepted = cli(
+        "accept", job.path, "--day", NEXT_DAY, "--reason", "one region left", "--by", "ops", "--json"
+    ).json
     assert (accepted["verdict"], codes(accepted), job.is_ready(NEXT_DAY)) == ("ready", [], True)
     assert (accepted["acceptance"]["by"], accepted["acceptance"]["reason"]) == ("ops", "one region left")
     assert set(codes(blocked)) <= set(codes(accepted, "warning"))
@@ -85,7 +89,9 @@ def test_finished_days_are_announced(job, run, cli, prefect, webhook):
     assert [(body["event"], body["repeat"]) for body in webhook.bodies] == expected[:1] + expected
     assert webhook.bodies[-1]["folder"] == str(job.output())
     eventually(lambda: len(events_of(prefect, "announced")) == 3)
-    assert [(event["event"], event["payload"]["repeat"]) for event in events_of(prefect, "announced")] == expected
+    assert [
+        (event["event"], event["payload"]["repeat"]) for event in events_of(prefect, "announced")
+    ] == expected
     assert refused.status == 0
     assert "The webhook answered 404" in refused.err
     assert "s3cret" not in refused.err + refused.out + json.dumps(job.manifest())

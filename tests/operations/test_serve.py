@@ -32,7 +32,9 @@ class Served:
         return self.api.get(f"/deployments/name/ctrprep/{name}").json()
 
     def runs(self, day):
-        return self.api.post("/flow_runs/filter", json={"flow_runs": {"name": {"any_": [f"sample {day}"]}}}).json()
+        return self.api.post(
+            "/flow_runs/filter", json={"flow_runs": {"name": {"any_": [f"sample {day}"]}}}
+        ).json()
 
     def finished_runs(self, day, count=1):
         def look():
@@ -54,7 +56,9 @@ def served(tmp_path_factory):
     env["PREFECT_HOME"] = str(folder / "prefect")
     log = folder / "log"
     with log.open("w") as file:
-        process = start_ctrprep("serve", job.path, nightly.path, "--port", port, env=env, stdout=file, stderr=file)
+        process = start_ctrprep(
+            "serve", job.path, nightly.path, "--port", port, env=env, stdout=file, stderr=file
+        )
     try:
         eventually(lambda: f"UI: http://127.0.0.1:{port}" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
@@ -98,7 +102,9 @@ def test_the_schedule_prepares_the_day_of_its_own_time_zone(served):
     soon = {"cron": f"{due.minute} {due.hour} {due.day} {due.month} * {due.second}", "timezone": ZONE}
     path = f"/deployments/{deployment['id']}"
     served.api.patch(f"{path}/schedules/{schedule['id']}", json={"schedule": soon}).raise_for_status()
-    served.api.post(f"{path}/schedule", json={"start_time": (due - timedelta(seconds=1)).isoformat(), "max_runs": 1}).raise_for_status()
+    served.api.post(
+        f"{path}/schedule", json={"start_time": (due - timedelta(seconds=1)).isoformat(), "max_runs": 1}
+    ).raise_for_status()
     eventually(lambda: served.nightly.is_ready(day))
     assert [path.name for path in (served.nightly.folder / "out").glob("2*")] == [str(day)]
 

@@ -76,7 +76,9 @@ def test_a_stage_is_reused_only_while_it_is_whole(output, damage):
 
 @pytest.mark.parametrize(("before", "after"), [("ready", "blocked"), ("blocked", "ready"), (None, "ready")])
 @pytest.mark.parametrize("writes", range(3))
-def test_the_marker_never_stands_beside_a_manifest_that_is_not_ready(output, monkeypatch, before, after, writes):
+def test_the_marker_never_stands_beside_a_manifest_that_is_not_ready(
+    output, monkeypatch, before, after, writes
+):
     if before:
         publish_day(output, TODAY, verdict=before)
     write, left = storage.write_atomically, iter(range(writes))
@@ -130,7 +132,11 @@ def test_prune_leaves_what_readers_and_resumed_runs_may_want(output):
     half_written = f"{data}/{key_of('x')}-0123abcd"
     storage.write_atomically(f"{half_written}/part", b"ro")
 
-    assert set(prune_output(output, 1, TODAY).orphans) == {long_replaced.folder, abandoned.folder, half_written}
+    assert set(prune_output(output, 1, TODAY).orphans) == {
+        long_replaced.folder,
+        abandoned.folder,
+        half_written,
+    }
     assert all(map(exists, (just_replaced, current, interrupted)))
     assert not exists(abandoned)
 

@@ -34,7 +34,10 @@ def log_lines(rows, seed):
     random = np.random.default_rng(seed)
     logged = random.uniform(0.02, 0.6, rows)
     columns = random.random(rows) < logged, random.integers(0, 50, rows), random.uniform(1, 9, rows), logged
-    return [f"{click:d},u{user},{price:.2f},{p:.4f}\n" for click, user, price, p in zip(*map(np.ndarray.tolist, columns), strict=True)]
+    return [
+        f"{click:d},u{user},{price:.2f},{p:.4f}\n"
+        for click, user, price, p in zip(*map(np.ndarray.tolist, columns), strict=True)
+    ]
 
 
 @dataclass
@@ -53,12 +56,20 @@ class SampleJob:
         return self.folder / "job.yaml"
 
     def configure(self, **settings):
-        usual = {"schema": "schema.config", "data": "logs/{day}/*.csv", "output": "out", "monitors": "monitors.yaml"}
+        usual = {
+            "schema": "schema.config",
+            "data": "logs/{day}/*.csv",
+            "output": "out",
+            "monitors": "monitors.yaml",
+        }
         self.path.write_text(yaml.safe_dump({"name": "sample", **usual, **settings}))
         return self
 
     def deliver(self, day=DAY, *, files=2, rows=500, seed=0, done=False):
-        paths = [self.write(f"part-{n}.csv", log_lines(rows, [day.toordinal(), n, seed]), day) for n in range(files)]
+        paths = [
+            self.write(f"part-{n}.csv", log_lines(rows, [day.toordinal(), n, seed]), day)
+            for n in range(files)
+        ]
         if done:
             self.write("_SUCCESS", [], day)
         return paths

@@ -1,0 +1,122 @@
+"""What whole commands cost: memory, the flow, many small files and start-up. Each gives rows of a table."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import criteo_data
+from benchmarks.measure import time_command
+from benchmarks.scoring import deepfm_folder
+
+Row = tuple[str, str, str]
+
+CTRPREP = ("-m", "ctrprep")
+DAY = "2024-01-01"
+
+
+def memory(folder: Path, scale: float) -> Iterator[Row]:
+    schema = _warmed_up(folder)
+    sizes = [_scaled(rows, scale) for rows in (500_000, 5_000_000)]
+    for rows in sizes:
+        criteo_data.write_rows(folder / f"{rows}.tsv", rows)
+    for command in ("check", "read"):
+        small, large = (_stage(command, schema, folder / f"{rows}.tsv")[1] for rows in sizes)
+        title = f"Peak memory of `{command}`, {sizes[0]:,} and {sizes[1]:,} rows"
+        yield title, f"{small:,.0f} and {large:,.0f} MB: {large / small:.2f} x", "under 1,000 MB; 1.3 x"
+
+
+def flow(folder: Path, scale: float) -> Iterator[Row]:
+    """With an EasyRec DeepFM to convert and score, and Prefect's embedded server."""
+    _warmed_up(folder)
+    sizes = [_scaled(rows, scale) for rows in (2_500_000, 5_000_000, 10_000_000)]
+    for rows in sizes if scale >= 0.1 else sizes[-1:]:
+        data = _write_files(folder / "logs", 20, rows)
+        seconds, peak_mb, manifest = _run_flow(folder, data, model=str(deepfm_folder() / "saved_model"))
+        work = {name: stage["seconds"] for name, stage in manifest["stages"].items()}
+        shares = ", ".join(f"{name} {part / sum(work.values()):.0%}" for name, part in work.items())
+        measured = f"{seconds:.0f} s, {peak_mb:,.0f} MB; {shares}"
+        yield f"The whole flow on {rows:,} rows", measured, "under 3,000 MB; linear"
+
+
+def small_files(folder: Path, scale: float) -> Iterator[Row]:
+    schema = _warmed_up(folder)
+    rows, count = _scaled(5_000_000, scale), max(40, int(5_000 * scale))
+    few, many = (_write_files(folder / str(files), files, rows) for files in (20, count))
+    timers = {
+        "`check`": lambda data: _stage("check", schema, data)[0],
+        "`read`": lambda data: _stage("read", schema, data)[0],
+    }
+    if scale >= 0.1:
+        timers["The flow"] = lambda data: _run_flow(folder, data)[0]
+    for title, timer in timers.items():
+        timer(few)
+        of_few, of_many = timer(few), timer(many)
+        measured = f"{of_many:.1f} s against {of_few:.1f} s: {of_many / of_few:.2f} x"
+        yield f"{title} on {rows:,} rows in {count:,} files, against 20", measured, "2 x"
+
+
+def start_up(folder: Path, scale: float) -> Iterator[Row]:
+    schema = _warmed_up(folder)
+    check = (*CTRPREP, "check", schema, folder / "small.tsv")
+    repeats = 7 if scale >= 0.1 else 1
+    imports = _best_seconds(repeats, "-c", "import numba, pyarrow")
+    for title, command in (("`--help`", (*CTRPREP, "--help")), ("`check` of 1,000 rows", check)):
+        seconds = _best_seconds(repeats, *command)
+        measured = f"{seconds:.2f} s against {imports:.2f} s: {seconds / imports:.2f} x"
+        yield f"{title}, against importing Numba and pyarrow", measured, "2 x"
+    if scale >= 0.1:
+        seconds, _ = time_command(*check, env={**os.environ, "CTRPREP_CACHE_DIR": str(folder / "cache")})
+        yield "The same `check` with no kernel compiled yet", f"{seconds:.0f} s", "-"
+
+
+COSTS = {"memory": memory, "flow": flow, "small-files": small_files, "start-up": start_up}
+
+
+def _scaled(rows: int, scale: float) -> int:
+    return max(rows // 1000, int(rows * scale))
+
+
+def _warmed_up(folder: Path) -> Path:
+    """The schema's path, once the kernels that it needs are in the cache."""
+    criteo_data.write_config(folder / "criteo.config")
+    criteo_data.write_rows(folder / "small.tsv", 1000)
+    for command in ("check", "read"):
+        _stage(command, folder / "criteo.config", folder / "small.tsv")
+    return folder / "criteo.config"
+
+
+def _write_files(folder: Path, count: int, rows: int) -> Path:
+    folder.mkdir(exist_ok=True)
+    for index in range(count):
+        criteo_data.write_rows(folder / f"part-{index:05}.tsv", rows // count, seed=index)
+    os.sync()
+    return folder
+
+
+def _stage(command: str, schema: Path, data: Path) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory(dir=schema.parent) as out:
+        return time_command(*CTRPREP, command, schema, data, *(("--out", out) if command == "read" else ()))
+
+
+def _run_flow(folder: Path, data: Path, **settings: str) -> tuple[float, float, dict]:
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    env["PREFECT_HOME"] = str(folder / "prefect")
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        job = {"schema": "criteo.config", "data": str(data), "output": out, **settings}
+        (folder / "job.yaml").write_text(json.dumps(job))
+        seconds, peak_mb = time_command(*CTRPREP, "run", folder / "job.yaml", "--day", DAY, env=env)
+        return seconds, peak_mb, json.loads(Path(out, DAY, "manifest.json").read_text())
+
+
+def _best_seconds(repeats: int, *arguments: object) -> float:
+    def once() -> float:
+        started = time.perf_counter()
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    return min(once() for _ in range(repeats))
