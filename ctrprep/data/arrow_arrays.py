@@ -1,10 +1,13 @@
 """Between NumPy and Arrow arrays without copying. pyarrow's own conversions would import pandas."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+_arrow_type = cache(pa.from_numpy_dtype)
 
 
 def to_arrow(values: NDArray[Any], validity: NDArray[np.uint8] | None = None) -> Any:
@@ -12,7 +15,7 @@ def to_arrow(values: NDArray[Any], validity: NDArray[np.uint8] | None = None) ->
     is_boolean = values.dtype == bool
     content = np.packbits(values, bitorder="little") if is_boolean else np.ascontiguousarray(values)
     buffers = [None if validity is None else pa.py_buffer(validity), pa.py_buffer(content)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
+    return pa.Array.from_buffers(_arrow_type(values.dtype), values.size, buffers)
 
 
 def empty_record_batch(schema: Any) -> Any:

@@ -1,7 +1,7 @@
 """Encoded rows, as trainers get them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ Offsets = NDArray[np.int64]
 Selection = slice | NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Column:
     """Dense `[rows, dim]` values, or ragged ones of which row `i` owns `values[lod[i]:lod[i + 1]]`."""
 
@@ -25,6 +25,16 @@ class Column:
     lod: Offsets | None = None
     weights: NDArray[np.float32] | None = None  # one per id
     inner_lod: Offsets | None = None  # if set, `lod` counts steps and this gives each step's ids
+
+    def __init__(
+        self,
+        values: NDArray[Any],
+        lod: Offsets | None = None,
+        weights: NDArray[np.float32] | None = None,
+        inner_lod: Offsets | None = None,
+    ) -> None:
+        # One is made per column and batch, and a frozen dataclass's own constructor takes twice as long.
+        self.__dict__.update(values=values, lod=lod, weights=weights, inner_lod=inner_lod)
 
     @property
     def rows(self) -> int:
@@ -67,13 +77,14 @@ class Batch:
         """The rows of one or more batches that have the same columns."""
         if len(batches) == 1:
             return batches[0]
-        columns = {name: _concat([batch[name] for batch in batches]) for name in batches[0]}
+        joined: dict[tuple[int, ...], Offsets] = {}
+        columns = {name: _concat([batch.columns[name] for batch in batches], joined) for name in batches[0]}
         return Batch(columns, sum(map(len, batches)))
 
     def widened(self) -> "Batch":
         """With every integer as int64. Ids are kept narrower until they are handed to a user."""
         narrow = {
-            name: replace(column, values=column.values.astype(np.int64))
+            name: Column(column.values.astype(np.int64), column.lod, column.weights, column.inner_lod)
             for name, column in self.columns.items()
             if column.values.dtype.kind == "i" and column.values.itemsize < 8
         }
@@ -139,7 +150,7 @@ def _select_lod(lod: Offsets, rows: Selection) -> tuple[Offsets, Selection]:
     """The offsets of the selected rows, and the items that those rows own."""
     if isinstance(rows, slice):
         bounds = lod[rows.start : rows.stop + 1]
-        return bounds - bounds[0], slice(bounds[0], bounds[-1])
+        return bounds - bounds[0], slice(bounds.item(0), bounds.item(-1))
     lod = np.require(lod, np.int64, "CW")
     taken = np.empty(len(rows) + 1, np.int64)
     _take_offsets(lod, rows, taken)
@@ -165,19 +176,23 @@ def _list_items(lod: Offsets, rows: NDArray[np.int64], items: NDArray[np.int64])
             count += 1
 
 
-def _concat(columns: list[Column]) -> Column:
-    weights = [column.weights for column in columns if column.weights is not None]
-    return Column(
-        np.concatenate([column.values for column in columns]),
-        _concat_lods([column.lod for column in columns if column.lod is not None]),
-        np.concatenate(weights) if weights else None,
-        _concat_lods([column.inner_lod for column in columns if column.inner_lod is not None]),
-    )
+def _concat(columns: list[Column], joined: dict[tuple[int, ...], Offsets]) -> Column:
+    """`joined` remembers the lods that have been joined, for the other columns that share them."""
+    first = columns[0]
+    lod = weights = inner_lod = None
+    if first.lod is not None:
+        key = tuple([id(column.lod) for column in columns])
+        if key not in joined:
+            joined[key] = _concat_lods([column.lod for column in columns])
+        lod = joined[key]
+    if first.weights is not None:
+        weights = np.concatenate([np.asarray(column.weights) for column in columns])
+    if first.inner_lod is not None:
+        inner_lod = _concat_lods([column.inner_lod for column in columns])
+    return Column(np.concatenate([column.values for column in columns]), lod, weights, inner_lod)
 
 
-def _concat_lods(lods: list[Offsets]) -> Offsets | None:
-    if not lods:
-        return None
+def _concat_lods(lods: list[Any]) -> Offsets:
     shifted, total = [lods[0]], lods[0][-1]
     for lod in lods[1:]:
         shifted.append(lod[1:] + total)

@@ -24,6 +24,8 @@ MAX_LINE_BYTES = 16 * 2**20  # with its line feed
 _HEAD_BYTES = 64 * 1024  # what a file is judged by
 _SLACK = 32 * 1024  # read past a chunk's planned end, where its last line most likely ends
 _LINE_FEED = 10
+_NEXT_LINE_FEED = re.compile(rb"\n")
+_WHOLE_LINES = re.compile(rb".*\n", re.DOTALL)  # it matches backwards from the end, so it is quick
 _UTF16_WITHOUT_BOM = re.compile(rb"([^\0]\0){4}|(\0[^\0]){4}")
 
 BYTE_ORDER_MARK = Rule(
@@ -86,8 +88,7 @@ class _Cutter:
 
     def parts(self, layout: LineFormat, block_bytes: int) -> Iterator[Part]:
         window = self.window
-        window.fill(_HEAD_BYTES)
-        head = bytes(window.data[: min(window.size, _HEAD_BYTES)])
+        head = window.head(_HEAD_BYTES)
         if rule := _unreadable(head):
             if self.is_first:
                 self.ledger.fault_of_file(rule)
@@ -132,7 +133,8 @@ class _Cutter:
             window.fill(wanted + _SLACK)
             if not window.size:
                 break
-            last_start = window.data.rfind(_LINE_FEED, 0, min(wanted, window.size) - 1) + 1
+            earlier_lines = _WHOLE_LINES.match(window.data.data, 0, min(wanted, window.size) - 1)
+            last_start = earlier_lines.end() if earlier_lines else 0
             if size := self._line_end(last_start) or last_start:
                 yield self._part(size, header)
                 continue
@@ -159,14 +161,14 @@ class _Cutter:
     def _line_end(self, start: int) -> int | None:
         """Where the line after this one would start. None if this one is too long, or cut off."""
         window, limit = self.window, start + MAX_LINE_BYTES
-        while (found := window.data.find(_LINE_FEED, start, min(window.size, limit))) < 0:
+        while not (found := _NEXT_LINE_FEED.search(window.data.data, start, min(window.size, limit))):
             if window.size >= limit or window.trouble:
                 return None
             if window.at_end:
                 window.data[window.size] = _LINE_FEED
                 window.size += 1
             window.fill(min(2 * window.size + _SLACK, limit))
-        return found + 1
+        return found.end()
 
     def _why_unended(self) -> Rule:
         trouble = self.window.trouble
@@ -174,12 +176,12 @@ class _Cutter:
 
     def _skip_line(self) -> None:
         window = self.window
-        while (found := window.data.find(_LINE_FEED, 0, window.size)) < 0:
+        while not (found := _NEXT_LINE_FEED.search(window.data.data, 0, window.size)):
             window.take(window.size)
             if window.at_end or window.offset >= self.end:
                 return
             window.fill(_HEAD_BYTES)
-        window.take(found + 1)
+        window.take(found.end())
 
 
 def _unreadable(head: bytes) -> Rule | None:

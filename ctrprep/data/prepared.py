@@ -1,6 +1,7 @@
 """Writes a split's good rows as one prepared file."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
 from ctrprep.errors import UsageError, suggest
 from ctrprep.storage import is_url, join, make_folder, open_file, remove, storage_errors
+
+_WRITE_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,19 @@ def write_split(
     with storage_errors(path), closing(blocks):
         make_folder(folder)
         try:
-            with open_file(path, "wb") if is_url(path) else pa.OSFile(path, "wb") as sink:
+            with _create(path) as sink:
                 rows = _WRITERS[file_format](sink, maker.schema, _record_batches(blocks, inspect))
         except BaseException:
             remove(path)  # its writer has closed it, so it would look whole
             raise
     return PreparedPart((name,), rows, maker.describe())
+
+
+def _create(path: str) -> Any:
+    if is_url(path):
+        return open_file(path, "wb")
+    # Arrow writes each buffer by itself, and many are small.
+    return pa.BufferedOutputStream(pa.OSFile(os.fsencode(path), "wb"), _WRITE_BYTES)
 
 
 def _record_batches(blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None) -> Iterator[Any]:

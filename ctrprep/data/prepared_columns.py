@@ -14,7 +14,6 @@ from ctrprep.data.batch import Batch, Column, Offsets
 from ctrprep.data.block import Block
 from ctrprep.data.kept import kept_name
 from ctrprep.data.text import Text, offsets_of
-from ctrprep.jit import kernel
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"ctrprep.format_version"
@@ -94,25 +93,11 @@ def _dense(values: NDArray[Any]) -> Any:
 
 
 def _single_ids(ids: NDArray[Any], lod: Offsets) -> Any:
-    rows = len(lod) - 1
-    if len(ids) == rows:
+    if len(ids) == len(lod) - 1:
         return to_arrow(ids)
-    spread, validity = np.zeros(rows, ids.dtype), np.zeros((rows + 7) // 8, np.uint8)
-    if len(ids):
-        _spread(np.ascontiguousarray(ids), lod, spread, validity)
-    return to_arrow(spread, validity)
-
-
-@kernel
-def _spread(ids: NDArray[Any], lod: Offsets, spread: NDArray[Any], validity: NDArray[np.uint8]) -> None:
-    # Without a branch, because which rows lack an id cannot be predicted.
-    for first in range(0, len(spread), 8):
-        bits = 0
-        for row in range(first, min(first + 8, len(spread))):
-            count = lod[row + 1] - lod[row]
-            spread[row] = ids[min(lod[row], len(ids) - 1)] * count
-            bits |= count << (row - first)
-        validity[first // 8] = bits
+    # A row without an id gets a neighbour's, which its null hides.
+    spread = ids.take(lod[:-1], mode="clip") if len(ids) else np.zeros(len(lod) - 1, ids.dtype)
+    return to_arrow(spread, np.packbits(lod[1:] != lod[:-1], bitorder="little"))
 
 
 def _ragged(column: Column) -> Any:

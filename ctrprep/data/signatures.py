@@ -11,7 +11,7 @@ _KINDS = (
     (rb"ARROW1\0\0", "an Arrow file", "If it is prepared data, keep the output out of the data folder."),
     (rb"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save the sheet as CSV."),
     (rb"\xd0\xcf\x11\xe0\xa1\xb1", "an Excel workbook", "Save the sheet as CSV."),
-    (rb".{257}ustar(\x0000|  \0)", "a tar archive", "Unpack it, and give the files inside."),
+    (rb".{257}ustar(?:\x0000|  \0)", "a tar archive", "Unpack it, and give the files inside."),
     (rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd", "compressed twice", "Unpack it once."),
     (rb"BZh[1-9]1AY&SY", "compressed with bzip2", _UNPACK),
     (rb"\xfd7zXZ\0", "compressed with xz", _UNPACK),
@@ -25,19 +25,13 @@ _KINDS = (
         "Set input_type to TFRecordInput, or leave the file out.",
     ),
 )
-_RULES = [
-    (
-        re.compile(signature, re.DOTALL),
-        Rule(
-            "wrong_file_format",
-            Effect.BLOCK,
-            f"The file is {kind}, which the schema does not describe.",
-            hint,
-        ),
-    )
-    for signature, kind, hint in _KINDS
-]
+_SIGNATURE = re.compile(b"|".join(b"(%b)" % signature for signature, _, _ in _KINDS), re.DOTALL)
 
 
 def foreign_file(head: bytes) -> Rule | None:
-    return next((rule for signature, rule in _RULES if signature.match(head)), None)
+    if not (found := _SIGNATURE.match(head)):
+        return None
+    _, kind, hint = _KINDS[(found.lastindex or 0) - 1]
+    return Rule(
+        "wrong_file_format", Effect.BLOCK, f"The file is {kind}, which the schema does not describe.", hint
+    )

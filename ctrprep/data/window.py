@@ -17,7 +17,7 @@ class Window:
     """`data[:size]` has been read and not yet taken. It begins `offset` bytes into the content."""
 
     def __init__(self, file: SourceFile, stored: IO[bytes], compression: Compression | None) -> None:
-        self.data = bytearray(_SPARE)
+        self.data = np.empty(_SPARE, np.uint8)
         self.size = 0
         self.offset = 0
         self.at_end = False  # nothing follows `data[:size]`
@@ -33,6 +33,11 @@ class Window:
         """About how far into the stored file the taken bytes reach."""
         return int(self._stored.tell()) if self.compressed else self.offset
 
+    def head(self, size: int) -> bytes:
+        """The window's first bytes, `size` of them if the content has as many."""
+        self.fill(size)
+        return self.data[: min(self.size, size)].tobytes()
+
     def fill(self, size: int) -> None:
         """Read on until the window holds `size` bytes or the content ends."""
         if self.size >= size or self.at_end:
@@ -45,10 +50,10 @@ class Window:
     def take(self, size: int) -> NDArray[np.uint8]:
         """Hand over an array that begins with the first `size` bytes, and has at least PADDING more."""
         taken = self.data
-        self.data = taken[size:]
+        self.data = taken[size:].copy()
         self.size -= size
         self.offset += size
-        return np.frombuffer(taken, np.uint8)
+        return taken
 
     def move_to(self, offset: int) -> None:
         """Only for a plain file."""
@@ -58,22 +63,21 @@ class Window:
     def _read(self, size: int) -> None:
         left = self._file_size - self.offset
         size = max(min(size, left), self.size)
-        data = bytearray(size + _SPARE)
-        with memoryview(data) as view:
-            view[: self.size] = memoryview(self.data)[: self.size]
-            while self.size < size and (count := self._stored.readinto(view[self.size : size])):
-                self.size += count
+        data = np.empty(size + _SPARE, np.uint8)
+        data[: self.size] = self.data[: self.size]
+        while self.size < size and (count := self._stored.readinto(data[self.size : size].data)):
+            self.size += count
         self.data = data
         self.at_end = self.size < size or size >= left
 
     def _unpack(self, size: int) -> None:
-        steps: list[bytes | memoryview] = [memoryview(self.data)[: self.size]]
+        steps = [self.data[: self.size]]
         try:
             while self.size < size:
-                steps.append(next(self._steps))
+                steps.append(np.frombuffer(next(self._steps), np.uint8))
                 self.size += len(steps[-1])
         except StopIteration:
             self.at_end = True
         except BrokenStream as broken:
             self.at_end, self.trouble = True, broken.rule
-        self.data = bytearray().join([*steps, bytes(_SPARE)])
+        self.data = np.concatenate([*steps, np.empty(_SPARE, np.uint8)])

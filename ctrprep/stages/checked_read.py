@@ -111,5 +111,5 @@ def _manifest(day: DayCheck, parts: list[PreparedPart]) -> dict[str, Any]:
         "files": [name for part in parts if part.rows for name in part.files],
         "rejected": [_REJECTED] if parts and day.bad_rows else [],
         "columns": parts[0].columns if parts else [],
-        "inputs": [{"path": file.path, "rows": file.rows, "bad_rows": file.bad_rows} for file in day.files],
+        "inputs": [file.path for file in day.files],
     }

@@ -72,13 +72,13 @@ def join_records(parts: Sequence[Text]) -> Text:
 def _compression(stored: IO[bytes]) -> Compression | None:
     head = stored.read(_HEADER_BYTES)
     # The length of a first record can look like any magic number, but its checksum settles the matter.
-    if len(head) == _HEADER_BYTES and _walk(bytearray(head), len(head), 1)[2] > 0:
+    if len(head) == _HEADER_BYTES and _walk(np.frombuffer(head, np.uint8).copy(), len(head), 1)[2] > 0:
         return None
     return compression_of(head) or (Compression.ZLIB if has_zlib_header(head) else None)
 
 
 def _parts(window: Window, ledger: Ledger, block_bytes: int, cells_per_record: int) -> Iterator[Part]:
-    needed = _HEAD_BYTES
+    needed = _HEADER_BYTES
     while True:
         window.fill(max(needed, block_bytes))
         # Even an empty record costs a cell for each field.
@@ -103,16 +103,15 @@ def _why_stopped(window: Window, status: int) -> Rule | None:
     if status == _TOO_LONG:
         return TOO_LONG
     if status == _BAD_LENGTH and not window.offset:
-        window.fill(_HEAD_BYTES)
-        return foreign_file(bytes(window.data[:_HEAD_BYTES])) or NOT_TFRECORD
+        return foreign_file(window.head(_HEAD_BYTES)) or NOT_TFRECORD
     if status < 0:
         return BAD_CHECKSUM
     return window.trouble or (CUT_OFF if window.size else None)
 
 
-def _walk(data: bytearray, size: int, most: int) -> tuple[Positions, Positions, int]:
+def _walk(data: Bytes, size: int, most: int) -> tuple[Positions, Positions, int]:
     starts, ends = np.empty((2, min(most, size // _FRAME_BYTES + 1)), np.int32)
-    count, needed = _find_records(np.frombuffer(data, np.uint8), size, starts, ends)
+    count, needed = _find_records(data, size, starts, ends)
     return starts[:count], ends[:count], needed
 
 
