@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch, Column
 from ctrprep.data.block import Block, LineChunk, RawColumn
-from ctrprep.data.faults import Fault
+from ctrprep.data.faults import Fault, shorten
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
 from ctrprep.data.formats.slots.names import name_table
@@ -155,7 +155,7 @@ class SlotParser:
             index, problem = divmod(int(keys[group[0]]), len(Problem))
             part = self._parts[index] if index < len(self._parts) else None
             group = group[np.diff(lines[group], prepend=-1) > 0]
-            values = tuple(_excerpt(data, cell["start"], cell["end"]) for cell in cells[group[:MAX_EXAMPLES]])
+            values = tuple(shorten(data[cell["start"] : cell["end"]].data) for cell in cells[group[:MAX_EXAMPLES]])
             yield Fault(rule_for(Problem(problem), part), part.name if part else None, lines[group], values)
 
 
@@ -169,7 +169,3 @@ def _lines(chunk: LineChunk) -> tuple[Text, int]:
 
 def _first_values(column: Column) -> NDArray[np.generic]:
     return column.values[:, 0] if column.lod is None else column.values[column.lod[:-1]]
-
-
-def _excerpt(data: Bytes, start: int, end: int) -> str:
-    return data[start : min(end, start + 80)].tobytes().decode(errors="replace")

@@ -148,18 +148,18 @@ def _named_cells(line: Line, grammar: Grammar, parts: Records, entries: Records,
     name_first = grammar.syntax == Syntax.NAME_FIRST
     while end < line.end:
         start, end = next_token(data, end)
-        colon, has_more = find_byte(data, start, end, _COLON)
+        colon = find_byte(data, start, end, _COLON)
         name_start, name_end = (start, colon) if name_first else (colon + 1, end)
-        if colon == end or name_start == name_end or (has_more and not name_first):
-            if start == end or grammar.skips_stray_tokens:
-                continue
-            return _unsound(line, grammar.whole_line, Problem.STRAY_TOKEN, start, end)
-        part = find_part(entries, spellings, data, name_start, name_end)
+        is_pair = colon < end and name_start < name_end
+        part = find_part(entries, spellings, data, name_start, name_end) if is_pair else UNKNOWN
         if part != UNKNOWN:
             rank = signed(line.counts[Word(part)])
             line.counts[Word(part)] = rank + 1
             value_start, value_end = (colon + 1, end) if name_first else (start, colon)
             listed = _take(line, listed, parts, part, rank, value_start, value_end)
+        elif start < end and not grammar.skips_stray_tokens:
+            if not is_pair or find_byte(data, name_start, name_end, _COLON) < name_end:
+                return _unsound(line, grammar.whole_line, Problem.STRAY_TOKEN, start, end)
     return listed
 
 
@@ -177,7 +177,7 @@ def _field_cells(line: Line, grammar: Grammar, parts: Records) -> int:
             return _unsound(line, part, Problem.CUT_SHORT, line.start, line.end)
         start, rank = field_start, 0
         while start < end:
-            comma, _ = find_byte(line.data, start, end, _COMMA)
+            comma = find_byte(line.data, start, end, _COMMA)
             if comma > start or parts[part].kind != Kind.IDS:
                 listed = _take(line, listed, parts, part, rank, start, comma)
                 rank += 1

@@ -61,13 +61,13 @@ def _is_blank(byte: int) -> bool:
 
 
 @inline
-def find_byte(data: Bytes, start: int, end: int, byte: int) -> tuple[int, bool]:
-    """Where a byte first occurs in a range, else its end; and whether it occurs again soon after."""
+def find_byte(data: Bytes, start: int, end: int, byte: int) -> int:
+    """Where a byte first occurs in a range, else its end."""
     while True:
-        matches = match_mask(data, start, byte) & low_bits(end - start) & ~_BEYOND_STEP
-        if matches or end - start <= _STEP:
-            return min(start + trailing_zeros(matches), end), bool(clear_lowest_bit(matches))
-        start += _STEP
+        offset = trailing_zeros(match_mask(data, start, byte) | _BEYOND_STEP)
+        start += offset
+        if offset < _STEP or start >= end:
+            return min(start, end)
 
 
 @inline
