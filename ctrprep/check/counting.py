@@ -53,7 +53,9 @@ def count_text(
 
 
 @kernel
-def count_words(words: Words, counts: Words, marks: Words, ballots: Words, vote_every: int, bins: Words) -> None:
+def count_words(
+    words: Words, counts: Words, marks: Words, ballots: Words, vote_every: int, bins: Words
+) -> None:
     """The words are integers, or float64 if there are `bins` to sort them into."""
     _count(words, counts, marks)
     for row in range(0, len(words), vote_every):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ctrprep.check.diagnosis import Diagnosis
 from ctrprep.check.files import FileCheck
@@ -19,6 +19,7 @@ class _Group:
     is_error: bool
     count: int = 0
     examples: list[Example] = field(default_factory=list)
+    explained: list[Example] = field(default_factory=list)
 
 
 class FaultGroups:
@@ -54,7 +55,7 @@ class FaultGroups:
                 rule.hint,
                 column,
                 group.count,
-                self._first(group.examples),
+                self._examples(group),
             )
             for (rule, column), group in self._groups.items()
             if group.count and rule.code != _UNDER_HEADER_FAULT
@@ -79,16 +80,24 @@ class FaultGroups:
             self.unreadable_paths.add(fault.path)
         if fault.rule.effect != Effect.REJECT and fault.rule.code != _HEADER_FAULT:
             causes = ()
-        if any(cause.whole_file for cause in causes):
-            return
         count = sum(counted.count for counted in counts)
         examples = self._first(self._example(seen) for counted in counts for seen in counted.sightings)
         if examples[0].line is None:  # each piece of a file repeats the faults of the whole
             count, examples = 1, examples[:1]
-        unexplained = [example for example in examples if all(example.line != cause.line for cause in causes)]
         group = self._groups.setdefault((fault.rule, fault.column), _Group(fault.is_error))
-        group.count += count - len(examples) + len(unexplained)
-        group.examples += unexplained
+        if any(cause.whole_file for cause in causes):
+            group.explained += examples
+            return
+        lines = [cause.line for cause in causes]
+        group.count += count - sum(example.line in lines for example in examples)
+        for example in examples:
+            (group.explained if example.line in lines else group.examples).append(example)
+
+    def _examples(self, group: _Group) -> tuple[Example, ...]:
+        """Parsers quote only the first few values of a block, so a later one would depend on the blocks."""
+        quoted = self._first(group.explained + group.examples)
+        examples = self._first(group.examples)
+        return tuple(example if example in quoted else replace(example, value=None) for example in examples)
 
     def _example(self, seen: Sighting) -> Example:
         first_line = self._files[seen.path].first_lines[seen.piece_start]
