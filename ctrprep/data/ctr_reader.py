@@ -9,6 +9,8 @@ from functools import partial
 from itertools import repeat, takewhile
 from numbers import Integral
 
+import numpy as np
+
 from ctrprep.config.schema import FileFormat, Layout, Schema
 from ctrprep.data.batch import Column, rebatch
 from ctrprep.data.block import Block, LineChunk
@@ -127,6 +129,9 @@ class _Reading:
 
     def _parse(self, chunk: LineChunk) -> Block:
         block = self._parser(chunk)
+        if self._schema.layout.format == FileFormat.SVM:
+            labels = block.batch[self._outputs[-1]].values
+            np.clip(labels, 0, 1, out=labels)
         return replace(block, faults=tuple(map(_without_padding, block.faults)))
 
 

@@ -143,4 +143,9 @@ def _label(label, cell):
 def _logkey(key):
     require(re.fullmatch(rb"[0-9a-fA-F]{32}", key))
     search_id = int.from_bytes(bytes.fromhex(key[16:].decode()), "big", signed=True)
-    return {"ins_id": key, "cmatch": [int(key[11:14], 16)], "rank": [int(key[14:16], 16)], "search_id": search_id}
+    return {
+        "ins_id": key,
+        "cmatch": [int(key[11:14], 16)],
+        "rank": [int(key[14:16], 16)],
+        "search_id": search_id,
+    }

@@ -11,7 +11,18 @@ from ctrprep.data.text import PADDING
 
 FORMATS = ("svm", "ctr_csv", "slot_feasign", "feasign_slot", "multislot")
 
-_NAMES = ("1", "01", "10", "6002", "12345678", "123456789", "dense_feature", "dense_featurf", "用户", "n" * 70)
+_NAMES = (
+    "1",
+    "01",
+    "10",
+    "6002",
+    "12345678",
+    "123456789",
+    "dense_feature",
+    "dense_featurf",
+    "用户",
+    "n" * 70,
+)
 _EDGE_IDS = (0, 10**8 - 1, 10**8, 10**16 - 1, 10**16, 2**63 - 1, 2**63, 2**64 // 10**8 * 10**8, 2**64 - 1)
 _ODD_CELLS = (
     *(b"NULL", rb"\N", b"3.0", b"+7", b"-1", b"1e3", b"nan", b"inf", b"1e39", b"12x", b"0.5", b"0", b"2"),
@@ -76,7 +87,9 @@ def random_line(random, schema):
 
 def _values(random, slot):
     if slot.dense:
-        return [f"{random.gauss(0, 9):.{random.randint(0, 12)}{random.choice('fe')}}" for _ in range(slot.dim)]
+        return [
+            f"{random.gauss(0, 9):.{random.randint(0, 12)}{random.choice('fe')}}" for _ in range(slot.dim)
+        ]
     count = 1 if len(slot.name) % 2 else random.choice([1, 1, 2, 12])
     return [
         str(random.choice(_EDGE_IDS) if random.random() < 0.1 else random.getrandbits(random.randint(1, 64)))

@@ -44,7 +44,9 @@ def assert_agrees(random, schema, content, strict=False):
     assert block.rejected_text.to_list() == [lines[number] for number in rejected]
     assert (block.lines, len(block.batch), block.rejected_lines.tolist()) == (len(lines), len(rows), rejected)
     columns = {name: rows_of(block.batch[name]) for name in block.batch}
-    columns |= {name: raw.tolist() if name == "search_id" else raw.to_list() for name, raw in block.raw.items()}
+    columns |= {
+        name: raw.tolist() if name == "search_id" else raw.to_list() for name, raw in block.raw.items()
+    }
     assert [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)] == rows
     assert block.empty_cells == empty_cells
     errors, reported = set(), set()
