@@ -118,7 +118,7 @@ def _names(value: Value) -> list[str]:
     text = f"[{value.items()[0].text()}]" if value.is_list and len(value.items()) == 1 else value.text()
     match = _RANGE.fullmatch(text)
     if not match:
-        if "[" in text:
+        if re.search(r"\[ *[0-9]+[^0-9\]]+[0-9]+ *\]", text):
             raise value.error(f"{text!r} is not a range.", 'Write one as "[1-26]" or "slot_[1-26]".')
         return [text]
     head, first, last, tail = match.groups()

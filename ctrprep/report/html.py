@@ -60,6 +60,7 @@ def _environment() -> Environment:
         "share": show_share,
         "seconds": summary.show_seconds,
         "counted": summary.counted,
+        "change": summary.show_change,
         "outcome": summary.stage_outcome,
         "whole": "{:,}".format,
         "link": lambda path: "./" + quote(path, errors="surrogateescape"),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -41,7 +41,7 @@ class MonitorView:
 class ColumnView:
     summary: ColumnSummary
     status: str
-    comparisons: list[Comparison]  # the worst first
+    comparisons: list[Comparison]  # the most telling first
 
 
 def finding_groups(manifest: Manifest) -> list[list[Finding]]:
@@ -54,7 +54,9 @@ def finding_groups(manifest: Manifest) -> list[list[Finding]]:
 
 def tiles(manifest: Manifest) -> Iterator[Tile]:
     days = [*manifest.trend, manifest.summary()]
-    yield _tile("Rows", days, lambda day: day.rows, "{:,.0f}".format)
+    rows = _tile("Rows", days, lambda day: day.rows, "{:,.0f}".format)
+    expected = next((found.expected for found in manifest.drift if found.measure == "rows"), None)
+    yield rows if expected is None else replace(rows, note=f"{expected:,.0f} expected")
     share = show_share(manifest.bad_rows / manifest.rows) + " of rows" if manifest.bad_rows else ""
     yield Tile("Rejected", f"{manifest.bad_rows:,}", share, sparkline([day.bad_rows for day in days]))
     for label in list(manifest.label_rates)[:_MAX_LABEL_TILES]:
@@ -147,7 +149,7 @@ def _slice(column: str, values: list[dict[str, Any]], note: str | None) -> tuple
 def columns(manifest: Manifest) -> list[ColumnView]:
     """Those that drifted or have findings come first."""
     comparisons = defaultdict(list)
-    for comparison in sorted(manifest.drift, key=lambda found: _STATUS_ORDER.index(found.status)):
+    for comparison in sorted(manifest.drift, key=_most_telling_first):
         comparisons[comparison.column].append(comparison)
     severities = defaultdict(set)
     for finding in manifest.findings:
@@ -158,3 +160,13 @@ def columns(manifest: Manifest) -> list[ColumnView]:
         statuses = severities[column.name] | {comparison.status for comparison in own}
         views.append(ColumnView(column, min(statuses, key=_STATUS_ORDER.index, default="not_compared"), own))
     return sorted(views, key=lambda view: min(_STATUS_ORDER.index(view.status), _STATUS_ORDER.index("ok")))
+
+
+def _most_telling_first(comparison: Comparison) -> tuple[int, float]:
+    value, expected = comparison.value, comparison.expected
+    move = (
+        abs(value - expected) / max(abs(value), abs(expected))
+        if expected is not None and value != expected
+        else 0
+    )
+    return _STATUS_ORDER.index(comparison.status), -move

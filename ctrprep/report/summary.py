@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ctrprep.check.comparison import show_share
+from ctrprep.check.comparison import Comparison, show_amount, show_share
 from ctrprep.findings import Example
 from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 
@@ -11,8 +11,8 @@ UNDEFINED = "undefined"
 
 TITLES = {
     "auc": "AUC",
-    "uauc": "UAUC",
     "wuauc": "WUAUC",
+    "uauc": "UAUC",
     "gauc": "GAUC",
     "session_auc": "Session AUC",
     "copc": "COPC",
@@ -45,6 +45,13 @@ def show_figure(key: str, value: float | None) -> str:
     if key.endswith("_count"):
         return f"{value:,.0f}"
     return show_share(value) if key.endswith("_ctr") else f"{value:.4f}"
+
+
+def show_change(comparison: Comparison) -> str:
+    if not comparison.expected:
+        return ""
+    ratio = comparison.value / comparison.expected
+    return f"{show_amount(ratio)}x" if ratio >= 2 else f"{round(100 * ratio) - 100:+}%".replace("+0%", "0%")
 
 
 def show_seconds(seconds: float) -> str:

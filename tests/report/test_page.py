@@ -46,6 +46,8 @@ def test_the_page_in_a_browser(open_page, tmp_path):
     names = page.locator("#column-table tbody tr:visible td:first-child")
     assert names.count() == 500
     assert names.all_inner_texts()[:2] == [SHOWN, "column_499"]
+    drifted = page.locator("#column-table .compared.error > *")
+    assert drifted.all_inner_texts() == ["rows with a value", "90%", "95%", "-5%"]
     page.fill("#column-filter", "COLUMN_47")
     assert names.count() == 11
 
