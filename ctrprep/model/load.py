@@ -31,7 +31,7 @@ class Model:
         self.folder = folder
         self.manifest = manifest
         self._prelude = load_prelude(folder)
-        self._predictor = Predictor(folder, threads or 1)
+        self._predictor = Predictor(folder, threads or 1, onednn=manifest.onednn)
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.inputs)

@@ -1,8 +1,8 @@
 """Paddle's inference engine, made safe for several threads and for empty tensors."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,31 @@ _CACHED_SHAPES = 8
 
 
 class Predictor:
-    def __init__(self, folder: Path, threads: int) -> None:
-        self._fast = _Engines(folder / INFERENCE_PREFIX, threads, onednn=True)
+    def __init__(self, folder: Path, threads: int, *, onednn: bool = True) -> None:
+        self._fast = _Engines(folder / INFERENCE_PREFIX, threads, onednn=True) if onednn else None
         self._plain = _Engines(folder / INFERENCE_PREFIX, threads, onednn=False)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         # oneDNN is three times as fast, but fails on empty tensors, as when no row has some feature.
-        if all(array.size for array in inputs):
+        if self._fast and all(array.size for array in inputs):
             with suppress(*PADDLE_ERRORS):
                 return self._fast.run(inputs)
         return self._plain.run(inputs)
+
+
+class _Engine:
+    """Keeps its handles: Paddle takes longer to find one than to fill it."""
+
+    def __init__(self, predictor: Any) -> None:
+        self._predictor = predictor
+        self._inputs = [predictor.get_input_handle(name) for name in predictor.get_input_names()]
+        self._outputs = [predictor.get_output_handle(name) for name in predictor.get_output_names()]
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        for handle, array in zip(self._inputs, inputs, strict=True):
+            handle.copy_from_cpu(array)
+        self._predictor.run()
+        return [handle.copy_to_cpu() for handle in self._outputs]
 
 
 class _Engines:
@@ -38,28 +53,21 @@ class _Engines:
         self._onednn = onednn
         self._lock = threading.Lock()
         self._first: Any = None
-        self._idle: list[Any] = []
+        self._idle: list[_Engine] = []
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        with self._borrow() as engine:
-            for name, array in zip(engine.get_input_names(), inputs, strict=True):
-                engine.get_input_handle(name).copy_from_cpu(array)
-            engine.run()
-            return [engine.get_output_handle(name).copy_to_cpu() for name in engine.get_output_names()]
-
-    @contextmanager
-    def _borrow(self) -> Iterator[Any]:
         with self._lock:
-            if self._idle:
-                engine = self._idle.pop()
-            elif self._first is None:
-                engine = self._first = self._load()
-            else:
-                engine = self._first.clone()
+            engine = self._idle.pop() if self._idle else self._another()
         try:
-            yield engine
+            return engine.run(inputs)
         finally:
             self._idle.append(engine)
+
+    def _another(self) -> _Engine:
+        if self._first is None:
+            self._first = self._load()
+            return _Engine(self._first)
+        return _Engine(self._first.clone())
 
     def _load(self) -> Any:
         from paddle import inference
