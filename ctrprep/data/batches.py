@@ -1,9 +1,11 @@
 """Batches straight from raw files."""
 
 import os
+from collections import Counter
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
 from ctrprep.data.batch import Batch, Column, rebatch
 from ctrprep.data.block import Block, RawColumn, ReadOptions
+from ctrprep.data.faults import Effect
 from ctrprep.data.kept import columns_to_keep, kept_name
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks, require_files
@@ -21,11 +24,16 @@ from ctrprep.errors import UsageError
 
 
 class Batches:
-    """An iterator of batches. `skipped` counts the bad rows so far; `close` stops its threads early."""
+    """An iterator of batches. `close` stops its threads early.
+
+    Of the rows read so far, `skipped` counts the bad ones, and `warnings` counts by code and column those
+    that were kept although, say, an id was out of range.
+    """
 
     def __init__(self, blocks: Generator[Scanned], batch_size: int, skipped: SkippedRows) -> None:
         self.skipped = skipped
-        self._batches = _batches(blocks, batch_size)
+        self.warnings: Counter[tuple[str, str | None]] = Counter()
+        self._batches = _batches(blocks, batch_size, self.warnings)
 
     def __iter__(self) -> "Batches":
         return self
@@ -69,9 +77,17 @@ def read_batches(
     return Batches(blocks, batch_size, skipped)
 
 
-def _batches(blocks: Generator[Scanned], batch_size: int) -> Generator[Batch]:
+def _batches(
+    blocks: Generator[Scanned], batch_size: int, warnings: Counter[tuple[str, str | None]]
+) -> Generator[Batch]:
+    def noting_warnings(scanned: Scanned) -> Any:
+        for fault in scanned.block.faults:
+            if fault.rule.effect == Effect.WARN:
+                warnings[fault.rule.code, fault.column] += len(fault.lines)
+        return scanned.result
+
     with closing(blocks):
-        yield from rebatch((scanned.result for scanned in blocks), repeat(batch_size))
+        yield from rebatch(map(noting_warnings, blocks), repeat(batch_size))
 
 
 def _for_users(block: Block) -> Batch:

@@ -106,7 +106,7 @@ class _Cutter:
             window.move_to(self.ledger.piece.start - 1)
             self._skip_line()
         if header is not None and self.is_first and (window.at_end and not window.size):
-            yield self._part(0, header)  # the header is checked even if no row follows
+            yield self._part(0, 0, header)  # the header is checked even if no row follows
         yield from self._rows(header, min(block_bytes, MAX_LINE_BYTES))
 
     def _take_preamble(self, size: int) -> bytes:
@@ -123,7 +123,7 @@ class _Cutter:
                 self.ledger.fault_here(self._why_unended())
             return None
         if self.is_first:
-            self.ledger.skip_line()
+            self.ledger.skip_lines(1)
         return self._take_preamble(size).rstrip(b"\r\n")
 
     def _rows(self, header: bytes | None, block_bytes: int) -> Iterator[Part]:
@@ -133,20 +133,29 @@ class _Cutter:
             window.fill(wanted + _SLACK)
             if not window.size:
                 break
-            earlier_lines = _WHOLE_LINES.match(window.data.data, 0, min(wanted, window.size) - 1)
-            last_start = earlier_lines.end() if earlier_lines else 0
-            if size := self._line_end(last_start) or last_start:
-                yield self._part(size, header)
-                continue
-            self.ledger.fault_here(self._why_unended())
-            if window.compressed:
-                return  # an endless line may be all that it holds, and it could take hours to unpack
-            self.ledger.skip_line()
-            self._skip_line()
+            last_start, lines = self._last_line(min(wanted, window.size), block_bytes)
+            if end := self._line_end(last_start):
+                yield self._part(end, lines + 1, header)
+            elif lines:
+                yield self._part(last_start, lines, header)
+            else:
+                self.ledger.fault_here(self._why_unended())
+                if window.compressed:
+                    return  # an endless line may be all that it holds, and it could take hours to unpack
+                self.ledger.skip_lines(1)
+                self._skip_line()
         if window.trouble:
             self.ledger.fault_here(window.trouble)
 
-    def _part(self, size: int, header: bytes | None) -> Part:
+    def _last_line(self, size: int, block_bytes: int) -> tuple[int, int]:
+        """Where the last line of a chunk of about `size` bytes starts, and how many lines precede it."""
+        data = self.window.data
+        while (lines := _count_lines(data, size - 1)) * self.ledger.least_line_bytes > block_bytes:
+            size //= 2
+        earlier = _WHOLE_LINES.match(data.data, 0, size - 1)
+        return earlier.end() if earlier else 0, lines
+
+    def _part(self, size: int, lines: int, header: bytes | None) -> Part:
         offset = self.window.offset
         data = self.window.take(size)
         self.ledger.add_to_digest(data, size, offset)
@@ -154,7 +163,7 @@ class _Cutter:
             LineChunk(data, size, header),
             kind=header,
             size=size,
-            lines=_count_lines(data, size),
+            lines=lines,
             position=self.window.stored_position,
         )
 

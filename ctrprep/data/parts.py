@@ -35,8 +35,10 @@ class Part:
 class Ledger:
     """Makes the parts of one piece, and keeps account of what lies between them."""
 
-    def __init__(self, piece: Piece, *, with_digest: bool) -> None:
+    def __init__(self, piece: Piece, *, with_digest: bool, least_line_bytes: int) -> None:
         self.piece = piece
+        # What a line is taken to weigh at least: even an empty one becomes a value in every column.
+        self.least_line_bytes = least_line_bytes
         self.with_digest = with_digest
         self.compressed = False
         self.header: bytes | None = None
@@ -50,8 +52,8 @@ class Ledger:
         if self.with_digest:
             self._digest = (self._digest + digest_of(data, size, offset)) % MODULUS
 
-    def skip_line(self) -> None:
-        self._line += 1
+    def skip_lines(self, count: int) -> None:
+        self._line += count
 
     def fault_here(self, rule: Rule, value: str | None = None) -> None:
         """Note a fault on the next line."""
@@ -63,6 +65,7 @@ class Ledger:
     def part(self, payload: Any, *, kind: object = None, size: int, lines: int, position: int) -> Part:
         """The next `lines` lines, which end at about `position` in the stored file."""
         position = min(max(position, self._position), self.piece.end)
+        size = max(size, lines * self.least_line_bytes)
         accounts = (
             position - self._position,
             self._digest,

@@ -51,7 +51,10 @@ def scan(
     """
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)
-    with closing(_parts(file_format, split, block_bytes, digest)) as parts:
+    ledgers = (
+        Ledger(piece, with_digest=digest, least_line_bytes=2 * _columns(schema)) for piece in split.pieces
+    )
+    with closing(_parts(file_format, ledgers, block_bytes)) as parts:
         bundles = _bundles(parts, block_bytes)
         with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
             for scanned in results:
@@ -108,15 +111,17 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
         pool.shutdown(cancel_futures=True)
 
 
+def _columns(schema: Schema) -> int:
+    return max(len(schema.slots), len(schema.fields), len(schema.features), 1)
+
+
 def _block_bytes(schema: Schema) -> int:
     """Python's cost is per column and block, so wide rows get larger blocks."""
-    columns = len(schema.slots) + len(schema.features)
-    return min(max(2 * 2**20, columns * 24 * 1024), 8 * 2**20)
+    return min(max(2 * 2**20, _columns(schema) * 24 * 1024), 8 * 2**20)
 
 
-def _parts(file_format: Format, split: Split, block_bytes: int, with_digest: bool) -> Generator[Part]:
-    for piece in split.pieces:
-        ledger = Ledger(piece, with_digest=with_digest)
+def _parts(file_format: Format, ledgers: Iterable[Ledger], block_bytes: int) -> Generator[Part]:
+    for ledger in ledgers:
         yield from file_format.cut(ledger, block_bytes)
         yield from ledger.closing_parts()
 

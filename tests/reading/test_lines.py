@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctrprep.config.schema import FileFormat, Layout, Schema
+from ctrprep.config.schema import FileFormat, Layout, Schema, Slot
 from ctrprep.data import lines, reader
 from ctrprep.data.batch import Batch, Column
 from ctrprep.data.block import Block
@@ -209,6 +209,15 @@ def test_small_files_share_a_block(tmp_path):
         (tmp_path / f"{number:02d}").write_bytes(b"a\n" * number)
     (scanned,) = start_scan(tmp_path)
     assert [span.rows for span in scanned.spans] == list(range(50))
+
+
+def test_short_lines_under_a_wide_schema_make_smaller_blocks(tmp_path):
+    (tmp_path / "a").write_bytes(b"1\n" * 5000)
+    wide = Schema(PLAIN.layout, (), slots=tuple(Slot(str(number)) for number in range(100)))
+    split = whole_files(find_files(tmp_path, wide.layout).files)
+    counts = [s.block.lines for s in reader.scan(wide, split, parser=keep_lines, block_bytes=20_000)]
+    assert sum(counts) == 5000
+    assert max(counts) <= 101
 
 
 def test_reading_stays_a_few_blocks_ahead_and_stops_when_closed(tmp_path):

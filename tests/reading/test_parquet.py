@@ -67,6 +67,11 @@ def test_a_large_file_is_shared_out_by_row_groups(tmp_path):
     assert scan_files(SCHEMA, path, split_bytes=split_bytes) == scan_files(SCHEMA, path)
 
 
+def test_a_url_reads_like_a_local_file(tmp_path):
+    path = write_rows(tmp_path / "a", "parquet", make_rows(30), row_group_size=10)
+    assert scan_files(SCHEMA, path.as_uri(), split_bytes=2000) == scan_files(SCHEMA, path)
+
+
 def test_a_cut_off_file_is_blocked(tmp_path):
     path = write_rows(tmp_path / "a", "parquet", make_rows(20))
     path.write_bytes(path.read_bytes()[:-1])
@@ -74,10 +79,12 @@ def test_a_cut_off_file_is_blocked(tmp_path):
 
 
 def test_a_damaged_row_group_is_located(tmp_path):
-    path = write_rows(tmp_path / "a", "parquet", make_rows(30), row_group_size=10, write_page_checksum=True)
+    rows = make_rows(30)
+    rows[24]["label"] = 7
+    path = write_rows(tmp_path / "a", "parquet", rows, row_group_size=10, write_page_checksum=True)
     chunk = pq.read_metadata(path).row_group(1).column(2)
     content = bytearray(path.read_bytes())
     content[chunk.dictionary_page_offset + chunk.total_compressed_size - 1] ^= 1
     path.write_bytes(content)
     scan = scan_files(SCHEMA, path)
-    assert (len(scan.rows), scan.located) == (20, {(11, "parquet_corrupt", None)})
+    assert (len(scan.rows), scan.located) == (19, {(11, "parquet_corrupt", None), (25, "bad_label", "label")})

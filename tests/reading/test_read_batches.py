@@ -43,6 +43,13 @@ def test_bad_rows_can_be_skipped_and_counted(faulty):
     assert (batches.skipped.count, batches.skipped.by_code) == (2, {"bad_number": 1, "bad_label": 1})
 
 
+def test_rows_that_were_kept_with_a_warning_are_counted(tmp_path):
+    rows = [row | {"category": "10"} for row in make_rows(3)]
+    batches = ctrprep.read_batches(SCHEMA, write_rows(tmp_path / "a", "csv", rows))
+    assert next(batches)["category"].values.tolist() == [0, 0, 0]
+    assert batches.warnings == {("id_out_of_range", "category"): 3}
+
+
 def test_a_bad_file_raises_even_when_rows_are_skipped(faulty):
     faulty.write_bytes(gzip.compress(faulty.read_bytes())[:-8])
     with pytest.raises(ctrprep.DataError, match="ends in the middle"):

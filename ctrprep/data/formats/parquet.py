@@ -17,9 +17,11 @@ from ctrprep.data.formats.named_columns import absent_column, empty_values, need
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.sources import open_unchanged
 from ctrprep.data.text import Text
+from ctrprep.storage import is_url
 
 _READ_BYTES = 2 * 2**20
 _MOST_ROWS_PER_READ = 8192  # a dictionary can make rows far larger than their stored size
+_MOST_ROWS_PER_GROUP = 2**32  # a damaged footer may claim any number
 _COLUMN_BUFFER_BYTES = 256 * 1024
 
 NOT_PARQUET = Rule(
@@ -72,8 +74,12 @@ class ParquetFormat:
     def _cut_stored(self, stored: IO[bytes], ledger: Ledger, block_bytes: int) -> Iterator[Part]:
         faults: Sequence[tuple[Rule, str | None]]
         try:
+            # A remote row group is fetched at once, since reading by columns would jump about in it.
             file = pq.ParquetFile(
-                stored, buffer_size=_COLUMN_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+                stored,
+                buffer_size=_COLUMN_BUFFER_BYTES,
+                pre_buffer=is_url(ledger.piece.file.path),
+                page_checksum_verification=True,
             )
             schema, columns, faults = self._check_columns(file.schema_arrow)
         except Exception as error:
@@ -86,7 +92,7 @@ class ParquetFormat:
             return
         for index, position in _own_row_groups(file.metadata, ledger):
             for batch in _read_row_group(file, index, columns, ledger):
-                size = batch.get_total_buffer_size()
+                size = max(batch.get_total_buffer_size(), len(batch) * ledger.least_line_bytes)
                 step = max(len(batch) * block_bytes // max(size, 1), 1)
                 for first in range(0, len(batch), step):
                     rows = batch.slice(first, step)
@@ -139,6 +145,7 @@ def _read_row_group(file: Any, index: int, columns: list[str], ledger: Ledger) -
         unread = unread or 1
     if unread:
         ledger.fault_here(BAD_ROW_GROUP)
+        ledger.skip_lines(min(max(unread, 0), _MOST_ROWS_PER_GROUP))
 
 
 def _raise_unless_damage(error: Exception) -> None:

@@ -64,7 +64,7 @@ class TfRecordFormat:
         self._parser = ExampleParser(field.name for field in self._fields)
 
     def cut(self, ledger: Ledger, block_bytes: int) -> Generator[Part]:
-        for part in cut_records(ledger, block_bytes, len(self._fields)):
+        for part in cut_records(ledger, block_bytes):
             # Rows are credited to files by their lines, so batched records are never parsed with others.
             yield replace(part, kind=object()) if self._is_batched else part
 

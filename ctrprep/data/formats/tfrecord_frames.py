@@ -49,13 +49,13 @@ TOO_LONG = Rule(
 )
 
 
-def cut_records(ledger: Ledger, block_bytes: int, cells_per_record: int) -> Generator[Part]:
+def cut_records(ledger: Ledger, block_bytes: int) -> Generator[Part]:
     """Parts whose payload is a `Text` of records that have passed their checksums."""
     file = ledger.piece.file
     with open_unchanged(file) as stored:
         window = Window(file, stored, _compression(stored))
         ledger.compressed = window.compressed
-        yield from _parts(window, ledger, block_bytes, cells_per_record)
+        yield from _parts(window, ledger, block_bytes)
 
 
 def join_records(parts: Sequence[Text]) -> Text:
@@ -77,21 +77,17 @@ def _compression(stored: IO[bytes]) -> Compression | None:
     return compression_of(head) or (Compression.ZLIB if has_zlib_header(head) else None)
 
 
-def _parts(window: Window, ledger: Ledger, block_bytes: int, cells_per_record: int) -> Iterator[Part]:
-    needed = _HEADER_BYTES
+def _parts(window: Window, ledger: Ledger, block_bytes: int) -> Iterator[Part]:
+    needed, most_records = _HEADER_BYTES, max(block_bytes // ledger.least_line_bytes, 1)
     while True:
         window.fill(max(needed, block_bytes))
-        # Even an empty record costs a cell for each field.
-        starts, ends, needed = _walk(window.data, window.size, max(block_bytes // cells_per_record, 1))
+        starts, ends, needed = _walk(window.data, window.size, most_records)
         if len(starts):
             size, offset = int(ends[-1]) + _CHECKSUM_BYTES, window.offset
             data = window.take(size)
             ledger.add_to_digest(data, size, offset)
             yield ledger.part(
-                Text(data, starts, ends),
-                size=max(size, len(starts) * cells_per_record),
-                lines=len(starts),
-                position=window.stored_position,
+                Text(data, starts, ends), size=size, lines=len(starts), position=window.stored_position
             )
         elif needed < 0 or window.at_end:
             if rule := _why_stopped(window, needed):
