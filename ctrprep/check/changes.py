@@ -9,16 +9,17 @@ from dataclasses import dataclass, replace
 from ctrprep.check import measures
 from ctrprep.check.baseline import Judgement, Point, judge
 from ctrprep.check.history import PastDay
-from ctrprep.check.ids import RECENT_DAYS, known_ids, usual_ids
+from ctrprep.check.ids import RECENT_DAYS, known_ids, repeated_ids, usual_ids
 from ctrprep.check.measures import Measure
 from ctrprep.check.profile import ColumnProfile
 from ctrprep.config.drift import ROWS, DriftSettings
 
 _DOMINANT_SHARE = 1 / 3  # below it, a value that has become common is merely popular
 _VANISHED = 0.1  # of the share of ids that usually recur
-_NONE_RECUR = 0.02  # the share that counts as vanished while there is no usual one
+_GUESS_KNOWN = 0.2  # stands in for that share while there is only one earlier day
 _CONSTANT_FACTOR = 100  # by which a number that stays the same all day, such as the weekday, may change
-_CALENDAR_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|time|timestamp|ts)(\b|_)", re.IGNORECASE)
+# With one day to go by, only its name tells a column whose ids are new each day from a re-hashed one.
+_PASSING_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|req|request|session|time|ts)(id)?(\b|_)", re.I)
 
 # A column on each day that has it, the day in question last.
 Series = Sequence[tuple[PastDay, ColumnProfile]]
@@ -88,25 +89,26 @@ def _id_changes(series: Series, settings: DriftSettings) -> list[Change]:
     has_usual = usual_points and usual_points[-1].day == today.day
     usual = [_change(measures.USUAL_IDS, usual_points, column.column, settings)] if has_usual else []
 
-    if known.judgement:
-        vanished = known.value < _VANISHED * known.judgement.expected
-    else:
-        vanished = known.value < _NONE_RECUR and not _CALENDAR_NAME.search(column.name)
+    # How many ids churn in a day is not known from one day, nor does it hold over days that were left out.
+    knows_churn = len(series) > 2 and (today.day - last_day.day).days == 1
+    usually_known = known.judgement.expected if known.judgement and len(series) > 2 else _GUESS_KNOWN
+    vanished = known.value < _VANISHED * usually_known
     signs = vanished + known.alarms + any(change.alarms for change in usual)
-    # Over days that were left out, more ids have churned than the history can tell.
-    follows_on = (today.day - last_day.day).days == 1
-    alarms = signs >= 2 and (vanished or follows_on) and not is_daily_constant(series)
+    is_passing = is_daily_constant(series) or (len(series) == 2 and _PASSING_NAME.search(column.name))
+    alarms = signs >= 2 and (vanished or knows_churn) and not is_passing
     return [replace(change, alarms=alarms and change.alarms) for change in (*usual, known)]
 
 
 def _id_points(series: Series) -> tuple[list[Point], list[Point]]:
-    """Each day against the days before it. A lone earlier day has only itself to show its common ids."""
+    """Each day against the days before it. A lone earlier day has only itself to go by."""
     usual, known = [], []
     profiles = [profile for _, profile in series]
     for index, (past, profile) in enumerate(series):
         recent = profiles[max(index - RECENT_DAYS, 0) : index]
-        if recent:
-            known.append(Point(past.day, known_ids(profile, recent), past.accepted))
-        if (recent or len(series) == 2) and (reading := usual_ids(profile, recent or [profile])):
+        if not recent and len(series) > 2:
+            continue
+        if reading := usual_ids(profile, recent or [profile]):
             usual.append(Point(past.day, reading, past.accepted))
+        if reading := known_ids(profile, recent) if recent else repeated_ids(profile):
+            known.append(Point(past.day, reading, past.accepted))
     return usual, known

@@ -15,6 +15,7 @@ _USUAL_IDS = 100
 _COMMON_SHARE = 0.002
 _COMMON_ROWS = 20
 _COMMON_FACTOR = 3
+_LEAST_REPEATS = 0.15  # well beyond the error of a distinct count
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def usual_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading
     usual = np.mean([day.shares for day in recent], axis=0)
     tail = _tail(usual)
     least = max(_COMMON_SHARE, _COMMON_ROWS / recent[-1].present, _COMMON_FACTOR * tail)
-    common = np.argsort(-usual, kind="stable")[: min(np.count_nonzero(usual >= least), _USUAL_IDS)]
+    common = np.flatnonzero(usual >= least)
+    common = common[np.argsort(-usual[common], kind="stable")[:_USUAL_IDS]]
     if not len(common):
         return None
     # The upper limit keeps out a very common new id that happens to fall into one of these buckets.
@@ -43,6 +45,12 @@ def known_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading
     sampled = column.marks != 0
     known = np.any([day.marks == column.marks for day in recent], axis=0)
     return share_reading(float(known[sampled].mean()), int(sampled.sum()))
+
+
+def repeated_ids(column: ColumnProfile) -> Reading | None:
+    """The share of rows that repeat an id of the same day: a guess at how many will recur the next day."""
+    share = 1 - column.distinct / column.present
+    return share_reading(share, int(np.count_nonzero(column.marks))) if share >= _LEAST_REPEATS else None
 
 
 def find_swaps(

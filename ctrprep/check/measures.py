@@ -92,7 +92,7 @@ _USUAL_IDS = Rule(
 )
 _KNOWN_IDS = replace(
     _USUAL_IDS,
-    message="Of the distinct ids in {name}, {value} recur from recent days, against {expected} {usually}.",
+    message="Of the distinct ids in {name}, {value} recur from recent days, where {expected} were expected.",
 )
 
 _log = math.log
@@ -101,7 +101,7 @@ LABEL_RATE = Measure(
     "label_rate", "label rate", "label_rate", _LABEL_RATE, "share", 0.10, 0.40, gross_spreads=3.8
 )
 PRESENCE = Measure("presence", "rows with a value", "presence", _PRESENCE, "share", 0.05, 0.55)
-TOP_SHARE = Measure("top_share", "commonest value", "top_share", _STUCK, "share", _log(1.5), _log(2), 1)
+TOP_SHARE = Measure("top_share", "commonest value", "top_share", _STUCK, "share", _log(1.5), _log(2.5), 1)
 VARIETY = Measure("variety", "all other values", "top_share", _STUCK, "share", _log(5), _log(10), -1)
 SCALE = Measure("scale", "typical size", "scale", _SCALE, "amount", _log(1.5), _log(2.5))
 LENGTH = Measure("length", "mean list length", "length", _LENGTH, "amount", _log(1.5), _log(2))
