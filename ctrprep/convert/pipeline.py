@@ -64,7 +64,7 @@ def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> Model
     )
     with closing(Reference(export)) as reference:
         plan = make_plan(export, reference)
-        easyrec = (path / "assets" / "pipeline.config").exists()
+        easyrec = next(path.glob("assets/pipeline.config"), None)
         manifest = write_layer(plan.graph, plan.code, folder, easyrec=easyrec)
         trials = Trials(plan.graph, reference)
         verified_on = _collect(trials, request, sample, plan, manifest)

@@ -17,6 +17,12 @@ def while_loop(
         # Run eagerly, Paddle's own loop overwrites its variables, and gradients are lost.
         while condition(*variables):
             variables = body(*variables)
-    else:
-        variables = paddle.static.nn.while_loop(condition, body, variables)
-    return variables
+        return variables
+
+    # The predictor frees what a loop starts from or passes on, even if something else still needs it.
+    def copies(tensors: Sequence[paddle.Tensor]) -> list[paddle.Tensor]:
+        return [paddle.assign(tensor) for tensor in tensors]
+
+    return list(
+        paddle.static.nn.while_loop(condition, lambda *state: copies(body(*state)), copies(variables))
+    )

@@ -52,14 +52,12 @@ lowers_to(
     TruncateMod="truncated_remainder({}, {})",
 )
 lowers_to(
-    Equal="paddle.equal({}, {})",
     Greater="paddle.greater_than({}, {})",
     GreaterEqual="paddle.greater_equal({}, {})",
     Less="paddle.less_than({}, {})",
     LessEqual="paddle.less_equal({}, {})",
     LogicalAnd="paddle.logical_and({}, {})",
     LogicalOr="paddle.logical_or({}, {})",
-    NotEqual="paddle.not_equal({}, {})",
 )
 
 _OPERATORS = {"Add": "+", "AddV2": "+", "Mul": "*", "Sub": "-"}
@@ -75,6 +73,13 @@ def _number_or_tensor(operand: Operand, other: Operand) -> str:
     if operand.is_constant and not other.is_constant and operand.dtype == "float32" and operand.dims == ():
         return literal(float(str(np.float32(operand.constant))))
     return str(operand)
+
+
+@lowers("Equal", "NotEqual")
+def _equal(node: Node, x: Operand, y: Operand) -> str:
+    if x.value.is_float:
+        return f"{'' if node.op == 'Equal' else '~'}exactly_equal({x}, {y})"
+    return f"paddle.{'equal' if node.op == 'Equal' else 'not_equal'}({x}, {y})"
 
 
 @lowers("AddN")
@@ -116,6 +121,12 @@ def _bucketize(node: Node, x: Operand) -> str:
 
 
 @helper
+def exactly_equal(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
+    """`paddle.equal` takes floats within 1e-8 of each other for equal."""
+    return (x >= y) & (x <= y)
+
+
+@helper
 def select(condition: paddle.Tensor, x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     if x.dtype == paddle.bool:
         return paddle.logical_or(condition & x, ~condition & y)
@@ -126,14 +137,14 @@ def select(condition: paddle.Tensor, x: paddle.Tensor, y: paddle.Tensor) -> padd
 def divide_no_nan(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     """0 where `y` is 0. The divisor is replaced first, so that gradients stay finite."""
     zero = paddle.zeros([], y.dtype)
-    is_zero = paddle.equal(y, zero)
+    is_zero = exactly_equal(y, zero)
     return paddle.where(is_zero, zero, x / paddle.where(is_zero, paddle.ones([], y.dtype), y))
 
 
 @helper
 def multiply_no_nan(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     zero = paddle.zeros([], y.dtype)
-    return paddle.where(paddle.equal(y, zero), zero, x * y)
+    return paddle.where(exactly_equal(y, zero), zero, x * y)
 
 
 @helper

@@ -14,9 +14,12 @@ def _gather(node: Node, x: Operand, ids: Operand, axis: Operand) -> str:
     (along,) = axis.axes(x.rank)
     if batch_dims := node.attrs["batch_dims"]:
         batch_dims += ids.rank if batch_dims < 0 else 0
-        if batch_dims != along:
-            raise UnsupportedError("is converted only where `axis` directly follows the batch dimensions")
-        return f"gather_per_row({x}, {ids}, {batch_dims})"
+        if batch_dims == along:
+            return f"gather_per_row({x}, {ids}, {batch_dims})"
+        picked = range(batch_dims, ids.rank)
+        places = [each + along - batch_dims for each in picked]
+        gathered = f"gather_per_row({x}.moveaxis({along}, {batch_dims}), {ids}, {batch_dims})"
+        return f"{gathered}.moveaxis({list(picked)}, {places})" if picked else gathered
     if ids.is_constant and ids.rank == 0 and ids.constant >= 0:
         return f"{x}[{':, ' * along}{ids.constant}]"
     if ids.in_range and x.dims[0] and along == 0 and x.rank == 2 and x.value.is_float and ids.rank > 0:
@@ -79,7 +82,7 @@ def merge_axes(x: paddle.Tensor, count: int) -> paddle.Tensor:
 def gather(x: paddle.Tensor, ids: paddle.Tensor, axis: int = 0) -> paddle.Tensor:
     """An id outside the axis is an error, also a negative one, which Paddle would count from the end."""
     ids = ids.astype("int64")
-    ids = paddle.where(ids < 0, paddle.full_like(ids, 2**40), ids)
+    ids = paddle.where(ids < 0, paddle.full([], 2**40, "int64"), ids)
     if axis == 0 and x.ndim == 2 and x.shape[0] > 0 and ids.ndim > 0 and x.dtype == paddle.float32:
         return F.embedding(ids, x)
     rows = paddle.gather(x, ids.flatten(), axis)

@@ -1,29 +1,31 @@
 """Reductions, running sums, and searches along an axis."""
 
+import math
+
 import paddle
 
 from ctrprep.convert.graph import Node
+from ctrprep.convert.lowering.lookups import sizes
 from ctrprep.convert.lowering.registry import Operand, as_output, helper, literal, lowers
 
 _METHODS = {
     "All": "all",
     "Any": "any",
     "Max": "max",
-    "Mean": "mean",
     "Min": "min",
     "Prod": "prod",
     "Sum": "sum",
 }
 
 
-@lowers(*_METHODS)
+@lowers("Mean", *_METHODS)
 def _reduce(node: Node, x: Operand, indices: Operand) -> str:
     axes = sorted(set(indices.axes(x.rank)))
     if not axes:
         return str(x)  # Paddle would reduce everything
     arguments = f"{axes}, keepdim=True" if node.attrs["keep_dims"] else str(axes)
-    if node.op == "Mean" and x.value.is_integer:
-        return f"integer_mean({x}, {arguments})"
+    if node.op == "Mean":
+        return f"{'mean' if x.value.is_float else 'integer_mean'}({x}, {arguments})"
     if node.op in ("Max", "Min") and (open_axes := [axis for axis in axes if not x.dims[axis]]):
         return f"pad_axes({x}, {open_axes}, {_neutral(node)}).{_METHODS[node.op]}({arguments})"
     reduced = f"{x}.{_METHODS[node.op]}({arguments})"
@@ -61,6 +63,13 @@ def _search_sorted(node: Node, rows: Operand, values: Operand) -> str:
 
 
 @helper
+def mean(x: paddle.Tensor, axes: list[int], keepdim: bool = False) -> paddle.Tensor:
+    """In the predictor, Paddle's own writes to standard output."""
+    count = math.prod(sizes(x)[axis] for axis in axes)
+    return x.sum(axes, keepdim=keepdim) / (count if isinstance(count, int) else count.astype(x.dtype))
+
+
+@helper
 def integer_mean(x: paddle.Tensor, axes: list[int], keepdim: bool = False) -> paddle.Tensor:
     total = x.astype("int64").sum(axes, keepdim=keepdim)
     count = paddle.ones_like(x, "int64").sum(axes, keepdim=keepdim)
@@ -72,7 +81,7 @@ def pad_axes(x: paddle.Tensor, axes: list[int], value: float) -> paddle.Tensor:
     """One more element along each of the axes, so that none of them is empty."""
     for axis in axes:
         shape = [1 if index == axis else paddle.shape(x)[index] for index in range(x.ndim)]
-        x = paddle.concat([x, paddle.full(shape, value, x.dtype)], axis)
+        x = paddle.concat([x, paddle.full([], value, x.dtype).expand(shape)], axis)
     return x
 
 

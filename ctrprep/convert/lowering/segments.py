@@ -88,6 +88,6 @@ def segment_sqrt_n(
 def segment_extreme(
     x: paddle.Tensor, segments: paddle.Tensor, count: int | paddle.Tensor, kind: str, empty: float
 ) -> paddle.Tensor:
-    result = paddle.full([count, *sizes(x)[1:]], empty, x.dtype)
+    result = paddle.full([], empty, x.dtype).expand([count, *sizes(x)[1:]])
     places = paddle.broadcast_to(segments.astype("int64").reshape([-1] + [1] * (x.ndim - 1)), sizes(x))
     return paddle.put_along_axis(result, places, x, 0, kind, include_self=False, broadcast=False)

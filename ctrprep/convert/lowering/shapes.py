@@ -77,7 +77,8 @@ def _broadcast_to(node: Node, x: Operand, shape: Operand) -> str:
 
 @lowers("Fill")
 def _fill(node: Node, shape: Operand, value: Operand) -> str:
-    if value.is_constant and not abs(value.constant) > 2**53:
+    # With a shape that is computed, the predictor rounds the value to a float32.
+    if value.is_constant and value.constant == np.float32(value.constant).item():
         return f'paddle.full({listed(shape.elements)}, {literal(value.constant)}, "{value.dtype}")'
     return f"paddle.broadcast_to({value}, {listed(shape.elements)})"
 

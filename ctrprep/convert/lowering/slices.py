@@ -58,4 +58,5 @@ def _split_sizes(node: Node, x: Operand, sizes: Operand, axis: Operand) -> str:
 
 @lowers("Unpack")
 def _unpack(node: Node, x: Operand) -> str:
-    return f"paddle.unstack({x}, {node.attrs['axis']}, {len(node.outputs)})"
+    place = ":, " * (node.attrs["axis"] % x.rank)
+    return f"[{x}[{place}part] for part in range({len(node.outputs)})]"

@@ -78,7 +78,7 @@ class Loop(Generic[Key]):
             if key not in current:
                 current[key] = start = self._start(key)
                 if key in self._shapes:
-                    self._builder.name = start.node.name if start.op not in STORED_OPS else "state"
+                    self._builder.name = f"{self._name}/{'step' if start.shape == () else 'state'}"
                     current[key] = self._builder.own("Argument", [(start.dtype, self._shapes[key])]).output
             return current[key]
 

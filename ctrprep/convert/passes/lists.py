@@ -18,6 +18,7 @@ def is_blank_list(value: Value) -> bool:
 
 def blank_like(builder: Builder, blank: Value, element_shape: Shape) -> Value:
     """The same blank list, now that more is known of its elements."""
+    builder.name = blank.node.name
     return _blank(builder, _first(builder, blank.node.inputs[0]), element_shape, blank.dtype)
 
 

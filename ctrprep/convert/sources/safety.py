@@ -12,7 +12,7 @@ from ctrprep.convert.sources.export import VOCABULARY_READERS, Export
 
 # Of the ops that TensorFlow marks as having effects, these touch nothing outside the session.
 _HARMLESS = re.compile(
-    r"Assert|Assign.*|Case|Destroy.*|If|InitializeTable.*|IsVariableInitialized|Multinomial|Mutex.*|Print"
+    r"Assert|Assign.*|Case|CheckNumerics.*|Destroy.*|If|InitializeTable.*|IsVariableInitialized|Multinomial|Mutex.*|Print"
     r"|(Anonymous)?(Mutable)?(Dense)?HashTable.*|LookupTable.*|Random(Uniform|StandardNormal|Shuffle).*"
     r"|ReadVariable.*|Resource.*|Rng.*|Scatter.*|Stack.*|Stateful.*|TensorArray.*|Timestamp|TruncatedNormal"
     r"|TemporaryVariable|Var(iable|Handle|IsInit).*|DisableCopyOnRead|While|StatelessRandomGet.*"

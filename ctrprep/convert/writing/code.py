@@ -24,6 +24,7 @@ _FILE = '''\
 inputs, or what the prelude makes of them. `ctrprep.load_model(folder).layer_inputs(inputs)` computes them.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -80,7 +81,9 @@ class _Writer:
         self._used: set[Value] = set()
         self._lowered: list[Node] = []
         self._gaps: list[tuple[Node, str]] = []
-        self._locals = Names([*HELPERS, "Callable", "F", "Path", "Sequence", "np", "paddle", "part", "self"])
+        self._locals = Names(
+            [*HELPERS, "Callable", "F", "Path", "Sequence", "math", "np", "paddle", "part", "self"]
+        )
         self._members = Names([*dir(paddle.nn.Layer()), "parameter"])
         nodes = list(with_blocks(graph.nodes))
         self._shortener = Shortener(node.name for node in nodes)

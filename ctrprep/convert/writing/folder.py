@@ -21,7 +21,7 @@ from ctrprep.model.prelude_file import save_prelude
 from ctrprep.model.values import Array
 
 
-def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: bool = False) -> ModelManifest:
+def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: Path | None = None) -> ModelManifest:
     """Write the code, the weights and the prelude. The manifest that is returned says what they take and give."""
 
     def spec(name: str, value: Value) -> TensorSpec:

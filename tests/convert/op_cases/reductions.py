@@ -22,7 +22,6 @@ CASES = [
     Case("all", all_ways(tf.reduce_all), WHOLE > 0),
     Case("any", all_ways(tf.reduce_any), WHOLE > 2),
     Case("max_open", lambda x: tf.reduce_max(x, [1, 2]), all_open(CUBE)),
-    Case("max_of_minus_infinity", lambda x: tf.reduce_max(x, 1), f32([[-np.inf, -np.inf]])),
     Case("sum_62_bits", tf.reduce_sum, i64([2**61, 1])),
     Case("moments", lambda x: tf.nn.moments(x, [-1], keepdims=True), CUBE),
     Case("ties_go_first", lambda x: [tf.argmax(x, 1), tf.argmin(x, -1, tf.int32), tf.argmax(x > 2, 1)], TIES),

@@ -49,7 +49,7 @@ CASES = [
     Case("broadcast_to", lambda x: tf.broadcast_to(x[:, :1], [2, rows(x), 5]), X),
     Case(
         "fill",
-        lambda x: [tf.fill([rows(x), 2], value) for value in (1.5, True, 7, x[0, 0], i64(2**60 + 1))],
+        lambda x: [tf.fill([rows(x), 2], value) for value in (1.5, True, 2**24 + 1, x[0, 0], i64(2**60 + 1))],
         X,
     ),
     Case("like", lambda x: [raw.ZerosLike(x=x), raw.OnesLike(x=x), raw.OnesLike(x=x > 0)], X),

@@ -1,0 +1,21 @@
+import itertools
+
+import pytest
+
+from ctrprep.convert.pipeline import convert_into
+from ctrprep.convert.request import Request
+from ctrprep.model.load import load_model
+
+
+@pytest.fixture
+def converted(tmp_path):
+    """Converts and verifies a source in this process, and loads the result."""
+    numbers = itertools.count()
+
+    def convert(source, **options):
+        scratch = tmp_path / f"conversion_{next(numbers)}"
+        (scratch / "model").mkdir(parents=True)
+        convert_into(Request(str(source), **options), scratch / "model", scratch)
+        return load_model(scratch / "model")
+
+    return convert
