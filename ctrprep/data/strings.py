@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctrprep.data.kernels import columns, items, splitting
+from ctrprep.data.cells import Cells
+from ctrprep.data.kernels import items, splitting
 from ctrprep.data.kernels.farmhash import CROSS_SEED
 from ctrprep.data.text import Text, new_bytes, offsets_of
 
@@ -100,15 +101,8 @@ def replace(text: Text, rows: NDArray[Any], others: Text) -> Text:
 
 def parse_numbers(text: Text, dtype: DTypeLike) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     """Signed integers or floats, and a status from `kernels.numbers` for each."""
-    kind = np.dtype(dtype)
-    cells = text.data, text.starts.reshape(1, -1), text.ends.reshape(1, -1), np.zeros(1, np.int64)
-    values: NDArray[Any] = np.empty((1, len(text)), np.float64 if kind.kind == "f" else np.int64)
-    statuses = np.empty(values.shape, np.uint8)
-    if kind.kind == "f":
-        columns.parse_floats(*cells, kind == np.float32, np.zeros(1), values, statuses)
-    else:
-        columns.parse_integers(*cells, np.iinfo(kind).max, np.zeros(1, np.int64), values, statuses)
-    return values[0].astype(kind, copy=False), statuses[0]
+    values, statuses = Cells.of(text).parse(np.zeros(1, np.int64), dtype, np.zeros(1))
+    return values[0].astype(dtype, copy=False), statuses[0]
 
 
 def null_markers(text: Text) -> NDArray[np.bool_]:

@@ -1,19 +1,11 @@
 """The ids, weights and values that EasyRec itself gave."""
 
 import json
-from itertools import pairwise
 
 import numpy as np
 
 import ctrprep
-
-
-def by_row(values, *lods):
-    values = values.tolist()
-    for lod in lods:
-        if lod is not None:
-            values = [values[start:end] for start, end in pairwise(lod.tolist())]
-    return values
+from tests.support.text_blocks import rows_of
 
 
 def test_all_49_features_match_easyrec(cases):
@@ -26,7 +18,7 @@ def test_all_49_features_match_easyrec(cases):
         if "values" in wanted:
             np.testing.assert_array_equal(column.values, np.float32(wanted["values"]), name)
             continue
-        assert by_row(column.values, column.inner_lod, column.lod) == wanted["ids"], name
+        assert rows_of(column) == wanted["ids"], name
         assert (column.weights is not None) == ("weights" in wanted), name
         if "weights" in wanted:
             np.testing.assert_array_equal(

@@ -45,7 +45,7 @@ class FaultLog:
         self.kept = ~rejected[self._row_lines]
         return np.flatnonzero(rejected)
 
-    def faults(self) -> list[Fault]:
+    def drain(self) -> list[Fault]:
         """One for each rule and column. Those that leave a row in name no row that another rejects."""
         faults = []
         for (rule, column), entries in self._entries.items():
@@ -56,6 +56,7 @@ class FaultLog:
             if len(rows):
                 values = tuple(_first_shown(entries, row) for row in rows[:MAX_EXAMPLES])
                 faults.append(Fault(rule, column, self._row_lines[rows], values))
+        self._entries.clear()  # they refer back to the block, which would linger until a garbage collection
         return faults
 
 

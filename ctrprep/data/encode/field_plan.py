@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ctrprep.config.schema import Field, FieldType, FileFormat, Schema
 from ctrprep.data import strings
+from ctrprep.data.cells import Cells
 from ctrprep.data.encode import rules
-from ctrprep.data.encode.inputs import Cells
 from ctrprep.data.faults import Rule
-from ctrprep.data.kernels import columns, numbers
+from ctrprep.data.kernels import numbers
 
 DTYPES: dict[FieldType, Any] = {
     FieldType.INT32: np.int32,
@@ -45,15 +45,13 @@ class NumberGroup:
     columns: NDArray[np.int64]
     defaults: NDArray[Any]
 
+    @property
+    def dtype(self) -> Any:
+        """What the values must fit. Booleans are read as integers."""
+        return np.int64 if self.type == FieldType.BOOL else DTYPES[self.type]
+
     def parse(self, cells: Cells) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-        values = np.empty((len(self.names), cells.rows), self.defaults.dtype)
-        statuses = np.empty(values.shape, np.uint8)
-        source = cells.data, cells.starts, cells.ends, self.columns
-        if values.dtype == np.float64:
-            columns.parse_floats(*source, self.type == FieldType.FLOAT, self.defaults, values, statuses)
-        else:
-            largest = 2**31 - 1 if self.type == FieldType.INT32 else 2**63 - 1
-            columns.parse_integers(*source, largest, self.defaults, values, statuses)
+        values, statuses = cells.parse(self.columns, self.dtype, self.defaults)
         if self.type == FieldType.BOOL:
             for index, column in enumerate(self.columns):
                 words = strings.Vocabulary(_BOOLEANS).lookup(cells.column(column))

@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike, NDArray
 from ctrprep.config.schema import FieldType
 from ctrprep.data import strings
 from ctrprep.data.block import RawColumn
+from ctrprep.data.cells import Cells
 from ctrprep.data.encode import rules
 from ctrprep.data.encode.fault_log import FaultLog
 from ctrprep.data.encode.field_plan import DTYPES, PIECE_RULES, FieldPlan, NumberGroup
-from ctrprep.data.encode.inputs import Cells, InputRows, Values
+from ctrprep.data.encode.inputs import InputRows, Values
 from ctrprep.data.encode.items import Items, Mask, as_bytes, convert, exact_text, select
 from ctrprep.data.faults import MAX_SHOWN, Rule
 from ctrprep.data.kernels import columns
@@ -184,8 +185,7 @@ class Fields:
             for index, name in enumerate(group.names):
                 if self.is_list(name):
                     lists = self._list(name)
-                    dtype = np.int32 if group.type == FieldType.BOOL else DTYPES[group.type]
-                    self._number_lists[name] = lists.holding(self.numbers(lists, dtype))
+                    self._number_lists[name] = lists.holding(self.numbers(lists, group.dtype))
                 else:
                     table[index], statuses[index] = _typed_numbers(self.given(name), group.only(index))
         if group.type == FieldType.BOOL:
@@ -231,9 +231,7 @@ def _typed_numbers(given: Values, field: NumberGroup) -> tuple[NDArray[Any], NDA
     if isinstance(given.values, Text):
         (values,), (statuses,) = field.parse(Cells.of(given.values))
     else:
-        values, statuses = convert(
-            given.values, np.int64 if field.type == FieldType.BOOL else DTYPES[field.type]
-        )
+        values, statuses = convert(given.values, field.dtype)
     if given.missing is not None:
         values[given.missing], statuses[given.missing] = field.defaults[0], EMPTY
     return values, statuses

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from ctrprep.config.schema import Feature, FeatureType, Layout
 from ctrprep.data import strings
 from ctrprep.data.batch import Column
+from ctrprep.data.cells import Cells
 from ctrprep.data.encode import rules
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
-from ctrprep.data.encode.inputs import Cells
 from ctrprep.data.encode.items import Items, as_bytes
-from ctrprep.data.kernels.columns import NO_ID, hash_cells
+from ctrprep.data.kernels.columns import NO_ID, hash_cells, replace_empty
 from ctrprep.data.text import Text
 
 _INT32_LIMIT = 2**31
@@ -97,12 +97,15 @@ class HashedCells:
     def encode(self, cells: Cells, unit_lod: strings.Lod) -> dict[str, Column]:
         ids = np.empty((len(self._names), cells.rows), self._dtype)
         lods = np.empty((len(self._names), cells.rows + 1), np.int64)
-        hash_cells(
-            cells.data, cells.starts, cells.ends, self._columns, self._buckets, self._defaults, ids, lods
-        )
+        empties = np.zeros(len(self._names), np.int64)
+        hash_cells(cells.data, cells.starts, cells.ends, self._columns, self._buckets, ids, empties)
+        replace_empty(cells.starts, cells.ends, self._columns, empties, self._defaults, ids, lods)
+        gaps = (empties * (self._defaults == NO_ID)).tolist()
         return {
-            name: Column(values, unit_lod) if count == cells.rows else Column(values[:count], lod)
-            for name, values, lod, count in zip(self._names, ids, lods, lods[:, -1].tolist(), strict=True)
+            name: Column(ids[index, : -gaps[index]], lods[index])
+            if gaps[index]
+            else Column(ids[index], unit_lod)
+            for index, name in enumerate(self._names)
         }
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.data.cells import Cells
 from ctrprep.data.faults import Fault
-from ctrprep.data.kernels.vectors import Bytes
-from ctrprep.data.text import Positions, Text
+from ctrprep.data.text import Text
 
 
 @dataclass(frozen=True)
@@ -19,23 +19,6 @@ class Values:
     values: Text | NDArray[Any]
     lod: NDArray[np.int64] | None = None  # if set, each row holds a list
     missing: NDArray[np.bool_] | None = None  # what lies under a missing row is ignored
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Columns of text in one buffer. The tables are `[columns, at least rows]`."""
-
-    data: Bytes
-    starts: Positions
-    ends: Positions
-    rows: int
-
-    @classmethod
-    def of(cls, text: Text) -> "Cells":
-        return cls(text.data, text.starts.reshape(1, -1), text.ends.reshape(1, -1), len(text))
-
-    def column(self, index: int) -> Text:
-        return Text(self.data, self.starts[index, : self.rows], self.ends[index, : self.rows])
 
 
 @dataclass(frozen=True)

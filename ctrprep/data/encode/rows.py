@@ -61,7 +61,7 @@ class RowEncoder:
             text = rows.text_of(rejected) if rows.text_of else _rendered(fields, rows.row_lines, rejected)
             if len(kept := np.flatnonzero(log.kept)) < fields.rows:
                 batch, raw = batch.take(kept), {name: select(values, kept) for name, values in raw.items()}
-        faults = (*rows.faults, *log.faults())
+        faults = (*rows.faults, *log.drain())
         return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts())
 
     def _columns(self, fields: Fields) -> dict[str, Column]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ctrprep.config.schema import FileFormat, Schema
 from ctrprep.data.block import Block, LineChunk, LineParser, ReadOptions
-from ctrprep.data.encode.inputs import Cells
+from ctrprep.data.cells import Cells
 from ctrprep.data.encode.items import as_bytes
 from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Fault, Rule, shorten

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.block import LineChunk
-from ctrprep.data.encode.inputs import Cells, InputRows
+from ctrprep.data.cells import Cells
+from ctrprep.data.encode.inputs import InputRows
 from ctrprep.data.faults import Effect, Fault, Rule, shorten
 from ctrprep.data.kernels import splitting
+from ctrprep.data.kernels.splitting import BOUNDS_ROWS, BOUNDS_SLACK
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import PADDING, Positions, Text
 from ctrprep.findings import MAX_EXAMPLES
@@ -20,7 +22,8 @@ BLANK_LINE = Rule(
     "EasyRec fails on it. Remove blank lines where the files are written.",
 )
 
-_CACHE_LINE = 16  # positions
+
+_SHORT_LINE = 16  # bytes; a chunk of shorter lines is searched twice
 
 
 def field_count(expected: int | str) -> Rule:
@@ -36,14 +39,13 @@ class Lines:
     """A chunk's lines, of which a parser drops those that give no row."""
 
     def __init__(self, chunk: LineChunk) -> None:
-        count, stray_returns = splitting.count_line_ends(chunk.data, chunk.size)
-        self.text, blank = _find_lines(chunk.data, chunk.size, count)
+        self.text, blank, has_stray_returns = _find_lines(chunk.data, chunk.size)
         self._as_written = self.text
-        if stray_returns:  # EasyRec removes them, wherever they stand
+        if has_stray_returns:  # EasyRec removes them, wherever they stand
             content = chunk.data[: chunk.size]
             data = np.pad(content[content != splitting.RETURN], (0, PADDING))
-            self.text, blank = _find_lines(data, len(data) - PADDING, count)
-        self.numbers = np.arange(count)  # of the lines in `text`
+            self.text, blank, _ = _find_lines(data, len(data) - PADDING)
+        self.numbers = np.arange(len(self.text))  # of the lines in `text`
         self.faults: list[Fault] = []
         self.drop(BLANK_LINE, blank)
 
@@ -75,8 +77,8 @@ def split_cells(
     """The cells `sources` of the strings that have `width` of them, and how many each string has."""
     most_rows = min(len(text), len(text.data) // width)
     # An odd number of cache lines apart, the columns do not compete for the same few places in the cache.
-    starts, ends = np.empty((2, len(sources), (most_rows // _CACHE_LINE + 1 | 1) * _CACHE_LINE), np.int32)
-    bounds, counts = np.empty(width + splitting.BOUNDS_SLACK, np.int32), np.empty(len(text), np.int32)
+    starts, ends = np.empty((2, len(sources), (most_rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)
+    bounds, counts = np.empty((BOUNDS_ROWS, width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
     unquoted = np.empty(len(text.data) if quoted else 0, np.uint8)
     rows, rewritten = splitting.find_cells(
         text.data,
@@ -95,7 +97,10 @@ def split_cells(
     return Cells(unquoted if rewritten else text.data, starts, ends, rows), counts
 
 
-def _find_lines(data: Bytes, size: int, count: int) -> tuple[Text, NDArray[np.bool_]]:
-    (starts, ends), blank = np.empty((2, count), np.int32), np.empty(count, np.bool_)
-    splitting.find_lines(data, size, starts, ends, blank)
-    return Text(data, starts, ends), blank
+def _find_lines(data: Bytes, size: int, room: int = 0) -> tuple[Text, NDArray[np.bool_], bool]:
+    room = room or size // _SHORT_LINE + 1
+    (starts, ends), blank = np.empty((2, room), np.int32), np.empty(room, np.bool_)
+    count, has_stray_returns = splitting.find_lines(data, size, starts, ends, blank)
+    if count > room:
+        return _find_lines(data, size, count)
+    return Text(data, starts[:count], ends[:count]), blank[:count], has_stray_returns

@@ -8,22 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.farmhash import bucket, fingerprint64, reciprocal
-from ctrprep.data.kernels.numbers import EMPTY, NULL, OVERFLOW, parse_float, parse_int64
-from ctrprep.data.kernels.vectors import Bytes, Word, signed
+from ctrprep.data.kernels.farmhash import bucket, fingerprint64, fingerprint_8_to_16, reciprocal
+from ctrprep.data.kernels.numbers import (
+    INVALID,
+    NULL,
+    OVERFLOW,
+    any_float,
+    parse_int64,
+    short_decimal,
+    short_integer,
+)
+from ctrprep.data.kernels.vectors import VECTOR, Bytes, Word, load_word, prefetch_bytes, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
 Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Words = NDArray[np.uint64]
+
 NO_ID = -1
 
-_TILE = 512
-
-
-@inline
-def _tile(first: int, rows: int) -> range:
-    """Unsigned indices, which Numba does not test for being negative."""
-    return range(Word(first), Word(min(first + _TILE, rows)))
+TILE = 512
 
 
 @kernel
@@ -33,18 +38,52 @@ def parse_floats(
     ends: Positions,
     columns: Integers,
     single: bool,
-    defaults: NDArray[np.float64],
-    values: NDArray[np.float64],
+    defaults: Floats,
+    words: Words,
+    values: Floats,
     statuses: Bytes,
 ) -> None:
-    rows = values.shape[1]
-    for first in range(0, rows, _TILE):
+    """`words` is room for one tile."""
+    for first in range(0, values.shape[1], TILE):
+        tile = slice(first, min(first + TILE, values.shape[1]))
         for index in range(len(columns)):
-            column, default = Word(columns[index]), defaults[index]
-            for row in _tile(first, rows):
-                value, status = parse_float(data, starts[column, row], ends[column, row], single)
-                values[Word(index), row] = default if (status == EMPTY) | (status == NULL) else value
-                statuses[Word(index), row] = status
+            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
+            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            out, status, default = values[index][tile], statuses[index][tile], defaults[index]
+            _load_words(data, cell_starts, words)
+            _short_whole_floats(words, cell_starts, cell_ends, single, default, out, status)
+            if _any_invalid(status):
+                _other_floats(data, words, cell_starts, cell_ends, single, default, out, status)
+
+
+@inline
+def _short_whole_floats(
+    words: Words, starts: Positions, ends: Positions, single: bool, default: float, out: Floats, status: Bytes
+) -> None:
+    for row in range(len(out)):
+        number, negative, status[row] = short_integer(words[row], ends[row] - starts[row])
+        value = np.float64(np.float32(number)) if single else np.float64(number)
+        out[row] = default if starts[row] == ends[row] else -value if negative else value
+
+
+@inline
+def _other_floats(
+    data: Bytes,
+    words: Words,
+    starts: Positions,
+    ends: Positions,
+    single: bool,
+    default: float,
+    out: Floats,
+    status: Bytes,
+) -> None:
+    for row in range(len(out)):
+        value, status[row] = short_decimal(words[row], ends[row] - starts[row], single)
+        out[row] = default if starts[row] == ends[row] else value
+    for row in range(len(out)):
+        if status[row] == INVALID:
+            value, status[row] = any_float(data, signed(starts[row]), signed(ends[row]), single)
+            out[row] = default if status[row] == NULL else value
 
 
 @kernel
@@ -55,19 +94,53 @@ def parse_integers(
     columns: Integers,
     largest: int,
     defaults: Integers,
+    words: Words,
     values: Integers,
     statuses: Bytes,
 ) -> None:
-    rows = values.shape[1]
-    for first in range(0, rows, _TILE):
+    """`words` is room for one tile."""
+    for first in range(0, values.shape[1], TILE):
+        tile = slice(first, min(first + TILE, values.shape[1]))
         for index in range(len(columns)):
-            column, default = Word(columns[index]), defaults[index]
-            for row in _tile(first, rows):
-                value, status = parse_int64(data, starts[column, row], ends[column, row])
-                if not -largest - 1 <= value <= largest:
-                    value, status = 0, OVERFLOW
-                values[Word(index), row] = default if (status == EMPTY) | (status == NULL) else value
-                statuses[Word(index), row] = status
+            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
+            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            out, status, default = values[index][tile], statuses[index][tile], defaults[index]
+            _load_words(data, cell_starts, words)
+            for row in range(len(out)):
+                number, negative, status[row] = short_integer(words[row], cell_ends[row] - cell_starts[row])
+                out[row] = default if cell_starts[row] == cell_ends[row] else -number if negative else number
+            if _any_invalid(status):
+                for row in range(len(out)):
+                    if status[row] == INVALID:
+                        value, status[row] = parse_int64(
+                            data, signed(cell_starts[row]), signed(cell_ends[row])
+                        )
+                        if not -largest - 1 <= value <= largest:
+                            value, status[row] = 0, OVERFLOW
+                        out[row] = default if status[row] == NULL else value
+
+
+@inline
+def _prefetch_next_tile(data: Bytes, starts: Positions, share: int, shares: int) -> None:
+    """Each column asks for its share of the text that follows, taking that to be as long as this tile's."""
+    lines = min((starts[-1] - starts[0]) // (VECTOR * shares) + 1, TILE)
+    for line in range(share * lines, (share + 1) * lines):
+        prefetch_bytes(data, starts[-1] + VECTOR * line)
+
+
+@inline
+def _load_words(data: Bytes, starts: Positions, words: Words) -> None:
+    """With these side by side, the compiler can parse several short numbers at once."""
+    for row in range(len(starts)):
+        words[row] = load_word(data, starts[row])
+
+
+@inline
+def _any_invalid(statuses: Bytes) -> bool:
+    found = False
+    for row in range(len(statuses)):
+        found |= statuses[row] == INVALID
+    return found
 
 
 @kernel
@@ -76,27 +149,67 @@ def hash_cells(
     starts: Positions,
     ends: Positions,
     columns: Integers,
-    buckets: NDArray[np.uint64],
+    buckets: Words,
+    ids: NDArray[Any],
+    empties: Integers,
+) -> None:
+    """Adds each column's empty cells to `empties`. Their ids mean nothing."""
+    for first in range(0, ids.shape[1], TILE):
+        tile = slice(first, min(first + TILE, ids.shape[1]))
+        for index in range(len(columns)):
+            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
+            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            size, empty = _common_size(cell_starts, cell_ends)
+            empties[index] += empty
+            out, modulus, inverse = ids[index][tile], buckets[index], reciprocal(buckets[index])
+            if 8 <= size <= 16:  # ids of one width, which need no branch for it or for being empty
+                for row in range(len(out)):
+                    out[row] = bucket(fingerprint_8_to_16(data, cell_starts[row], size), modulus, inverse)
+            else:
+                for row in range(len(out)):
+                    out[row] = bucket(fingerprint64(data, cell_starts[row], cell_ends[row]), modulus, inverse)
+
+
+@inline
+def _common_size(starts: Positions, ends: Positions) -> tuple[int, int]:
+    """The size that all cells share but the empty ones, or else 0; and the number of empty cells."""
+    in_any, in_all, empty = np.int32(0), np.int32(-1), np.int32(0)
+    for row in range(len(starts)):
+        size = np.int32(ends[row] - starts[row])
+        in_any = np.int32(in_any | size)
+        in_all = np.int32(in_all & (size | -(size == 0)))
+        empty = np.int32(empty + (size == 0))
+    return signed(in_any) if in_any == in_all else 0, signed(empty)
+
+
+@kernel
+def replace_empty(
+    starts: Positions,
+    ends: Positions,
+    columns: Integers,
+    empties: Integers,
     defaults: Integers,
     ids: NDArray[Any],
     lods: Integers,
 ) -> None:
-    """One id for each cell. An empty cell takes its column's default id, which may be NO_ID."""
-    rows = ids.shape[1]
+    """Give empty cells their column's default id. If that is NO_ID, close the gaps and fill in the lod."""
     for index in range(len(columns)):
-        lods[index, 0] = 0
-    for first in range(0, rows, _TILE):
-        for index in range(len(columns)):
-            column, default, modulus = Word(columns[index]), defaults[index], buckets[index]
-            inverse, count = reciprocal(modulus), lods[index, first]
-            for row in _tile(first, rows):
-                start, end = starts[column, row], ends[column, row]
-                # Empty cells come at random: hashing 8 bytes of padding is cheaper than a branch.
-                empty = start == end
-                hashed = signed(bucket(fingerprint64(data, start, end + 8 * empty), modulus, inverse))
-                ids[Word(index), Word(count)] = hashed + (default - hashed) * empty
-                count += (not empty) | (default != NO_ID)
-                lods[Word(index), row + Word(1)] = count
+        cell_starts, cell_ends, out, lod = (
+            starts[columns[index]],
+            ends[columns[index]],
+            ids[index],
+            lods[index],
+        )
+        default = defaults[index]
+        if empties[index] and default != NO_ID:
+            for row in range(len(out)):
+                out[row] = default if cell_starts[row] == cell_ends[row] else out[row]
+        elif empties[index]:
+            count = 0
+            for row in range(len(out)):
+                lod[row], out[Word(count)] = count, out[row]
+                count += cell_starts[row] != cell_ends[row]
+            lod[len(out)] = count
 
 
 @kernel

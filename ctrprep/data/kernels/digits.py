@@ -47,20 +47,39 @@ _SMALLEST_SINGLE = float(np.finfo(np.float32).smallest_normal)
 
 
 @inline
+def _non_digits(values: Word) -> Word:
+    return ((values + _ABOVE_NINE) | values) & _TOP_BITS
+
+
+@inline
 def leading_digits(word: Word) -> int:
     """How many bytes at the start of a word are digits."""
-    values = word ^ _ZEROS
-    return signed(trailing_zeros(((values + _ABOVE_NINE) | values) & _TOP_BITS) >> 3)
+    return signed(trailing_zeros(_non_digits(word ^ _ZEROS)) >> 3)
+
+
+@inline
+def aligned_digits(word: Word, count: int) -> Word:
+    """A word's first `count` bytes, 0 to 8 of them, as the values of eight digits with leading zeros."""
+    half = Word(32 - 4 * count)
+    return (word ^ _ZEROS) << half << half
+
+
+@inline
+def are_digits(aligned: Word) -> bool:
+    return bool(_non_digits(aligned) == Word(0))
+
+
+@inline
+def number_of(aligned: Word) -> Word:
+    pairs = (aligned * Word(10 << 8 | 1) >> Word(8)) & Word(0x00FF00FF00FF00FF)
+    fours = (pairs * Word(100 << 16 | 1) >> Word(16)) & Word(0x0000FFFF0000FFFF)
+    return (fours & Word(0xFFFF)) * Word(10000) + (fours >> Word(32))
 
 
 @inline
 def digits_value(word: Word, count: int) -> Word:
-    """The number in a word's first `count` bytes, 0 to 8 of them, which must be digits."""
-    half = Word(32 - 4 * count)
-    digits = (word ^ _ZEROS) << half << half
-    pairs = (digits * Word(10 << 8 | 1) >> Word(8)) & Word(0x00FF00FF00FF00FF)
-    fours = (pairs * Word(100 << 16 | 1) >> Word(16)) & Word(0x0000FFFF0000FFFF)
-    return fours * Word(10000 << 32 | 1) >> Word(32)
+    """The number in a word's first `count` bytes, which must be digits."""
+    return number_of(aligned_digits(word, count))
 
 
 @inline

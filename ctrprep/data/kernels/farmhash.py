@@ -18,14 +18,11 @@ _LONG_Y = Word((_LONG_SEED * int(_K1) + 113) % 2**64)
 def fingerprint64(data: Bytes, start: int, end: int) -> Word:
     """The hash of `data[start:end]`."""
     size = end - start
-    factor = _K2 + Word(2 * size)
     if 8 <= size <= 16:
-        a = load_word(data, start) + _K2
-        b = load_word(data, end - 8)
-        return _fold(_rotate(b, 37) * factor + a, (_rotate(a, 25) + b) * factor, factor)
+        return fingerprint_8_to_16(data, start, size)
     if 4 <= size < 8:
         first = Word(size) + (load_half_word(data, start) << Word(3))
-        return _fold(first, load_half_word(data, end - 4), factor)
+        return _fold(first, load_half_word(data, end - 4), _K2 + Word(2 * size))
     if size > 16:
         return _beyond_16(data, signed(start), signed(end))
     if size == 0:
@@ -33,6 +30,14 @@ def fingerprint64(data: Bytes, start: int, end: int) -> Word:
     y = Word(data[start]) + (Word(data[start + (size >> 1)]) << Word(8))
     z = Word(size) + (Word(data[end - 1]) << Word(2))
     return _mix(y * _K2 ^ z * _K0) * _K2
+
+
+@inline
+def fingerprint_8_to_16(data: Bytes, start: int, size: int) -> Word:
+    factor = _K2 + Word(2 * size)
+    a = load_word(data, start) + _K2
+    b = load_word(data, start + size - 8)
+    return _fold(_rotate(b, 37) * factor + a, (_rotate(a, 25) + b) * factor, factor)
 
 
 @inline

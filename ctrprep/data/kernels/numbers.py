@@ -13,10 +13,11 @@ from ctrprep.data.kernels.digits import (
     PLUS,
     POINT,
     ZERO,
-    digits_value,
-    leading_digits,
+    aligned_digits,
+    are_digits,
     nearest_float,
     nearest_float_slowly,
+    number_of,
     read_digits,
 )
 from ctrprep.data.kernels.vectors import Bytes, Word, load_word, low_bits, signed
@@ -33,6 +34,8 @@ INVALID = 7
 
 _SPACE, _TAB, _RETURN, _LOWER_A, _LOWER_E, _LOWER_F = b" \t\raef"
 _LOWER_CASE = 0x20
+_ONES = Word(0x0101010101010101)
+_POINTS = _ONES * Word(POINT ^ ZERO)
 _ALL_LOWER_CASE = Word(0x2020202020202020)
 _NULL, _NAN, _INF, _INFINITY, _HEX, _ESCAPED_N = (
     Word(int.from_bytes(word, "little")) for word in (b"null", b"nan", b"inf", b"infinity", b"0x", rb"\N")
@@ -45,9 +48,10 @@ _TENTH_OF_WORD = Word(2**64 // 10)
 
 @inline
 def parse_int64(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    short, negative, is_short = _short_integer(data, start, end)
-    if is_short:
-        return -short if negative else short, EMPTY if start == end else OK
+    first = start + (data[start] == MINUS)
+    magnitude, stop = read_digits(data, first, max(first, end), Word(0))
+    if stop == end and 0 < end - first < MAX_DIGITS:
+        return -signed(magnitude) if first > start else signed(magnitude), OK
     magnitude, negative, status = _any_integer(data, signed(start), signed(end))
     if magnitude > _LARGEST_INT64 + Word(negative):
         return 0, OVERFLOW
@@ -68,11 +72,10 @@ def parse_uint64(data: Bytes, start: int, end: int) -> tuple[Word, int]:
 @inline
 def parse_float(data: Bytes, start: int, end: int, single: bool) -> tuple[float, int]:
     """The nearest double, or with `single` the nearest float32, which a double holds exactly."""
-    short, negative, is_short = _short_integer(data, start, end)
-    if is_short:
-        value = np.float64(np.float32(short)) if single else np.float64(short)
-        return float(value * (1 - 2 * negative)), EMPTY if start == end else OK
-    return _any_float(data, signed(start), signed(end), bool(np.bool_(single)))
+    value, status = short_decimal(load_word(data, start), end - start, single)
+    if status != INVALID:
+        return value, status
+    return any_float(data, signed(start), signed(end), bool(np.bool_(single)))
 
 
 @inline
@@ -85,15 +88,31 @@ def is_null(data: Bytes, start: int, end: int) -> bool:
 
 
 @inline
-def _short_integer(data: Bytes, start: int, end: int) -> tuple[int, bool, bool]:
-    """The magnitude and sign of a cell, and whether it is empty or up to 8 digits with an optional minus.
+def short_integer(word: Word, size: int) -> tuple[int, bool, int]:
+    """The magnitude, sign and status of a cell that begins as `word` does, without a branch.
 
-    Empty cells and signs come at random, so this has no branches.
+    Only digits with an optional minus, in 8 bytes at most, are OK. For INVALID, try the full parser.
     """
-    negative = (load_word(data, start) & Word(0xFF) == MINUS) & (end - start > 1)
-    word = load_word(data, start + negative)
-    count = end - start - negative
-    return signed(digits_value(word, min(count, 8))), negative, leading_digits(word) >= count
+    negative = (word & Word(0xFF) == Word(MINUS)) & (size > 1)
+    digits = aligned_digits(word ^ Word((MINUS ^ ZERO) * negative), min(size, 8))
+    is_short = are_digits(digits) & (size <= 8)
+    return signed(np.int32(number_of(digits))), negative, (size == 0) * EMPTY if is_short else INVALID
+
+
+@inline
+def short_decimal(word: Word, size: int, single: bool) -> tuple[float, int]:
+    """Like `short_integer`, but there may be a point. One division of exact numbers is rounded correctly."""
+    negative = (word & Word(0xFF) == Word(MINUS)) & (size > 1)
+    digits = aligned_digits(word ^ Word((MINUS ^ ZERO) * negative), min(size, 8))
+    others = digits ^ _POINTS
+    points = ((others - _ONES) & ~others) >> Word(7) & _ONES
+    unit = points & (Word(0) - points)  # the digit 1 in the place of the first point
+    before, after = unit - Word(1), Word(0) - (unit << Word(8))
+    digits = (digits & before) << Word(8) | (digits & after) if unit else digits
+    value = np.float64(np.int32(number_of(digits))) / np.float64(max(np.int32(number_of(unit)), np.int32(1)))
+    value = np.float64(np.float32(value)) if single else value
+    is_short = are_digits(digits) & (size <= 8) & ((unit == Word(0)) | (size > negative + 1))
+    return float(-value if negative else value), (size == 0) * EMPTY if is_short else INVALID
 
 
 @inline
@@ -191,7 +210,7 @@ def _any_integer(data: Bytes, cell_start: int, cell_end: int) -> tuple[Word, boo
 
 
 @kernel
-def _any_float(data: Bytes, cell_start: int, cell_end: int, single: bool) -> tuple[float, int]:
+def any_float(data: Bytes, cell_start: int, cell_end: int, single: bool) -> tuple[float, int]:
     start, end = _trim(data, cell_start, cell_end)
     first = min(start + _is_sign(data[start]), end)
     mantissa, count, stop, exponent = _read_decimal(data, first, end)

@@ -12,6 +12,7 @@ from ctrprep.data.kernels.vectors import (
     count_bits,
     low_bits,
     match_mask,
+    prefetch_positions,
     trailing_zeros,
 )
 from ctrprep.data.text import Positions
@@ -19,39 +20,37 @@ from ctrprep.jit import inline, kernel
 
 LINE_FEED, RETURN, QUOTE, SPACE = b'\n\r" '
 BAD_QUOTES = -1  # in place of a line's number of cells
-BOUNDS_SLACK = 2 * VECTOR  # room that `find_cells` needs after a line's last bound
+# `find_cells` gathers the bounds of so many lines at a time, and needs so much room after those of each.
+BOUNDS_ROWS = 16
+BOUNDS_SLACK = 2 * VECTOR
 
 _UNROLLED = 12
 
 
 @kernel
-def count_line_ends(data: Bytes, size: int) -> tuple[int, int]:
-    """The number of line feeds, and of carriage returns that stand anywhere but before one."""
-    feeds = strays = 0
-    for at in range(0, size, VECTOR):
-        inside = low_bits(size - at)
-        feeds += count_bits(match_mask(data, at, LINE_FEED) & inside)
-        returns = match_mask(data, at, RETURN) & inside
-        if returns:
-            strays += count_bits(returns & ~match_mask(data, at + 1, LINE_FEED))
-    return feeds, strays
+def find_lines(
+    data: Bytes, size: int, starts: Positions, ends: Positions, blank: NDArray[np.bool_]
+) -> tuple[int, bool]:
+    """Where each line lies, without its line end, and whether it holds nothing but spaces.
 
-
-@kernel
-def find_lines(data: Bytes, size: int, starts: Positions, ends: Positions, blank: NDArray[np.bool_]) -> None:
-    """Where each line lies, without its line end, and whether it holds nothing but spaces."""
-    line = start = 0
+    Gives the number of lines, even if there is no room for them, and whether a carriage return stands
+    anywhere but at the end of one.
+    """
+    line = start = returns = 0
     for at in range(0, size, VECTOR):
+        returns += count_bits(match_mask(data, at, RETURN) & low_bits(size - at))
         feeds = match_mask(data, at, LINE_FEED) & low_bits(size - at)
         while feeds:
-            end = at + trailing_zeros(feeds)
-            starts[line] = start
-            ends[line] = end - (end > start and data[end - 1] == RETURN)
+            feed = at + trailing_zeros(feeds)
+            end = feed - (feed > start and data[feed - 1] == RETURN)
+            slot = min(line, len(starts) - 1)
+            starts[slot], ends[slot] = start, end
             while start < end and data[start] == SPACE:
                 start += 1
-            blank[line] = start >= ends[line]
-            line, start = line + 1, end + 1
+            blank[slot] = start == end
+            line, start, returns = line + 1, feed + 1, returns - (feed - end)
             feeds = clear_lowest_bit(feeds)
+    return line, returns > 0
 
 
 @kernel
@@ -74,27 +73,51 @@ def find_cells(
     Gives the number of rows, and whether the cells lie in `unquoted`: a copy of the data that is made once
     a line has to be rewritten.
     """
-    row, copied = 0, False
+    rows = waiting = 0
+    copied = any_wrapped = False
     for line in range(len(line_starts)):
-        start, end = line_starts[line], line_ends[line]
-        count, quotes = _find_bounds(data, start, end, separator, width, bounds)
+        start, end, line_bounds = line_starts[line], line_ends[line], bounds[waiting]
+        count, quotes = _find_bounds(data, start, end, separator, width, line_bounds)
         wrapped = quoted and quotes > 0
-        if wrapped and not (count == width and quotes == 2 * _count_wrapped(data, bounds, width)):
+        if wrapped and not (count == width and quotes == 2 * _count_wrapped(data, line_bounds, width)):
             if not copied:
                 copy_bytes(unquoted, 0, data, 0, len(data))
-            count = _unquote(unquoted, start, end, separator, width, bounds)
+            count = _unquote(unquoted, start, end, separator, width, line_bounds)
             copied, wrapped = True, False
-        counts[line] = count
-        if count != width:
-            continue
-        for column in range(len(sources)):
-            source = Word(sources[column])
-            first = bounds[source] + 1
-            margin = 1 if wrapped and data[first] == QUOTE else 0
-            starts[Word(column), Word(row)] = first + margin
-            ends[Word(column), Word(row)] = bounds[source + Word(1)] - margin
-        row += 1
-    return row, copied
+        counts[line], line_bounds[len(line_bounds) - 1] = count, wrapped
+        any_wrapped |= wrapped
+        waiting += count == width
+        if waiting == BOUNDS_ROWS or line == len(line_starts) - 1:
+            _transpose(bounds, sources, starts, ends, rows)
+            if any_wrapped:
+                _unwrap(data, bounds[:waiting], starts, ends, rows)
+            rows, waiting, any_wrapped = rows + waiting, 0, False
+    return rows, copied
+
+
+@inline
+def _transpose(
+    bounds: Positions, sources: NDArray[np.int64], starts: Positions, ends: Positions, first: int
+) -> None:
+    """Write a whole cache line of each column at once. After the last row that is junk."""
+    for column in range(len(sources)):
+        source = Word(sources[column])
+        prefetch_positions(starts[column], first + BOUNDS_ROWS * 2)
+        prefetch_positions(ends[column], first + BOUNDS_ROWS * 2)
+        for row in range(BOUNDS_ROWS):
+            starts[column, Word(first + row)] = bounds[row, source] + 1
+            ends[column, Word(first + row)] = bounds[row, source + Word(1)]
+
+
+@inline
+def _unwrap(data: Bytes, bounds: Positions, starts: Positions, ends: Positions, first: int) -> None:
+    """Take the quotes off the cells of those lines whose last bound says that they are still there."""
+    for row in range(first, first + len(bounds)):
+        if bounds[row - first, -1]:
+            for column in range(len(starts)):
+                margin = data[starts[column, row]] == QUOTE
+                starts[column, row] += margin
+                ends[column, row] -= margin
 
 
 @inline

@@ -105,6 +105,19 @@ def below_mask(context: Any, builder: Any, data: Any, position: Any, byte: Any) 
     return _compare(context, builder, "<", data, position, byte)
 
 
+def _prefetch(context: Any, builder: Any, array: Any, index: Any) -> None:
+    """Start to bring `array[index]` into the cache. Any index is harmless."""
+    address = builder.bitcast(builder.gep(array.data, [index]), _BYTE.as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+    for_reading, keep_nearby, is_data = _INT32(0), _INT32(2), _INT32(1)
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, for_reading, keep_nearby, is_data])
+
+
+prefetch_bytes = _emits(types.void(_INPUT, types.int64))(_prefetch)
+prefetch_positions = _emits(types.void(types.Array(types.int32, 1, "C"), types.int64))(_prefetch)
+
+
 @_emits(types.uint64(types.int64))
 def low_bits(context: Any, builder: Any, count: Any) -> Any:
     """`low_bits(count)`: a mask of the lowest `count` bits; all of them from 64 on."""
