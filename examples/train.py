@@ -40,6 +40,7 @@ class ClickModel(paddle.nn.Layer):
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train a small click model on a prepared day.")
     parser.add_argument("day", help="a day's folder, or the output of `ctrprep read`")
+    parser.add_argument("--ignore", nargs="*", default=[], help="columns that are no features, like a weight")
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--batch-size", type=int, default=256)
     arguments = parser.parse_args()
@@ -49,7 +50,7 @@ def main() -> None:
     label = next(column["name"] for column in columns if column["kind"] == "label")
     features = [column["name"] for column in columns if column["kind"] not in ("label", "raw")]
     paddle.seed(0)
-    model = ClickModel(next(day.batches(batch_size=1)), features)
+    model = ClickModel(next(day.batches(1)), [name for name in features if name not in arguments.ignore])
     optimizer = paddle.optimizer.Adam(0.005, parameters=model.parameters())
 
     for epoch in range(arguments.epochs):

@@ -11,7 +11,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ctrprep.config.schema import FileFormat, Layout, Schema
+from ctrprep.config.schema import FileFormat, Layout, Schema, Slot
 from ctrprep.data.batch import Column, rebatch
 from ctrprep.data.block import Block, LineChunk
 from ctrprep.data.faults import Effect, Fault, Rule
@@ -115,7 +115,7 @@ class _Reading:
         file_format = _FORMATS[desc.file_format]
         parts, self._outputs = _svm_parts(desc) if file_format == FileFormat.SVM else _csv_parts(desc, files)
         self._batch_size = desc.batch_size
-        self._schema = Schema(Layout(file_format), ())
+        self._schema = Schema(Layout(file_format), (), slots=tuple(Slot(part.name) for part in parts))
         self._parser = SlotParser(parts, grammar_of(file_format, parts, skips_stray_tokens=True))
         # Kernels are compiled here, because a thread that is compiling cannot be stopped.
         LineFormat(self._parser, with_header=False).parse([])

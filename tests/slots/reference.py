@@ -93,7 +93,7 @@ _CELLS = {
 def _slot(slot, cells, codes):
     values = []
     for cell in cells:
-        if cell and cell.strip().lower() in (b"", b"null") or cell.strip() == rb"\N":
+        if (cell and cell.strip().lower() in (b"", b"null")) or cell.strip() == rb"\N":
             codes.add("null_marker")
             values.append(0)
         else:

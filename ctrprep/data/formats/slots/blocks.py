@@ -1,26 +1,25 @@
 """From a chunk of slot lines to a block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch, Column
 from ctrprep.data.block import Block, LineChunk, RawColumn
-from ctrprep.data.faults import Fault, shorten
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
+from ctrprep.data.formats.slots.faults import faults_of
 from ctrprep.data.formats.slots.names import name_table
-from ctrprep.data.formats.slots.plan import Grammar, Kind, Part, Records, Syntax, part_records
-from ctrprep.data.formats.slots.problems import FIRST_ERROR, FIRST_UNTIDY, Problem, rule_for
+from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Part, Syntax, part_records
 from ctrprep.data.formats.slots.tokens import find_line_ends
 from ctrprep.data.formats.slots.values import LOGKEY_DIGITS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
-from ctrprep.findings import MAX_EXAMPLES
 
 _ROWS_PER_CACHE_LINE = 8
+_NONE = (), np.empty(0, np.int64)
 
 
 def raw_names(parts: Sequence[Part]) -> list[str]:
@@ -44,7 +43,7 @@ class SlotParser:
         self._parts = parts
         self._grammar = grammar
         self._raw_columns = raw_columns
-        self._rejected_from = FIRST_UNTIDY if strict else FIRST_ERROR
+        self._strict = strict
         self._records = part_records(parts)
         self._names = name_table({parts[index].name: index for index in range(grammar.leading, len(parts))})
         self._fixed_parts = np.flatnonzero(self._records["kind"] != Kind.IDS).astype(np.int32)
@@ -58,21 +57,21 @@ class SlotParser:
         tally(found.counts, empty_rows, further_values)
         ragged = self._lay_out(found, further_values)
         reals = np.zeros((rows, self._real_width), np.float32)
-        has_faults = read_cells(chunk.data, self._records, found, ragged, reals) > 0
+        faulty_cells = read_cells(chunk.data, self._records, found, ragged, reals)
         batch, raw = self._columns(chunk.data, found, ragged, reals)
 
-        faults, rejected = self._faults(chunk.data, found) if has_faults else ((), np.empty(0, np.int64))
+        faults, rejected = faults_of(chunk.data, found, self._parts, self._strict) if faulty_cells else _NONE
         bad_rows = found.rows[rejected][found.rows[rejected] != NO_ROW]
         if len(bad_rows):
             good_rows = np.delete(np.arange(rows), bad_rows)
             batch, raw = batch.take(good_rows), {name: column.take(good_rows) for name, column in raw.items()}
             empty_rows -= np.count_nonzero(found.counts[bad_rows] == 0, axis=0)
-        empty_cells = {self._parts[part].name: int(empty_rows[part]) for part in np.flatnonzero(empty_rows)}
+        empty_cells = {part.name: n for part, n in zip(self._parts, empty_rows.tolist(), strict=True) if n}
         return Block(len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells)
 
     def _find(self, chunk: LineChunk) -> tuple[Text, Found]:
         lines, most_values = _lines(chunk)
-        rows = np.count_nonzero(lines.sizes) + 1
+        rows = len(lines)
         # Columns that are an odd number of cache lines apart do not evict one another.
         stride = (rows // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
         is_named = self._grammar.syntax in (Syntax.NAME_FIRST, Syntax.NAME_LAST)
@@ -84,13 +83,7 @@ class SlotParser:
             integers=(np.zeros if is_named else np.empty)((len(self._parts), stride), np.int64),
         )
         rows, listed = find_cells(
-            chunk.data,
-            lines.ends,
-            self._grammar,
-            self._records,
-            self._fixed_parts,
-            *self._names,
-            found,
+            chunk.data, lines.ends, self._grammar, self._records, self._fixed_parts, *self._names, found
         )
         return lines, found._replace(cells=found.cells[:listed], counts=found.counts[:rows])
 
@@ -113,19 +106,16 @@ class SlotParser:
         raw: dict[str, RawColumn] = {}
         one_a_row, starts = np.arange(len(reals) + 1), ragged.starts.tolist()
         firsts = found.integers[:, : len(reals)]
-        layout = zip(
-            self._parts, firsts, ragged.places.tolist(), self._records["column"].tolist(), strict=True
-        )
-        for part, integers, place, column in layout:
+        places, real_columns = ragged.places.tolist(), self._records["column"].tolist()
+        for part, integers, place, column in zip(self._parts, firsts, places, real_columns, strict=True):
             if place != NOT_RAGGED:
-                columns[part.name] = Column(
-                    ragged.values[starts[place] : starts[place + 1]], ragged.lods[place]
-                )
+                ids = ragged.values[starts[place] : starts[place + 1]]
+                columns[part.name] = Column(ids, ragged.lods[place])
             elif part.kind == Kind.IDS:
                 columns[part.name] = Column(integers, one_a_row)
             elif part.is_real:
                 columns[part.name] = Column(np.ascontiguousarray(reals[:, column : column + part.width]))
-            elif part.kind < Kind.TEXT:
+            elif part.kind < FIRST_PREFIX:
                 columns[part.name] = Column(integers.reshape(-1, 1))
             elif part.kind == Kind.TEXT:
                 raw[part.name] = text_of(data, integers)
@@ -137,26 +127,6 @@ class SlotParser:
             name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns
         }
         return Batch(columns, len(reals)), wanted
-
-    def _faults(self, data: Bytes, found: Found) -> tuple[tuple[Fault, ...], NDArray[np.int64]]:
-        """Also gives the rejected lines."""
-        faulty = np.flatnonzero(found.cells["problem"])
-        cells, lines = found.cells[faulty], np.searchsorted(found.cell_ends, faulty, side="right")
-        rejects = cells["problem"] >= self._rejected_from
-        rejected = np.unique(lines[rejects])
-        # What is said of a kept row would be untrue of a rejected one.
-        holds = rejects | ~np.isin(lines, rejected)
-        return tuple(self._grouped(data, cells[holds], lines[holds])), rejected
-
-    def _grouped(self, data: Bytes, cells: Records, lines: NDArray[np.int64]) -> Iterator[Fault]:
-        keys = cells["part"].astype(np.int64) * len(Problem) + cells["problem"]
-        order = np.argsort(keys, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            index, problem = divmod(int(keys[group[0]]), len(Problem))
-            part = self._parts[index] if index < len(self._parts) else None
-            group = group[np.diff(lines[group], prepend=-1) > 0]
-            values = tuple(shorten(data[cell["start"] : cell["end"]].data) for cell in cells[group[:MAX_EXAMPLES]])
-            yield Fault(rule_for(Problem(problem), part), part.name if part else None, lines[group], values)
 
 
 def _lines(chunk: LineChunk) -> tuple[Text, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.formats.slots.names import UNKNOWN, find_part
-from ctrprep.data.formats.slots.plan import Grammar, Kind, Records, Syntax
+from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Records, Syntax
 from ctrprep.data.formats.slots.problems import Problem
 from ctrprep.data.formats.slots.tokens import SPACE, find_byte, leading_id, next_token, plain_count
 from ctrprep.data.kernels.vectors import Bytes, Word, load_word, signed
@@ -28,7 +28,7 @@ CELL = np.dtype(
     ],
     align=True,
 )
-NO_ROW = -1
+NO_ROW = -1  # a syntax gives this, or else the number of cells that it has listed
 
 _COLON, _COMMA = b":,"
 _COUNT_OF_ONE = Word(int.from_bytes(b"1 ", "little"))
@@ -157,9 +157,10 @@ def _named_cells(line: Line, grammar: Grammar, parts: Records, entries: Records,
             line.counts[Word(part)] = rank + 1
             value_start, value_end = (colon + 1, end) if name_first else (start, colon)
             listed = _take(line, listed, parts, part, rank, value_start, value_end)
-        elif start < end and not grammar.skips_stray_tokens:
-            if not is_pair or find_byte(data, name_start, name_end, _COLON) < name_end:
-                return _unsound(line, grammar.whole_line, Problem.STRAY_TOKEN, start, end)
+        elif start == end or grammar.skips_stray_tokens:
+            continue
+        elif not is_pair or find_byte(data, name_start, name_end, _COLON) < name_end:
+            return _unsound(line, grammar.whole_line, Problem.STRAY_TOKEN, start, end)
     return listed
 
 
@@ -215,7 +216,7 @@ def _list_shortfalls(line: Line, listed: int, parts: Records, fixed_parts: Posit
             if parts[part].kind == Kind.DENSE:
                 problem = Problem.SHORT_VECTOR if line.counts[part] else Problem.MISSING_DENSE
             else:
-                problem = Problem.BAD_PREFIX if parts[part].kind >= Kind.TEXT else Problem.MISSING_LABEL
+                problem = Problem.BAD_PREFIX if parts[part].kind >= FIRST_PREFIX else Problem.MISSING_LABEL
             listed = _list(line, listed, part, 0, line.start, line.end, problem)
     return listed
 

@@ -1,12 +1,12 @@
 """Kernels that lay out the columns, and read the listed cells into them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.formats.slots.cells import Found
-from ctrprep.data.formats.slots.plan import Kind, Records
+from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Kind, Records
 from ctrprep.data.formats.slots.problems import Problem
 from ctrprep.data.formats.slots.values import read_class, read_id, read_leading_integer, read_real, read_text
 from ctrprep.data.kernels.vectors import Bytes, Word, signed
@@ -69,7 +69,7 @@ def read_cells(data: Bytes, parts: Records, found: Found, ragged: Ragged, reals:
             elif part.kind == Kind.DENSE or part.kind == Kind.REAL_LABEL:
                 reals[row, Word(part.column + cell.rank)], problem = read_real(data, start, end, part.kind)
             elif part.kind == Kind.CLASS_LABEL:
-                found.integers[cell.part, row], problem = read_class(data, start, end, part.classes)
+                found.integers[cell.part, row], problem = read_class(data, start, end, signed(part.limit))
             elif part.kind == Kind.LEADING_INTEGER:
                 found.integers[cell.part, row], problem = read_leading_integer(data, start, end)
             else:
@@ -82,7 +82,7 @@ def read_cells(data: Bytes, parts: Records, found: Found, ragged: Ragged, reals:
 
 
 @inline
-def _store_id(found: Found, ragged: Ragged, cell: Records, row: Word, value: int) -> None:
+def _store_id(found: Found, ragged: Ragged, cell: Any, row: Word, value: int) -> None:
     place = ragged.places[cell.part]
     if place == NOT_RAGGED:
         found.integers[cell.part, row] = value
@@ -94,4 +94,4 @@ def _store_id(found: Found, ragged: Ragged, cell: Records, row: Word, value: int
 def _too_many(kind: int) -> Problem:
     if kind == Kind.DENSE:
         return Problem.LONG_VECTOR
-    return Problem.BAD_PREFIX if kind >= Kind.TEXT else Problem.REPEATED_LABEL
+    return Problem.BAD_PREFIX if kind >= FIRST_PREFIX else Problem.REPEATED_LABEL

@@ -20,7 +20,7 @@ class Kind(IntEnum):
     REAL_LABEL = 2
     CLASS_LABEL = 3
     LEADING_INTEGER = 4  # a label as Paddle's CTR reader takes it: `-1` and `5` as they are, `0.9` as 0
-    TEXT = 5  # the prefixes come last
+    TEXT = 5
     LOGKEY = 6
 
 
@@ -33,6 +33,7 @@ class Syntax(IntEnum):
     FIELDS = 3
 
 
+FIRST_PREFIX = Kind.TEXT  # the kinds from this one on are those of prefixes
 NO_LIMIT = 2**63 - 1
 
 _SYNTAX = {
@@ -45,8 +46,7 @@ _SYNTAX = {
 _LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
 _PART = np.dtype(
     [
-        ("limit", np.uint64),  # plain digits below it need no further look
-        ("classes", np.int64),
+        ("limit", np.uint64),  # plain digits below it need no further look; a label's number of classes
         ("kind", np.int32),
         ("width", np.int32),
         ("column", np.int64),  # its first in the table of real numbers
@@ -80,12 +80,12 @@ class Grammar(NamedTuple):
     syntax: int
     whole_line: int  # the number of parts: it stands for the line where no one part is at fault
     leading: int  # parts that open a line as bare tokens, before the named ones
-    skips_further_fields: bool
+    skips_further_fields: bool  # where positions pick the fields out of any number
     skips_stray_tokens: bool  # those that are not one name and one value, as Paddle's CTR reader does
 
 
 def grammar_of(file_format: FileFormat, parts: Sequence[Part], skips_stray_tokens: bool = False) -> Grammar:
-    prefixes = sum(part.kind >= Kind.TEXT for part in parts)
+    prefixes = sum(part.kind >= FIRST_PREFIX for part in parts)
     return Grammar(
         syntax=int(_SYNTAX[file_format]),
         whole_line=len(parts),
@@ -102,9 +102,7 @@ def parts_of(schema: Schema) -> tuple[Part, ...]:
     if schema.layout.format in _LABEL_FIRST:
         parts.append(_label_part(schema.labels[0]))
     for slot in schema.slots:
-        parts.append(
-            _label_part(labels[slot.name], slot.position) if slot.name in labels else _slot_part(slot)
-        )
+        parts.append(_label_part(labels[slot.name]) if slot.name in labels else _slot_part(slot))
     return tuple(parts)
 
 
@@ -113,13 +111,17 @@ def part_records(parts: Sequence[Part]) -> Records:
     position, column = -1, 0
     for part in parts:
         position = position + 1 if part.position is None else part.position
-        is_label = part.kind in (Kind.CLASS_LABEL, Kind.LEADING_INTEGER)
-        limit = NOT_PLAIN if part.kind == Kind.IDS else part.classes if is_label else 0
-        rows.append((limit, part.classes, part.kind, part.width, column, position, 0))
+        rows.append((_limit(part), part.kind, part.width, column, position, 0))
         column += part.width if part.is_real else 0
     records = np.array(rows, _PART)
     records["next_in_line"] = np.argsort(records["position"], kind="stable")
     return records
+
+
+def _limit(part: Part) -> int:
+    if part.kind == Kind.IDS:
+        return int(NOT_PLAIN)
+    return part.classes if part.kind in (Kind.CLASS_LABEL, Kind.LEADING_INTEGER) else 0
 
 
 def _slot_part(slot: Slot) -> Part:
@@ -128,8 +130,8 @@ def _slot_part(slot: Slot) -> Part:
     return Part(slot.name, Kind.IDS, position=slot.position)
 
 
-def _label_part(label: Label, position: int | None = None) -> Part:
+def _label_part(label: Label) -> Part:
     if label.kind == LabelKind.REAL:
-        return Part(label.name, Kind.REAL_LABEL, position=position)
+        return Part(label.name, Kind.REAL_LABEL)
     classes = 2 if label.kind == LabelKind.BINARY else label.classes or NO_LIMIT
-    return Part(label.name, Kind.CLASS_LABEL, classes=classes, position=position)
+    return Part(label.name, Kind.CLASS_LABEL, classes=classes)

@@ -21,7 +21,7 @@ NOT_PLAIN = Word(2**64 - 1)
 _LINE_FEED, SPACE, _TAB, _RETURN, _COMMA = b"\n \t\r,"
 _STEP = 32  # few tokens are longer, and half a vector is quicker to search
 _BEYOND_STEP = Word(2**64 - 2**_STEP)
-_BEYOND_ID = Word(2**64 - 2**24)
+_BEYOND_ID = Word(2**64 - 2**24)  # three words of digits
 _LARGEST_COUNT = 2**31
 _EIGHT_DIGITS = Word(10**8)
 _LARGEST_HEAD = Word(2**64 // 10**8)  # of a number that fits a word, without its last eight digits
@@ -50,14 +50,14 @@ def next_token(data: Bytes, at: int) -> tuple[int, int]:
     while True:
         end += trailing_zeros(below_mask(data, end, SPACE + 1) | _BEYOND_STEP)
         byte = data[Word(end)]
-        if byte == SPACE or byte == _LINE_FEED or _is_blank(byte):  # noqa: SIM109
+        if _is_blank(byte) or byte == _LINE_FEED:
             return at, end
         end += 1
 
 
 @inline
 def _is_blank(byte: int) -> bool:
-    return byte <= SPACE and (byte == SPACE or byte == _TAB or byte == _RETURN)  # noqa: SIM109
+    return byte == SPACE or byte == _TAB or byte == _RETURN
 
 
 @inline
