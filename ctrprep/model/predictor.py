@@ -14,6 +14,8 @@ PADDLE_ERRORS = (RuntimeError, ValueError, IndexError, OSError)
 
 # oneDNN keeps a plan for each set of input shapes, and ragged inputs seldom repeat theirs.
 _CACHED_SHAPES = 8
+# The first overwrites tensors that oneDNN still reads. The second merges equal outputs, and loses one.
+_FAULTY_PASSES = ("inplace_pass", "common_subexpression_elimination_pass")
 
 
 class Predictor:
@@ -79,6 +81,8 @@ class _Engines:
             if weights.exists():
                 config.set_params_file(str(weights))
             config.disable_glog_info()
+            for name in _FAULTY_PASSES:
+                config.delete_pass(name)
             config.set_cpu_math_library_num_threads(self._threads)
             if self._onednn:
                 config.set_mkldnn_cache_capacity(_CACHED_SHAPES)
