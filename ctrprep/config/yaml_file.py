@@ -169,7 +169,8 @@ def read_yaml(path: str) -> Value:
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(part for part in (error.context, error.problem) if part)
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise ConfigError(f"Not valid YAML: {problem}.", hint=_QUOTING_HINT, file=path, line=line) from None
+        hint = "It holds a no-break space; type a plain one." if "\xa0" in text else _QUOTING_HINT
+        raise ConfigError(f"Not valid YAML: {problem}.", hint=hint, file=path, line=line) from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(
             f"Not valid YAML: it holds the control character {chr(error.character)!r}.",

@@ -65,6 +65,7 @@ class Guess:
     field_type: FieldType
     feature_type: FeatureType | None  # None leaves the column out of the features
     settings: dict[str, str | int] = field(default_factory=dict)
+    remark: str = ""  # what the user should know; it follows the column's name
 
 
 def _mostly(answers: Sequence[bool]) -> bool:
@@ -91,8 +92,9 @@ def choose_labels(columns: Sequence[Column], wanted: str | None) -> list[Column]
         problem = (
             "No column looks like a label." if wanted is None else f"No column {wanted!r} holds numbers."
         )
-        hint = suggest(wanted or "", [column.name for column in usable])
-        raise UsageError(problem, hint=f"Name the label with --label. {hint}")
+        choices = suggest(wanted or "", [column.name for column in usable])
+        hint = f"Name it with --label. {choices} Above the rows there may be one header line, but no title."
+        raise UsageError(problem, hint=hint)
     main = candidates[0]
     return [main, *(column for column in named if column.is_binary and column is not main)]
 
@@ -109,12 +111,19 @@ def guess_label(column: Column) -> Guess:
 def guess_feature(column: Column) -> Guess:
     text_type = column.stored_type or FieldType.STRING
     if column.is_numeric and _PREDICTION_NAMES.fullmatch(column.name.lower()):
-        return Guess(column.stored_type or FieldType.FLOAT, None)
+        return Guess(
+            column.stored_type or FieldType.FLOAT, None, remark="looks like a prediction, so it is left out"
+        )
     if separator := _list_separator(column):
         return _guess_list(column, separator, text_type)
     if text_type in (FieldType.FLOAT, FieldType.DOUBLE) or _holds_amounts(column):
         return Guess(column.stored_type or FieldType.FLOAT, FeatureType.RAW)
-    return Guess(text_type, FeatureType.ID, {"hash_bucket_size": _buckets(column.values)})
+    words = [value for value in column.values if not NUMBER.fullmatch(value)]
+    is_doubtful = 0 < 2 * len(words) < len(column.values)
+    remark = (
+        f"is mostly numbers, but is taken for an id since it holds {words[0][:20]!r}" if is_doubtful else ""
+    )
+    return Guess(text_type, FeatureType.ID, {"hash_bucket_size": _buckets(column.values)}, remark)
 
 
 def _holds_amounts(column: Column) -> bool:
@@ -148,7 +157,7 @@ def _guess_list(column: Column, separator: str, field_type: FieldType) -> Guess:
     if has_fractions and len(widths) == 1:
         return Guess(field_type, FeatureType.RAW, settings | {"raw_input_dim": widths.pop()})
     if field_type in (FieldType.FLOAT, FieldType.DOUBLE):
-        return Guess(field_type, None)  # how long such a list may grow is for the user to say
+        return Guess(field_type, None, remark="is a list of numbers whose length varies, so it is left out")
     if _mostly([item.count(":") == 1 and bool(NUMBER.fullmatch(item.partition(":")[2])) for item in items]):
         settings["kv_separator"] = ":"
     return Guess(field_type, FeatureType.TAG, settings | {"hash_bucket_size": _buckets(items)})

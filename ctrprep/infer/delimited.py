@@ -19,11 +19,6 @@ def sample_delimited(lines: list[str]) -> Sample:
     separator, width = _separator(lines[:_PROBED_LINES])
     is_quoted = _quotes_are_sound(lines, separator)
     rows = [_split(line, separator) if is_quoted else line.split(separator) for line in lines]
-    if len(rows[0]) != width:
-        raise UsageError(
-            f"The first line has {len(rows[0])} fields, but most have {width}.",
-            hint="If it is a title, remove it; a file holds at most one header line, then rows.",
-        )
     rows = [row for row in rows if len(row) == width]
     has_header = _is_header(rows[0], rows[1:])
     names = [name.strip() for name in rows.pop(0)] if has_header else [f"c{n}" for n in range(1, width + 1)]
@@ -44,14 +39,17 @@ def sample_delimited(lines: list[str]) -> Sample:
 
 def _separator(lines: list[str]) -> tuple[str, int]:
     """The separator that gives most lines one and the same number of fields, and that number."""
+    problem = "The lines are in no slot format, and no separator gives them the same number of fields."
     for separator in _SEPARATORS:
-        width, count = Counter(len(_split(line, separator)) for line in lines).most_common(1)[0]
+        widths = [len(_split(line, separator)) for line in lines]
+        width, count = Counter(widths).most_common(1)[0]
         if width > 1 and count >= min(_AGREEMENT * len(lines), max(len(lines) - 1, 2)):
-            return separator, width
-    raise UsageError(
-        "The lines are in no slot format, and no separator splits them into the same number of fields.",
-        hint="Write a schema for this data, and give it with --schema.",
-    )
+            if widths[0] == width:
+                return separator, width
+            problem = (
+                f"Split at {separator!r}, most lines have {width} fields, but the first has {widths[0]}."
+            )
+    raise UsageError(problem, hint="Remove any title lines, or write a schema and give it with --schema.")
 
 
 def _split(line: str, separator: str) -> list[str]:

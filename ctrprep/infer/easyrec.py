@@ -1,5 +1,7 @@
 """Writes the EasyRec config for a sampled table."""
 
+from collections.abc import Iterator
+
 from ctrprep.config.schema import FeatureType
 from ctrprep.infer.columns import Column, Guess, Sample, choose_labels, guess_feature, guess_label
 from ctrprep.infer.draft import Draft, config_text
@@ -35,24 +37,24 @@ def draft_config(sample: Sample, label: str | None) -> Draft:
         "# A RawFeature is a number; min_val and max_val scale it, and boundaries bucket it.",
         "# An IdFeature is one hashed id and a TagFeature a list of them; both read text or integers.",
         "feature_config {",
-        *(_feature(name, guess) for name, guess in guesses.items() if name not in label_names),
+        *(line for name, guess in guesses.items() for line in _feature_lines(name, guess)),
         "}",
         *_model(labels),
     ]
     return Draft(".config", "\n".join(lines) + "\n", _summary(sample, label_names, guesses))
 
 
-def _feature(name: str, guess: Guess) -> str:
+def _feature_lines(name: str, guess: Guess) -> Iterator[str]:
+    if guess.remark:
+        yield f"  # {config_text(name)} {guess.remark}."
     if guess.feature_type is None:
-        return (
-            f"  # {config_text(name)} is left out: it looks like a prediction, or like a list of any length."
-        )
+        return
     settings = {"input_names": config_text(name), "feature_type": guess.feature_type} | {
         key: config_text(value) if isinstance(value, str) else value for key, value in guess.settings.items()
     }
     if "hash_bucket_size" in settings:
         settings["embedding_dim"] = _EMBEDDING_DIM
-    return "  features { " + " ".join(f"{key}: {value}" for key, value in settings.items()) + " }"
+    yield "  features { " + " ".join(f"{key}: {value}" for key, value in settings.items()) + " }"
 
 
 def _model(labels: list[Column]) -> list[str]:

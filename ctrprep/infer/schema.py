@@ -72,10 +72,12 @@ def _lines(head: bytes) -> list[str]:
             "The file is binary, or text in UTF-16.",
             hint="Save it as UTF-8 text, or give an EasyRec config for it with --schema.",
         )
+    if b"\r" in head.strip() and b"\n" not in head:
+        raise UsageError("The lines end in a lone CR.", hint="Save the file with LF or CRLF line ends.")
     lines = head.decode("utf-8-sig", "surrogateescape").split("\n")
     if len(head) >= _SAMPLE_BYTES:
         lines.pop()  # it is cut short
     lines = [line.rstrip("\r") for line in lines[:MAX_SAMPLE_ROWS] if line.strip()]
     if not lines:
-        raise UsageError(f"There is no whole row in the first {_SAMPLE_BYTES >> 20} MiB of the file.")
+        raise UsageError(f"The file is empty, or its first line is longer than {_SAMPLE_BYTES >> 20} MiB.")
     return lines

@@ -18,8 +18,8 @@ def test_three_hundred_slots_in_a_line(tmp_path, item):
 
 
 def test_names_stay_as_typed(tmp_path):
-    schema = load(tmp_path, 'format: SVM\nlabel: y\nslots: [007, no, 1_0, "s[08-10]x", y]')
-    assert [slot.name for slot in schema.slots] == ["007", "no", "1_0", "s08x", "s09x", "s10x"]
+    schema = load(tmp_path, 'format: SVM\nlabel: y\nslots: [007, no, 1_0, "s[08-10]x", "v[0]", y]')
+    assert [slot.name for slot in schema.slots] == ["007", "no", "1_0", "s08x", "s09x", "s10x", "v[0]"]
 
 
 def test_positions_prefixes_and_classes(tmp_path):

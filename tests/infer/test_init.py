@@ -89,6 +89,12 @@ def test_odd_names_and_further_labels(init):
     assert list(features(schema)) == ['a "b", \\c']
 
 
+def test_a_doubtful_column_gets_a_remark(init):
+    write("d.csv", "click;price\n1;2.5\n0;n/a\n1;3\n")
+    assert features(init("d.csv", rows=3)) == {"price": ("Id", 1)}
+    assert "since it holds 'n/a'" in Path("schema.config").read_text()
+
+
 def test_a_label_of_the_user_s_choice(init):
     write("d.csv", as_text(clicks()))
     label = init("d.csv", "--label", "price", rows=40).labels[0]
@@ -200,7 +206,8 @@ def test_nothing_is_overwritten(cli):
     ("content", "words"),
     [
         (None, "No data file matches"),
-        (b"", "no whole row"),
+        (b"", "is empty"),
+        (b"click,a\r1,2\r", "lone CR"),
         (b"a,b\nx,3\ny,4\n", "--label"),
         (b"click,a,a\n1,2,3\n", "twice"),
         (b"click,a\n", "no rows"),

@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+
+_MOST_SLIPS = 2
+_VERSION = re.compile(r"v?\d$")  # negative_sampler_v3 is news, not a slip
 
 
 def near_miss(word: str, names: Iterable[str]) -> str | None:
     """The name that `word` was most likely meant to be, if it is close enough to be a slip."""
-    allowed = 0 if len(word) < 4 else 1 if len(word) < 8 else 2
+    allowed = 0 if len(word) < 4 else 1 if len(word) < 8 else _MOST_SLIPS
     slips, name = min(((_slips(word, name), name) for name in names), default=(allowed + 1, ""))
     return name if slips <= allowed else None
 
 
+@lru_cache(maxsize=4096)
 def _slips(word: str, name: str) -> int:
     typed, meant = word.lower().replace("_", ""), name.lower().replace("_", "")
-    is_new_version = typed != meant and re.sub(r"v?\d$", "", typed) == re.sub(r"v?\d$", "", meant)
-    if is_new_version or len(typed) > len(meant) + 2:
-        return len(word)
     if name.startswith(f"{word}_") or sorted(word.split("_")) == sorted(name.split("_")):
         return 1
+    is_plainly_far = abs(len(typed) - len(meant)) > _MOST_SLIPS or len(set(typed) - set(meant)) > _MOST_SLIPS
+    if is_plainly_far or (typed != meant and _VERSION.sub("", typed) == _VERSION.sub("", meant)):
+        return _MOST_SLIPS + 1
     return _edit_distance(typed, meant)
 
 

@@ -197,7 +197,8 @@ def parse_json(text: str, file: str) -> list[Entry]:
         document = json.loads(text, strict=False, parse_int=float)
     except json.JSONDecodeError as error:
         message = f"Not valid JSON at column {error.colno}: {error.msg}."
-        raise ConfigError(message, file=file, line=error.lineno) from None
+        hint = "JSON is one object in braces, with no comments and no comma before a closing bracket."
+        raise ConfigError(message, hint=hint, file=file, line=error.lineno) from None
     except RecursionError:
         raise ConfigError(_TOO_DEEP, file=file) from None
     if not isinstance(document, dict):
