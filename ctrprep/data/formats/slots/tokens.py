@@ -57,7 +57,7 @@ def next_token(data: Bytes, at: int) -> tuple[int, int]:
 
 @inline
 def _is_blank(byte: int) -> bool:
-    return byte == SPACE or byte == _TAB or byte == _RETURN
+    return (byte == SPACE) | (byte == _TAB) | (byte == _RETURN)
 
 
 @inline
