@@ -150,8 +150,8 @@ class _Binder:
         return self._lengths(sequences, spec) if sequences and _LENGTH.fullmatch(spec.name) else None
 
     def _whole_row(self, spec: ModelInput) -> Source | None:
-        for fields in self._columns.joinable_fields():
-            if 0 < spec.joined_cells == len(fields):
+        for fields in [spec.joined_fields] if spec.joined_fields else self._columns.joinable_fields():
+            if 0 < spec.joined_cells == len(fields) and all(field in self._columns.names for field in fields):
                 return sources.joined(
                     spec, [self._columns.cells(field, spec, split=False) for field in fields]
                 )

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from ctrprep.config.load import inspect_config
+from ctrprep.errors import ConfigError
 from ctrprep.model.host import HOST_OPS
 from ctrprep.model.manifest import ModelInput, TensorSpec
 from ctrprep.model.prelude import Prelude, Step
@@ -14,10 +17,27 @@ _CARRIERS = {"AsString", "Cast", "Identity", "IdentityN", "EnsureShape"}
 
 
 def describe_inputs(
-    specs: Sequence[TensorSpec], prelude: Prelude, *, easyrec: bool
+    specs: Sequence[TensorSpec], prelude: Prelude, *, easyrec: Path | None
 ) -> tuple[ModelInput, ...]:
-    """An EasyRec export does all its own encoding. Other models show by what they do with an input."""
-    return _agreeing([_describe(spec, spec.name, prelude) for spec in specs], easyrec)
+    """`easyrec` is the config among the assets of an EasyRec export, which does all its own encoding."""
+    inputs = _agreeing([_describe(spec, spec.name, prelude) for spec in specs], easyrec is not None)
+    if easyrec and [each.name for each in inputs if each.joined_cells] == ["features"]:
+        return tuple(replace(each, joined_fields=_easyrec_row(easyrec, each.joined_cells)) for each in inputs)
+    return inputs
+
+
+def _easyrec_row(config_path: Path, cells: int) -> tuple[str, ...]:
+    """The fields of the `features` input, unless the export was told to take them all."""
+    try:
+        config = inspect_config(config_path)
+    except ConfigError:
+        return ()
+    fields = [field.name for field in config.schema.fields]
+    used = [name for feature in config.schema.features for name in feature.inputs]
+    used += [config.schema.sample_weight or "", *(auc.group_field for auc in config.grouped_aucs)]
+    # EasyRec orders them by passing their positions through a set, which sorts only the small ones.
+    positions = {fields.index(name) for name in used if name in fields}
+    return tuple(fields[position] for position in positions) if len(positions) == cells else ()
 
 
 def _agreeing(inputs: Sequence[ModelInput], easyrec: bool) -> tuple[ModelInput, ...]:

@@ -41,6 +41,7 @@ class ModelInput(TensorSpec):
     padding: str | None = None  # the value that the graph takes for "nothing here", where it has one
     joined_cells: int = 0  # how many cells it holds, if it is a whole row that the graph splits
     joined_by: str = ""
+    joined_fields: tuple[str, ...] = ()  # where the export says which they are
     example_features: tuple["ModelInput", ...] = ()  # what is parsed from it, if it holds serialised Examples
 
 
@@ -127,5 +128,6 @@ def _spec(entry: dict[str, Any]) -> TensorSpec:
 
 def _model_input(entry: dict[str, Any]) -> ModelInput:
     parts = entry | vars(_spec(entry))
+    parts["joined_fields"] = tuple(entry["joined_fields"])
     parts["example_features"] = tuple(map(_model_input, entry["example_features"]))
     return ModelInput(**parts)
