@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import criteo_data
 from benchmarks.measure import time_command
-from benchmarks.scoring import deepfm_folder
+from benchmarks.scoring import EXPORT
 
 Row = tuple[str, str, str]
 
@@ -36,7 +36,7 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     sizes = [_scaled(rows, scale) for rows in (2_500_000, 5_000_000, 10_000_000)]
     for rows in sizes if scale >= 0.1 else sizes[-1:]:
         data = _write_files(folder / "logs", 20, rows)
-        seconds, peak_mb, manifest = _run_flow(folder, data, model=str(deepfm_folder() / "saved_model"))
+        seconds, peak_mb, manifest = _run_flow(folder, data, model=str(EXPORT / "saved_model"))
         work = {name: stage["seconds"] for name, stage in manifest["stages"].items()}
         shares = ", ".join(f"{name} {part / sum(work.values()):.0%}" for name, part in work.items())
         measured = f"{seconds:.0f} s, {peak_mb:,.0f} MB; {shares}"

@@ -3,6 +3,7 @@
 import json
 import os
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ import psutil
 
 from benchmarks.harness import Answer, Case
 
-TOPICS = ("text", "slots", "metrics", "scoring")
+TOPICS = ("check", "text_rows", "multislot", "metrics", "scoring")
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,19 @@ def _time_here(name: str, side: str, folder: str, threads: str, repeats: str, re
     work()
     cpu, wall = [], []
     for _ in range(int(repeats)):
-        cpu_before, wall_before = time.process_time(), time.perf_counter()
+        cpu_before, wall_before = _cpu_seconds(), time.perf_counter()
         answer = work()
-        cpu.append(time.process_time() - cpu_before)
+        cpu.append(_cpu_seconds() - cpu_before)
         wall.append(time.perf_counter() - wall_before)
     peak_mb = _peak_kilobytes() / 1e3
     figures = {key: float(value) for key, value in answer().items()}
     Path(result).write_text(json.dumps(asdict(Timing(min(cpu), min(wall), peak_mb, figures))))
+
+
+def _cpu_seconds() -> float:
+    """Children count too: Paddle's loader reads through one."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _peak_kilobytes() -> int:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ctrprep.data.batch import Batch, Column
     from ctrprep.data.batches import read_batches
     from ctrprep.data.ctr_reader import CTRReader, DataDesc
-    from ctrprep.data.tensors import pool
+    from ctrprep.data.tensors import pad, pool
     from ctrprep.metrics.monitors import Monitors
     from ctrprep.model.load import load_model
     from ctrprep.store.day import open_day
@@ -30,6 +30,7 @@ _HOMES = {
     "load_model": "ctrprep.model.load",
     "load_schema": "ctrprep.config.load",
     "open_day": "ctrprep.store.day",
+    "pad": "ctrprep.data.tensors",
     "pool": "ctrprep.data.tensors",
     "read_batches": "ctrprep.data.batches",
 }
@@ -49,6 +50,7 @@ __all__ = [
     "load_model",
     "load_schema",
     "open_day",
+    "pad",
     "pool",
     "read_batches",
 ]

@@ -23,7 +23,10 @@ def tethered(
     python = [sys.executable, "-P", "-m"]
     command = [*python, __name__, *python, module, *arguments]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=env, start_new_session=True) as guard:
-        yield guard
+        try:
+            yield guard
+        finally:
+            guard.communicate()  # closes the pipe and waits, which Popen would not do after Ctrl-C
 
 
 def _guard(command: list[str]) -> None:

@@ -53,6 +53,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def prefect_server():
     """The suite's one Prefect server, on PostgreSQL where there is one."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
     from ctrprep.deployments.server import local_server
 
     env = dict(os.environ, PREFECT_SERVER_UI_ENABLED="false")
@@ -60,6 +63,16 @@ def prefect_server():
         env["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = database
     with local_server("127.0.0.1", PREFECT_PORT, env):
         yield
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()
+
+
+@pytest.fixture
+def prefect(prefect_server):
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -19,14 +20,27 @@ def serve(
     host: Annotated[str, typer.Option(help="Its address. All but loopback need a password.")] = "127.0.0.1",
 ) -> None:
     """Serve the Prefect UI, the daily schedule and the arrival triggers, until stopped."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as started:
-        try:
-            _serve(_checked_paths(jobs), host, port, started)
-        finally:
-            # Stopping takes a few seconds, and a second signal must not leave it half done.
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
+    job_paths = _checked_paths(jobs)
+    with _until_signalled(), ExitStack() as started:
+        _serve(job_paths, host, port, started)
+
+
+@contextmanager
+def _until_signalled() -> Iterator[None]:
+    """Ends the block at the first SIGTERM or Ctrl-C. Later ones must not cut the stopping short."""
+
+    def stop(number: int, frame: object) -> None:
+        for each in previous:
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    previous = {each: signal.signal(each, stop) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)
 
 
 def _checked_paths(paths: list[str]) -> list[str]:

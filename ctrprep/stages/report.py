@@ -11,6 +11,7 @@ from ctrprep.config.monitors import MonitorSpec
 from ctrprep.findings import Finding, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.model.manifest import read_manifest
+from ctrprep.report.summary import counted
 from ctrprep.stages.gates import check_gates, overridden
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict
@@ -113,12 +114,18 @@ def _figures_by_pass(results: Results) -> dict[str, dict[str, MonitorResult]]:
 
 
 def _reason(causes: Sequence[Finding]) -> str:
-    first = causes[0]
-    located = next((example for example in first.examples if example.line), None)
-    place = f" First at {located.file}:{located.line}." if located else ""
-    others = len(causes) - 1
-    more = f" {others} more {'error follows' if others == 1 else 'errors follow'}." if others else ""
-    return first.message + place + more
+    """One line: the budget if it is broken, and the first cause with its column and line."""
+    budget = [finding for finding in causes if finding.code == "too_many_bad_rows"]
+    others = [finding for finding in causes if finding not in budget]
+    sentences = [finding.message for finding in budget]
+    if others:
+        first = max(others, key=lambda finding: finding.count) if budget else others[0]
+        is_unnamed = first.column and first.column not in first.message
+        sentences.append(f"In column {first.column!r}: {first.message}" if is_unnamed else first.message)
+        sentences += [f"First at {each.file}:{each.line}." for each in first.examples[:1] if each.line]
+    if len(others) > 1:
+        sentences.append(f"The findings have {counted(len(others) - 1, 'more error')}.")
+    return " ".join(" ".join(sentences).split("\n"))
 
 
 def _stages(results: Results, report_seconds: float) -> dict[str, Stage]:

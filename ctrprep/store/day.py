@@ -66,12 +66,12 @@ class Day:
         )
 
     def export_multislot(
-        self, folder: str | os.PathLike[str], columns: Sequence[str] | None = None
+        self, folder: str | os.PathLike[str], columns: Sequence[str] | None = None, *, id_offset: int = 0
     ) -> "MultiSlotExport":
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
         from ctrprep.data.multislot_export import export_multislot
 
-        return export_multislot(self.files, os.fspath(folder), columns=columns)
+        return export_multislot(self.files, os.fspath(folder), columns=columns, id_offset=id_offset)
 
     @cached_property
     def model(self) -> "Model | None":

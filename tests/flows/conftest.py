@@ -20,11 +20,3 @@ def run(cli, prefect_server):
         return outcome.json
 
     return run_day
-
-
-@pytest.fixture
-def prefect(prefect_server):
-    from prefect import get_client
-
-    with get_client(sync_client=True) as client:
-        yield client

@@ -104,4 +104,5 @@ def assert_same_figures(manifest, other):
         assert manifest[key] == other[key]
     assert manifest["monitors"].keys() == other["monitors"].keys()
     for name, monitor in manifest["monitors"].items():
-        assert monitor["values"] == pytest.approx(other["monitors"][name]["values"], rel=1e-12)
+        for key, value in other["monitors"][name]["values"].items():
+            assert monitor["values"][key] == (value and pytest.approx(value, rel=1e-12))

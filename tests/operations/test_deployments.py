@@ -1,0 +1,163 @@
+"""What is registered with a server, and what commands do without one."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+
+import pytest
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.flow_engine import run_flow
+from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+from prefect.states import Crashed, Scheduled
+from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
+
+from ctrprep.config.job import load_job
+from ctrprep.deployments.register import deployment_of, register_crash_automation
+from ctrprep.deployments.train_when_ready import train, when_ready
+from ctrprep.flows.arrival import request_arrived_days
+from ctrprep.flows.daily import daily
+from tests.support.jobs import DAY, SampleJob
+from tests.support.prefect_runs import last_flow_run
+from tests.support.processes import eventually, free_port, start_ctrprep
+
+
+def runs_of(client, deployment_id):
+    return client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment_id]}))
+
+
+def test_a_run_that_starts_late_prepares_the_day_that_it_was_scheduled_for(tmp_path, prefect):
+    job = SampleJob.create(tmp_path, name="late", schedule={"timezone": "Asia/Shanghai", "lag_days": 1})
+    job.deliver(DAY)
+    due = datetime(DAY.year, DAY.month, DAY.day, 18, 30, tzinfo=UTC)
+    deployment = deployment_of(load_job(str(job.path))).apply()
+    flow_run = prefect.create_flow_run_from_deployment(deployment, state=Scheduled(scheduled_time=due))
+
+    assert run_flow(daily, flow_run, flow_run.parameters, return_type="state").is_completed()
+    assert job.is_ready(DAY)
+    assert prefect.read_flow_run(flow_run.id).name == f"late {DAY}"
+
+
+def test_the_watcher_asks_once_per_delivery_and_again_after_a_crash(tmp_path, prefect, cli):
+    job = SampleJob.create(tmp_path, name="watched", done_file="_SUCCESS", lookback_days=2)
+    loaded = load_job(str(job.path))
+    deployment = deployment_of(loaded).apply()
+
+    def watch():
+        return request_arrived_days(loaded, now=datetime(DAY.year, DAY.month, DAY.day + 2, tzinfo=UTC))
+
+    job.deliver(DAY - timedelta(days=1), done=True)
+    job.deliver(DAY)
+    assert watch() == []
+    job.write("_SUCCESS", [])
+    assert (watch(), watch()) == ([DAY], [])
+
+    after_crashes = []
+    for _ in range(3):
+        [waiting] = [run for run in runs_of(prefect, deployment) if run.state.is_scheduled()]
+        prefect.set_flow_run_state(waiting.id, Crashed(), force=True)
+        after_crashes.append(watch())
+    assert after_crashes == [[DAY], [DAY], []]
+    assert cli("notify", job.path, "--day", DAY, "--json").json["started"]
+
+    job.deliver(seed=1)
+    assert cli("run", job.path, "--day", DAY).status == 0
+    assert watch() == []
+    job.deliver(seed=2)
+    assert watch() == [DAY]
+
+
+def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
+    job = SampleJob.create(tmp_path, name="trained")
+    trigger = when_ready("trained")
+    deployment = train.to_deployment(
+        "train", triggers=[trigger], entrypoint_type=EntrypointType.MODULE_PATH
+    ).apply()
+    days = [DAY, DAY + timedelta(days=1)]
+    for day in days:
+        job.deliver(day)
+    assert [cli("run", job.path, "--day", day).status for day in (days[0], *days)] == [0, 0, 0]
+
+    def folders():
+        return sorted(run.parameters["folder"] for run in runs_of(prefect, deployment))
+
+    eventually(lambda: str(job.output(days[1])) in folders())
+    assert folders() == [str(job.output(day)) for day in days]
+    assert train(folders()[0], return_state=True).is_completed()
+
+
+def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
+    register_crash_automation()
+    register_crash_automation()
+    [automation] = prefect.read_automations_by_name("ctrprep-crash-silent-runs")
+    automation.trigger.within = timedelta(seconds=10)  # the least that Prefect allows
+    prefect.update_automation(automation.id, automation)
+    job = SampleJob.create(tmp_path, done_file="_SUCCESS")
+    try:
+        with start_ctrprep("run", job.path, "--day", DAY, stderr=subprocess.PIPE) as process:
+            next(line for line in process.stderr if "Waiting up to" in line)
+            flow_run = last_flow_run(prefect)
+            beats = {
+                "event": {"name": ["prefect.flow-run.heartbeat"]},
+                "resource": {"id": [f"prefect.flow-run.{flow_run.id}"]},
+            }
+            eventually(
+                lambda: prefect.request("POST", "/events/filter", json={"filter": beats}).json()["total"]
+            )
+            process.kill()
+        eventually(lambda: prefect.read_flow_run(flow_run.id).state.is_crashed())
+        assert "No heartbeat" in prefect.read_flow_run(flow_run.id).state.message
+    finally:
+        prefect.delete_automation(automation.id)
+
+
+def test_prefect_yaml_registers_for_a_pool_what_serve_registers(tmp_path, prefect):
+    job = SampleJob.create(tmp_path, name="my-job", schedule={"cron": "30 2 * * *"})
+    text = (files("ctrprep.deployments") / "prefect.yaml").read_text()
+    (tmp_path / "prefect.yaml").write_text(text.replace("/srv/ctrprep/job.yaml", str(job.path)))
+    template = ProcessWorker.get_default_base_job_template()
+    prefect.create_work_pool(WorkPoolCreate(name="ctrprep", type="process", base_job_template=template))
+    subprocess.run(
+        [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"], cwd=tmp_path, check=True
+    )
+
+    served = deployment_of(load_job(str(job.path)))
+    pooled = prefect.read_deployment_by_name("ctrprep/my-job")
+    assert (pooled.parameters, pooled.work_pool_name) == (served.parameters, "ctrprep")
+    assert pooled.schedules[0].schedule.model_dump() == served.schedules[0].schedule.model_dump()
+    [automation] = prefect.read_resource_related_automations(f"prefect.deployment.{pooled.id}")
+    expected = served.triggers[0]
+    assert (automation.trigger.expect, automation.actions[0].parameters) == (
+        expected.expect,
+        expected.parameters,
+    )
+    assert automation.trigger.match.root == {"prefect.resource.id": "ctrprep.dataset.my-job"}
+    assert prefect.read_deployment_by_name("ctrprep-watch/my-job").parameters == served.parameters
+
+
+def test_notify_says_so_when_no_job_is_served(tmp_path, cli, prefect_server):
+    outcome = cli("notify", SampleJob.create(tmp_path, name="unserved").path, "--day", DAY)
+    assert (outcome.status, "no job named 'unserved'" in outcome.err) == (3, True)
+
+
+@pytest.mark.parametrize("command", ["notify", "run"])
+def test_a_server_that_is_down_gives_status_3(tmp_path, cli, command):
+    url = f"http://127.0.0.1:{free_port()}/api"
+    with temporary_settings({PREFECT_API_URL: url, PREFECT_CLIENT_MAX_RETRIES: 0}):
+        outcome = cli(command, SampleJob.create(tmp_path).path, "--day", DAY)
+    assert (outcome.status, f"{url} cannot be reached" in outcome.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "mentions"),
+    [
+        ({}, ["--host", "0.0.0.0"], "without a password"),
+        ({"schedule": {"cron": "61 2 * * *"}}, [], "not a cron"),
+    ],
+)
+def test_serve_refuses_before_it_starts_anything(tmp_path, cli, settings, options, mentions):
+    with temporary_settings(restore_defaults=[PREFECT_API_URL]):
+        outcome = cli("serve", SampleJob.create(tmp_path, **settings).path, *options)
+    assert (outcome.status, mentions in outcome.err) == (2, True)
