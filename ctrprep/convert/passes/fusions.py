@@ -4,6 +4,7 @@ import numpy as np
 
 from ctrprep.convert.graph import Node, Value, Weight
 from ctrprep.convert.passes.builder import Builder, simplifies
+from ctrprep.convert.passes.single_ids import uniform
 from ctrprep.model.values import Array
 
 
@@ -103,4 +104,9 @@ def _broadcast_row_mask(builder: Builder, node: Node, mask: Value, x: Value, y: 
         or multiples.constant[0] != 1
     ):
         return None
+    if (everywhere := uniform(builder, column)) and not everywhere.constant:
+        return y
+    if column.op == "Reshape" and column.node.inputs[0].op in ("LogicalNot", "SparseFillEmptyRows"):
+        # Such rows hold a row of the table, so they are finite, and Paddle multiplies far faster than it selects.
+        return builder.add("Mul", y, builder.add("Cast", builder.add("LogicalNot", column), DstT=y.dtype))
     return builder.add("SelectV2", column, builder.constant(0, y.dtype), y)

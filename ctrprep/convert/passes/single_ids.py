@@ -1,0 +1,207 @@
+"""Lookups of features that have at most one id a row, which need no sparse tensors and no pooling.
+
+Feature columns make a sparse tensor of such ids, drop the missing ones, put a default back in each empty row
+and pool rows of one. All that comes to choosing between the id and the default, which is many times faster.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ctrprep.convert.graph import Node, Value
+from ctrprep.convert.passes.builder import Builder, simplifies
+from ctrprep.convert.passes.shapes import elements
+
+# They work element by element and refuse no value, so they may also be run on the ids that were dropped.
+_HARMLESS = (
+    *("AddV2", "Cast", "Maximum", "Minimum", "Mul", "RealDiv", "Select", "SelectV2", "Sub"),
+    *("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual"),
+    *("LogicalAnd", "LogicalNot", "LogicalOr"),
+    *("AsString", "LookupTableFindV2", "StringToHashBucketFast", "StringToHashBucketStrong"),
+)
+_REPEATING = ("ExpandDims", "Reshape", "StridedSlice", "Tile")
+_POOLS = ("Max", "Mean", "Min", "Sum")
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """The entries of a sparse tensor of one column. A scalar stands for the same value in every row."""
+
+    present: Value  # by row
+    by_row: Callable[[Value], Value | None]  # turns a value for each entry into one for each row
+
+
+@simplifies("SparseReshape")
+def _same_shape(
+    builder: Builder, node: Node, indices: Value, old: Value, new: Value
+) -> Sequence[Value] | None:
+    return (indices, old) if old is new else None
+
+
+@simplifies("SparseFillEmptyRows")
+def _choose_id_or_default(
+    builder: Builder, node: Node, indices: Value, values: Value, shape: Value, default: Value
+) -> Sequence[Value] | None:
+    rows, *widths = elements(builder, shape) or [shape]
+    if [width.constant for width in widths] != [1] or not (entries := _entries(builder, indices, rows)):
+        return None
+    if not (ids := entries.by_row(values)):
+        return None
+
+    def spelt_out(value: Value) -> Value:
+        return builder.add("Fill", builder.add("Pack", rows), value) if value.shape == () else value
+
+    zero, one = (builder.constant(number, "int64") for number in (0, 1))
+    places = builder.add("Pack", builder.add("Range", zero, rows, one), spelt_out(zero), axis=1)
+    filled = builder.add("SelectV2", entries.present, ids, default)
+    return places, spelt_out(filled), spelt_out(builder.add("LogicalNot", entries.present)), node.outputs[3]
+
+
+@simplifies("StridedSlice")
+def _first_of_two_columns(builder: Builder, node: Node, x: Value, *bounds: Value) -> Value | None:
+    if x.op != "Pack" or x.node.attrs["axis"] != 1 or not _row_count(x.node.inputs[0]):
+        return None
+    is_first = _masks(node) == [1, 1, 0, 0, 2] and list(map(_listed, bounds)) == [[0, 0], [0, 1], [1, 1]]
+    return x.node.inputs[0] if is_first else None
+
+
+@simplifies(*(f"Segment{pool}" for pool in _POOLS))
+def _pool_of_one(builder: Builder, node: Node, x: Value, segments: Value) -> Value | None:
+    return x if _row_count(segments) else None
+
+
+@simplifies("SparseSegmentMean", "SparseSegmentSqrtN", "SparseSegmentSum")
+def _lookup_of_one(builder: Builder, node: Node, x: Value, ids: Value, segments: Value) -> Value | None:
+    return builder.add("GatherV2", x, ids, builder.constant(0)) if _row_count(segments) else None
+
+
+@simplifies("Mul")
+def _scaled_copies_of_a_row(builder: Builder, node: Node, rows: Value, weights: Value) -> Value | None:
+    """EasyRec embeds a number as the only row of a table, weighted by it."""
+    if rows.op != "GatherV2" or _listed(rows.node.inputs[2]) != [0] or (weights.shape or ())[1:] != (1,):
+        return None
+    table, ids, _ = rows.node.inputs
+    if len(table.shape or ()) != 2 or table.dims[0] != 1 or ids.op != "Fill" or ids.shape != weights.dims[:1]:
+        return None
+    return builder.add("MatMul", weights, table) if _listed(ids.node.inputs[1]) == [0] else None
+
+
+def _entries(builder: Builder, indices: Value, rows: Value) -> _Entries | None:
+    node = indices.node
+    if node.op == "Where" and _has_rows(node.inputs[0], rows):
+        return _entries_where(builder, indices)
+    if node.op == "GatherV2" and _listed(node.inputs[2]) == [0]:
+        before = _entries(builder, node.inputs[0], rows)
+        return before and _entries_kept(builder, before, node.inputs[1])
+    if node.op == "ConcatV2" and _listed(node.inputs[-1]) == [1]:
+        first_column = node.inputs[0]
+    elif node.op == "Transpose" and node.inputs[0].op == "Pack" and node.inputs[0].node.attrs["axis"] == 0:
+        first_column = node.inputs[0].node.inputs[0]
+    else:
+        return None
+    if _row_count(first_column) is not _uncast(rows):
+        return None
+    return _Entries(builder.constant(True, "bool"), lambda value: uniform(builder, value) or value)
+
+
+def _entries_where(builder: Builder, indices: Value) -> _Entries:
+    """Those of a dense column that pass a test."""
+    test = indices.node.inputs[0]
+
+    def flat(column: Value) -> Value:
+        return builder.add("Reshape", column, builder.constant([-1]))
+
+    def source(value: Value) -> Value | None:
+        if value.op != "GatherNd" or value.node.inputs[1] is not indices:
+            return None
+        column = value.node.inputs[0]
+        return flat(column) if _origin(column) is _origin(test) else None
+
+    return _Entries(flat(test), lambda value: _recomputed(builder, value, source))
+
+
+def _entries_kept(builder: Builder, before: _Entries, kept: Value) -> _Entries | None:
+    """Those of other entries that pass a test, as `tf.sparse.retain` picks them."""
+    where = kept.node.inputs[0] if kept.op in ("Reshape", "Squeeze") else kept
+    if where.op != "Where" or not (passes := before.by_row(where.node.inputs[0])):
+        return None
+
+    def source(value: Value) -> Value | None:
+        is_kept = value.op == "GatherV2" and value.node.inputs[1] is kept
+        return before.by_row(value.node.inputs[0]) if is_kept else None
+
+    present = builder.add("LogicalAnd", before.present, passes)
+    return _Entries(present, lambda value: _recomputed(builder, value, source))
+
+
+def _recomputed(builder: Builder, value: Value, source: Callable[[Value], Value | None]) -> Value | None:
+    """The same harmless ops, applied to what `source` puts in place of the values that they start from."""
+    if value.shape == ():
+        return value
+    if found := uniform(builder, value) or source(value):
+        return found
+    return _reapplied(builder, value, lambda each: _recomputed(builder, each, source))
+
+
+def uniform(builder: Builder, value: Value) -> Value | None:
+    """The constant that every element equals, if there is one."""
+    if value.constant is not None:
+        return builder.constant(value.constant.flat[0], value.dtype) if value.constant.size == 1 else None
+    if value.op == "Fill" or value.op in _REPEATING:
+        return uniform(builder, value.node.inputs[value.op == "Fill"])
+    result = _reapplied(builder, value, lambda each: uniform(builder, each))
+    return result if result and result.constant is not None else None
+
+
+def _reapplied(builder: Builder, value: Value, replacement: Callable[[Value], Value | None]) -> Value | None:
+    if value.op not in _HARMLESS:
+        return None
+    inputs = []
+    for each in value.node.inputs:
+        if not (replaced := replacement(each)):
+            return None
+        inputs.append(replaced)
+    # Only the later form of Select broadcasts scalars.
+    return builder.apply("SelectV2" if value.op == "Select" else value.op, inputs, value.node.attrs)[0]
+
+
+def _row_count(value: Value) -> Value | None:
+    """The `n` of a value that holds 0, 1, ..., n - 1, in any shape."""
+    node = value.node
+    if node.op == "Range" and (_listed(node.inputs[0]), _listed(node.inputs[2])) == ([0], [1]):
+        return _uncast(node.inputs[1]) if value.is_integer else None
+    tiles_once = node.op == "Tile" and set(_listed(node.inputs[1])) == {1}
+    keeps_all = tiles_once or _only_adds_an_axis(node) or node.op in ("ExpandDims", "Reshape")
+    return _row_count(node.inputs[0]) if keeps_all or _uncast(value) is not value else None
+
+
+def _only_adds_an_axis(node: Node) -> bool:
+    """Whether it is `x[:, None]`."""
+    return node.op == "StridedSlice" and _masks(node) == [1, 1, 0, 2, 0] and _listed(node.inputs[3]) == [1, 1]
+
+
+def _masks(node: Node) -> list[int]:
+    return [node.attrs[f"{kind}_mask"] for kind in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")]
+
+
+def _has_rows(column: Value, rows: Value) -> bool:
+    """Whether `column` is known to have the shape `[rows, 1]`."""
+    size = _uncast(rows).node
+    if size.op != "GatherV2" or size.inputs[0].op != "Shape" or _listed(size.inputs[1]) != [0]:
+        return False
+    return (column.shape or ())[1:] == (1,) and _origin(column) is _origin(size.inputs[0].node.inputs[0])
+
+
+def _origin(value: Value) -> Value:
+    """The earliest value from which this one gets its shape, element for element."""
+    tensors = [each for each in value.node.inputs if each.shape != ()]
+    return _origin(tensors[0]) if value.op in _HARMLESS and len(tensors) == 1 else value
+
+
+def _uncast(value: Value) -> Value:
+    is_wide = value.op == "Cast" and {value.dtype, value.node.inputs[0].dtype} == {"int32", "int64"}
+    return _uncast(value.node.inputs[0]) if is_wide else value
+
+
+def _listed(value: Value) -> list[int]:
+    """A constant's elements; none for any other value."""
+    return [] if value.constant is None else list(value.constant.flat)
