@@ -47,7 +47,7 @@ def test_merges_that_fan_out_are_read_once(tmp_path):
         ("name: *.csv", "quote a value"),
         ("name: {day}", "in quotes"),
         ("\nname: \x01", ":2: .*control character"),
-        ("name: " + "[" * 5000, "too deeply"),
+        ("- " * 5000, "too deeply"),
         ('name: "\\UFFFFFFFF"', "Not valid YAML"),
         ("&a {<<: *a}", "merged into itself"),
     ],
