@@ -12,7 +12,7 @@ from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragge
 from ctrprep.data.formats.slots.faults import faults_of
 from ctrprep.data.formats.slots.names import name_table
 from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Part, Syntax, part_records
-from ctrprep.data.formats.slots.tokens import find_line_ends
+from ctrprep.data.formats.slots.tokens import measure
 from ctrprep.data.formats.slots.values import LOGKEY_DIGITS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import Positions, Text, offsets_of
@@ -51,7 +51,7 @@ class SlotParser:
         self._parts_per_field = int(np.unique(self._records["position"], return_counts=True)[1].max())
 
     def __call__(self, chunk: LineChunk) -> Block:
-        lines, found = self._find(chunk)
+        found = self._find(chunk)
         rows = len(found.counts)
         empty_rows, further_values = np.zeros((2, len(self._parts)), np.int32)
         tally(found.counts, empty_rows, further_values)
@@ -67,25 +67,26 @@ class SlotParser:
             batch, raw = batch.take(good_rows), {name: column.take(good_rows) for name, column in raw.items()}
             empty_rows -= np.count_nonzero(found.counts[bad_rows] == 0, axis=0)
         empty_cells = {part.name: n for part, n in zip(self._parts, empty_rows.tolist(), strict=True) if n}
-        return Block(len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells)
+        rejected_text = Text(chunk.data, found.line_starts[rejected], found.line_starts[rejected + 1] - 1)
+        return Block(len(found.rows), batch, rejected, rejected_text, faults, raw, empty_cells)
 
-    def _find(self, chunk: LineChunk) -> tuple[Text, Found]:
-        lines, most_values = _lines(chunk)
-        rows = len(lines)
+    def _find(self, chunk: LineChunk) -> Found:
+        lines, most_values = measure(chunk.data, chunk.size)
         # Columns that are an odd number of cache lines apart do not evict one another.
-        stride = (rows // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
+        stride = (lines // _ROWS_PER_CACHE_LINE + 1 | 1) * _ROWS_PER_CACHE_LINE
         is_named = self._grammar.syntax in (Syntax.NAME_FIRST, Syntax.NAME_LAST)
         found = Found(
-            cells=np.empty(most_values * self._parts_per_field + rows * len(self._fixed_parts), CELL),
-            cell_ends=np.empty(len(lines), np.int32),
-            rows=np.empty(len(lines), np.int32),
-            counts=np.empty((rows, len(self._parts)), np.int32),
+            cells=np.empty(most_values * self._parts_per_field + lines * len(self._fixed_parts), CELL),
+            cell_ends=np.empty(lines, np.int32),
+            line_starts=np.zeros(lines + 1, np.int32),
+            rows=np.empty(lines, np.int32),
+            counts=np.empty((lines, len(self._parts)), np.int32),
             integers=(np.zeros if is_named else np.empty)((len(self._parts), stride), np.int64),
         )
         rows, listed = find_cells(
-            chunk.data, lines.ends, self._grammar, self._records, self._fixed_parts, *self._names, found
+            chunk.data, self._grammar, self._records, self._fixed_parts, *self._names, found
         )
-        return lines, found._replace(cells=found.cells[:listed], counts=found.counts[:rows])
+        return found._replace(cells=found.cells[:listed], counts=found.counts[:rows])
 
     def _lay_out(self, found: Found, further_values: Positions) -> Ragged:
         is_ragged = (self._records["kind"] == Kind.IDS) & (further_values > 0)
@@ -127,14 +128,6 @@ class SlotParser:
             name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns
         }
         return Batch(columns, len(reals)), wanted
-
-
-def _lines(chunk: LineChunk) -> tuple[Text, int]:
-    """Also gives a bound on the number of values."""
-    ends = np.empty(chunk.size + 1, np.int32)
-    ends[0] = -1
-    lines, most_values = find_line_ends(chunk.data, chunk.size, ends[1:])
-    return Text(chunk.data, ends[:lines] + 1, ends[1 : lines + 1].copy()), most_values
 
 
 def _first_values(column: Column) -> NDArray[np.generic]:

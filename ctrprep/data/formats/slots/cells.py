@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ctrprep.data.formats.slots.names import UNKNOWN, find_part
 from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Records, Syntax
 from ctrprep.data.formats.slots.problems import Problem
-from ctrprep.data.formats.slots.tokens import SPACE, find_byte, leading_id, next_token, plain_count
+from ctrprep.data.formats.slots.tokens import SPACE, find_byte, leading_id, line_end, next_token, plain_count
 from ctrprep.data.kernels.vectors import Bytes, Word, load_word, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
@@ -39,6 +39,7 @@ class Found(NamedTuple):
 
     cells: Records
     cell_ends: Positions  # by line
+    line_starts: Positions  # by line, and one more
     rows: Positions  # by line
     counts: Positions  # [row, part]
     integers: NDArray[np.int64]  # [part, row]; where names tell the parts, it starts as zeros
@@ -58,7 +59,6 @@ class Line(NamedTuple):
 @kernel
 def find_cells(
     data: Bytes,
-    line_ends: Positions,
     grammar: Grammar,
     parts: Records,
     fixed_parts: Positions,
@@ -68,9 +68,9 @@ def find_cells(
 ) -> tuple[int, int]:
     """The numbers of rows and of listed cells."""
     row, listed, after = 0, 0, 0
-    for number in range(len(line_ends)):
+    for number in range(len(found.rows)):
         start, _ = next_token(data, after)
-        end = signed(line_ends[number])
+        end = line_end(data, start)
         line = Line(data, start, end, found.counts[row], found.integers[:, row], found.cells[listed:])
         if start == end:
             _list(line, 0, grammar.whole_line, 0, start, end, Problem.BLANK_LINE)
@@ -90,7 +90,7 @@ def find_cells(
             listed += _list_shortfalls(line, cells, parts, fixed_parts)
             row += 1
         found.cell_ends[number] = listed
-        after = end + 1
+        found.line_starts[number + 1] = after = end + 1
     return row, listed
 
 

@@ -6,14 +6,12 @@ from ctrprep.data.kernels.vectors import (
     Bytes,
     Word,
     below_mask,
-    clear_lowest_bit,
     count_bits,
     load_word,
     low_bits,
     match_mask,
     trailing_zeros,
 )
-from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
 NOT_PLAIN = Word(2**64 - 1)
@@ -28,17 +26,20 @@ _LARGEST_HEAD = Word(2**64 // 10**8)  # of a number that fits a word, without it
 
 
 @kernel
-def find_line_ends(data: Bytes, size: int, ends: Positions) -> tuple[int, int]:
-    """Gives the number of lines, and a bound on that of values: each is followed by a blank or a comma."""
+def measure(data: Bytes, size: int) -> tuple[int, int]:
+    """The number of lines, and a bound on that of values: each is followed by a blank or a comma."""
     lines, values = 0, 0
     for base in range(0, size, VECTOR):
+        lines += count_bits(match_mask(data, base, _LINE_FEED) & low_bits(size - base))
         values += count_bits(below_mask(data, base, _COMMA + 1))
-        feeds = match_mask(data, base, _LINE_FEED) & low_bits(size - base)
-        while feeds:
-            ends[lines] = base + trailing_zeros(feeds)
-            lines += 1
-            feeds = clear_lowest_bit(feeds)
     return lines, values
+
+
+@inline
+def line_end(data: Bytes, at: int) -> int:
+    while match_mask(data, at, _LINE_FEED) == 0:
+        at += VECTOR
+    return at + trailing_zeros(match_mask(data, at, _LINE_FEED))
 
 
 @inline
