@@ -58,15 +58,16 @@ def merge_checks(
         *listing.findings,
         *copied_files(readable),
         *differing_headers(readable, schema.layout.separator, strict=total.strict),
-        *_empty_columns(schema, total.empty_cells, rows - bad_rows),
     ]
     if rows and whole_day:
         findings += empty_files(readable)
     elif whole_day and files and not groups.unreadable_paths:
         findings.append(_no_rows(files))
-    if whole_day:
-        findings += _one_class_labels(schema, total.labels)
-    if not groups.blocks and (bad_rows > Fraction(str(max_bad_row_rate)) * rows or bad_rows == rows > 0):
+    is_over_budget = bad_rows > Fraction(str(max_bad_row_rate)) * rows or bad_rows == rows > 0
+    if not (is_over_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
+        findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
+        findings += _one_class_labels(schema, total.labels) if whole_day else ()
+    if is_over_budget and not groups.blocks:
         findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
     day = DayCheck(
         Verdict.BLOCKED if groups.blocks else Verdict.READY,

@@ -35,6 +35,12 @@ TITLE_LINE = Rule(
     "The file starts with a title or a comment, not with its table.",
     "Remove the lines above the header, or above the first row if there is no header.",
 )
+TRAILING_SEPARATOR = Rule(
+    "trailing_separator",
+    Effect.BLOCK,
+    "The lines end in a separator, which makes one field too many.",
+    "Leave it out where the file is written, or add a last input field that no feature uses.",
+)
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,9 @@ class Diagnosis:
 def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
     if not file.first_rejected:
         return []
-    if file.bad_rows == file.rows and (
-        cause := _other_separator(schema, file) or _title_above_header(schema, file)
-    ):
-        return [cause]
+    for explain in (_other_separator, _trailing_separator, _title_above_header):
+        if file.bad_rows == file.rows and (cause := explain(schema, file)):
+            return [cause]
     return list(_preamble(schema, file))
 
 
@@ -100,6 +105,15 @@ def _separator_rule(key: str, expected: str, found: str) -> Rule:
     )
 
 
+def _trailing_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
+    if schema.layout.format not in _CSV_FORMATS:
+        return None
+    rows = [_cells(schema, _QUOTED.sub("x", text)) for _, text in file.first_rejected]
+    if file.header is None and all(row[len(schema.fields) :] == [""] for row in rows):
+        return Diagnosis(TRAILING_SEPARATOR, *file.first_rejected[0], whole_file=True)
+    return None
+
+
 def _title_above_header(schema: Schema, file: FileCheck) -> Diagnosis | None:
     for line, text in file.first_rejected if schema.layout.with_header else ():
         if _names_columns(schema, _cells(schema, text)):
@@ -119,7 +133,7 @@ def _preamble(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
             return
         if _is_header(schema, cells):
             yield Diagnosis(UNEXPECTED_HEADER, line, text)
-        elif _is_title(schema, cells) and file.bad_rows < file.rows:
+        elif (_is_title(schema, cells) or (position > 1 and not any(cells))) and file.bad_rows < file.rows:
             yield Diagnosis(TITLE_LINE, line, text)
         else:
             return

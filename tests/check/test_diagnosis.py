@@ -46,6 +46,16 @@ def test_either_separator_of_rtp_is_named(space, cli, outer, inner, key):
     assert (finding["code"], key in finding["hint"]) == ("wrong_separator", True)
 
 
+def test_a_separator_at_the_end_of_each_line(space, cli):
+    verdict, findings = check(cli, space.write("d.csv", [f"{line}," for line in space.rows(9)]))
+    assert (verdict, located(findings)) == ("blocked", [("trailing_separator", [1])])
+
+
+def test_the_few_rows_that_survive_are_not_judged(space, cli):
+    _, findings = check(cli, space.write("d.csv", ["0,1,,a:1", *["1,$2,u,a:1"] * 9]))
+    assert [found["code"] for found in findings] == ["bad_number", "too_many_bad_rows"]
+
+
 def test_rows_that_are_all_short_are_not_blamed_on_the_separator(space, cli):
     _, findings = check(cli, space.write("d.csv", ["0,1,u"] * 9))
     assert [found["code"] for found in findings] == ["field_count", "too_many_bad_rows"]
@@ -59,6 +69,7 @@ def test_rows_that_are_all_short_are_not_blamed_on_the_separator(space, cli):
         (["点击,价格,用户,标签"], [("unexpected_header", [1])]),
         (["Clicks of 24 December"], [("title_line", [1])]),
         (["# exported, 2026", "Clicks,,,", HEADER], [("title_line", [1, 2]), ("unexpected_header", [3])]),
+        (["Clicks,,,", ",,,"], [("title_line", [1, 2])]),
         (["0,1.5"], [("field_count", [1])]),
     ],
 )
