@@ -9,7 +9,16 @@ from typing import Any
 from ctrprep.check.comparison import ColumnSummary, Comparison, show_share
 from ctrprep.findings import Finding, worst_first
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
-from ctrprep.report.summary import TITLES, UNDEFINED, Table, counted, figure_table, score_key, show_figure
+from ctrprep.report.summary import (
+    TITLES,
+    UNDEFINED,
+    Table,
+    counted,
+    figure_table,
+    rate_title,
+    score_key,
+    show_figure,
+)
 from ctrprep.store.manifest import DaySummary, Manifest
 
 _MAX_LABEL_TILES = 2
@@ -60,7 +69,7 @@ def tiles(manifest: Manifest) -> Iterator[Tile]:
     share = show_share(manifest.bad_rows / manifest.rows) + " of rows" if manifest.bad_rows else ""
     yield Tile("Rejected", f"{manifest.bad_rows:,}", share, sparkline([day.bad_rows for day in days]))
     for label in list(manifest.label_rates)[:_MAX_LABEL_TILES]:
-        yield _tile(f"{label} rate", days, partial(_label_rate, label), show_share)
+        yield _tile(rate_title(label), days, partial(_label_rate, label), show_share)
     for name, monitor in list(manifest.monitors.items())[:1]:
         for key in (score_key(monitor), "copc"):
             if key in monitor.values:

@@ -83,10 +83,14 @@ def verdict_reason(manifest: Manifest) -> str:
     return sentence + (f"; {counted(warnings, 'warning')}." if warnings else ".")
 
 
+def rate_title(label: str) -> str:
+    return f"slot {label} rate" if label.isdigit() else f"{label} rate"
+
+
 def row_counts(manifest: Manifest) -> str:
     parts = [counted(manifest.rows, "row"), f"{manifest.bad_rows:,} rejected"]
     for name, rate in manifest.label_rates.items():
-        parts.append(f"{name} rate {UNDEFINED if rate is None else show_share(rate)}")
+        parts.append(f"{rate_title(name)} {UNDEFINED if rate is None else show_share(rate)}")
     return ", ".join(parts)
 
 

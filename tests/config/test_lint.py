@@ -83,6 +83,7 @@ def test_names_that_refer_to_nothing(tmp_path, data, rest):
         ('input_names: "x" hash_bucket_size: 9', "precision"),
         ('input_names: "z" vocab_list: "1"', "must be STRING"),
         ('input_names: "a" vocab_file: "absent.txt"', "no such file"),
+        (r'input_names: "a" vocab_file: "\0"', "cannot be used"),
         ('input_names: "x" feature_type: RawFeature boundaries: [1, 1]', "repeat"),
         ('input_names: "a" feature_type: RawFeature raw_input_dim: 4000000000', "limit"),
         ('input_names: "a" feature_type: RawFeature seq_multi_sep: ";" combiner: "median"', "combiner"),

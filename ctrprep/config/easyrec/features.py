@@ -129,6 +129,8 @@ class FeatureBuilder:
             problem = "It is empty."
         except UsageError as error:
             content, problem = b"", error.message
+        except (OSError, ValueError) as error:
+            content, problem = b"", f"{error}."
         if not content:
             self.notes.add(
                 UNREADABLE_VOCABULARY,
