@@ -114,3 +114,27 @@ def test_the_output_may_be_a_url(cli):
     url = f"memory://{uuid.uuid4().hex}/out"
     assert [cli("read", "p.config", "logs", "--out", url).status for _ in range(2)] == [0, 0]
     assert sum(map(len, ctrprep.open_day(url).batches())) == 20
+
+
+@pytest.mark.parametrize("file_format", ["arrow", "parquet"])
+def test_every_kind_of_feature_survives_preparation(cli, cases, monkeypatch, tmp_path, file_format):
+    monkeypatch.chdir(cases / "easyrec-models" / "features")
+    (config,), (data,) = Path().glob("*.config"), Path().glob("*.[ct]sv")
+    outcome = cli("read", config, data, "--out", tmp_path / "out", "--format", file_format)
+    assert outcome.status == 0
+    assert rows_of(ctrprep.open_day(tmp_path / "out").batches(7)) == rows_of(
+        ctrprep.read_batches(config, data)
+    )
+
+
+def test_the_verdicts_are_those_of_check(cli, cases, monkeypatch, tmp_path):
+    for name, case in json.loads((cases / "bad-data" / "expected.json").read_text()).items():
+        monkeypatch.chdir(cases / "bad-data" / name)
+        checked = cli("check", case["schema"], *case["paths"], "--json")
+        read = cli("read", case["schema"], *case["paths"], "--out", tmp_path / name, "--json")
+        assert read.status == checked.status
+        assert read.json.items() >= checked.json.items()
+        assert (tmp_path / name).exists() == (read.status == 0)
+        if read.status == 0:
+            batches = ctrprep.read_batches(case["schema"], case["paths"])
+            assert rows_of(ctrprep.open_day(tmp_path / name).batches()) == rows_of(batches)

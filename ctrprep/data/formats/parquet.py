@@ -93,7 +93,7 @@ class ParquetFormat:
         for index, position in _own_row_groups(file.metadata, ledger):
             for batch in _read_row_group(file, index, columns, ledger):
                 size = max(batch.get_total_buffer_size(), len(batch) * ledger.least_line_bytes)
-                step = max(len(batch) * block_bytes // max(size, 1), 1)
+                step = max(-(-len(batch) // max(size // block_bytes, 1)), 1)
                 for first in range(0, len(batch), step):
                     rows = batch.slice(first, step)
                     share = size * len(rows) // len(batch)

@@ -52,6 +52,8 @@ def _numbers(messages: Text, wire_type: int) -> Repeated[NDArray[Any]]:
 @inline
 def _varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
     """The number there, and the position after it."""
+    if position < end and data[Word(position)] < 0x80:
+        return signed(data[Word(position)]), position + 1
     value, shift = Word(0), 0
     while position < end and shift < 64:
         byte = data[position]
