@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import Feature, FeatureType, FileFormat, Label, Layout, Schema
 from ctrprep.report.findings import format_findings
-from ctrprep.report.summary import counted
 from ctrprep.report.text import printable
+from ctrprep.report.words import counted
 
 _DELIMITED = (FileFormat.CSV, FileFormat.CSV_UNQUOTED, FileFormat.RTP)
 

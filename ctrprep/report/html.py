@@ -12,6 +12,7 @@ from markupsafe import Markup
 from ctrprep.check.comparison import show_amount, show_share
 from ctrprep.report import plots, sections, summary
 from ctrprep.report.text import printable
+from ctrprep.report.words import counted
 from ctrprep.store.manifest import Manifest
 
 
@@ -59,7 +60,7 @@ def _environment() -> Environment:
         "amount": show_amount,
         "share": show_share,
         "seconds": summary.show_seconds,
-        "counted": summary.counted,
+        "counted": counted,
         "change": summary.show_change,
         "outcome": summary.stage_outcome,
         "whole": "{:,}".format,

@@ -6,6 +6,7 @@ import re
 from ctrprep.findings import Finding
 from ctrprep.report import summary
 from ctrprep.report.text import printable
+from ctrprep.report.words import counted, show_place
 from ctrprep.store.manifest import Manifest
 
 _MAX_FINDINGS = 20
@@ -23,7 +24,7 @@ def render_markdown(manifest: Manifest) -> str:
     if manifest.findings:
         blocks += ["## Findings", "\n".join(map(_finding, manifest.findings[:_MAX_FINDINGS]))]
     if (more := len(manifest.findings) - _MAX_FINDINGS) > 0:
-        blocks.append(f"The report has {summary.counted(more, 'more finding')}.")
+        blocks.append(f"The report has {counted(more, 'more finding')}.")
     if manifest.monitors:
         blocks += ["## Metrics", _table(summary.monitor_table(manifest))]
         blocks += map(_escape, summary.monitor_notes(manifest))
@@ -48,7 +49,7 @@ def _finding(finding: Finding) -> str:
     lines = [f"- **{finding.severity}** {_escape(finding.code)}{column}{count}: {_escape(finding.message)}"]
     for example in finding.examples[:_MAX_EXAMPLES]:
         value = "" if example.value is None else f" {example.value}"
-        lines.append(f"  - {_escape(summary.show_place(example) + value)}")
+        lines.append(f"  - {_escape(show_place(example) + value)}")
     if finding.hint:
         lines.append(f"  - Hint: {_escape(finding.hint)}")
     return "\n".join(lines)

@@ -13,12 +13,12 @@ from ctrprep.report.summary import (
     TITLES,
     UNDEFINED,
     Table,
-    counted,
     figure_table,
     rate_title,
     score_key,
     show_figure,
 )
+from ctrprep.report.words import counted
 from ctrprep.store.manifest import DaySummary, Manifest
 
 _MAX_LABEL_TILES = 2

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ctrprep.check.comparison import Comparison, show_amount, show_share
-from ctrprep.findings import Example
+from ctrprep.report.words import counted
 from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 
 UNDEFINED = "undefined"
@@ -56,14 +56,6 @@ def show_change(comparison: Comparison) -> str:
 
 def show_seconds(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def show_place(example: Example) -> str:
-    return ":".join(str(part) for part in (example.file, example.line) if part is not None)
 
 
 def score_key(monitor: MonitorResult) -> str:

@@ -1,0 +1,11 @@
+"""Small phrases that every view uses. It imports nothing heavy, so that commands start quickly."""
+
+from ctrprep.findings import Example
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def show_place(example: Example) -> str:
+    return ":".join(str(part) for part in (example.file, example.line) if part is not None)
