@@ -147,7 +147,6 @@ def test_the_form_in_the_ui_starts_its_day(served, browser):
     page.goto(f"{ui}/deployments/deployment/{served.deployment('sample')['id']}/run")
     page.get_by_text("The data day, as 2026-12-24").wait_for()
     page.get_by_text("Redo every stage").wait_for()
-    page.screenshot(path="/tmp/scratch/lead/form.png")
     page.get_by_label("day").fill(str(day))
     with page.expect_response("**/create_flow_run") as submitted:
         page.get_by_role("button", name="Submit").click()
@@ -157,11 +156,9 @@ def test_the_form_in_the_ui_starts_its_day(served, browser):
     assert (run["state_type"], statuses(served.job.manifest(day))["read"]) == ("COMPLETED", "ran")
     page.goto(f"{ui}/runs/flow-run/{run['id']}?tab=TaskRuns")
     page.get_by_text("precheck 1 of 2").first.wait_for()
-    page.screenshot(path="/tmp/scratch/lead/run.png")
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text(f"ctrprep-sample-{day}").first.click()
     page.get_by_text("pass_auc").first.wait_for()
-    page.screenshot(path="/tmp/scratch/lead/artifact.png")
 
 
 def test_sigterm_stops_all_that_was_started_even_a_run(served, notify):
