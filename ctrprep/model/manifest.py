@@ -60,7 +60,7 @@ class ModelManifest:
     inputs: tuple[ModelInput, ...]  # all that the prelude takes, in its order
     layer_inputs: tuple[TensorSpec, ...]  # what the prelude gives and `forward` takes, in that order
     outputs: tuple[TensorSpec, ...]  # what `forward` returns, in that order
-    onednn: bool = True  # false where Paddle disagrees with TensorFlow only when it uses oneDNN
+    onednn: bool = True  # false where oneDNN would not be faster, or disagrees with TensorFlow
     source: str = ""
     source_digest: str = ""
     signature: str | None = None

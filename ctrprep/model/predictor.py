@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctrprep.model.manifest import INFERENCE_PREFIX, damaged
+from ctrprep.model.paddle_import import import_paddle
 from ctrprep.model.values import Array
 
 # What Paddle's C++ errors arrive as.
@@ -72,8 +73,7 @@ class _Engines:
         return _Engine(self._first.clone())
 
     def _load(self) -> Any:
-        from paddle import inference
-
+        inference = import_paddle().inference
         program, weights = self._prefix.with_suffix(".json"), self._prefix.with_suffix(".pdiparams")
         try:
             config = inference.Config()

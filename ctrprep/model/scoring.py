@@ -23,7 +23,7 @@ from ctrprep.model.values import Array
 Outputs = dict[str, Array]
 
 # Enough to outweigh Python's cost for each op, and few enough that a wide layer's values stay small.
-_ROWS_PER_CALL = 8192
+_ROWS_PER_CALL = 16_384
 
 
 def score_blocks(

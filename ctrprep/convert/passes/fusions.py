@@ -107,6 +107,8 @@ def _broadcast_row_mask(builder: Builder, node: Node, mask: Value, x: Value, y: 
     if (everywhere := uniform(builder, column)) and not everywhere.constant:
         return y
     if column.op == "Reshape" and column.node.inputs[0].op in ("LogicalNot", "SparseFillEmptyRows"):
-        # Such rows hold a row of the table, so they are finite, and Paddle multiplies far faster than it selects.
-        return builder.add("Mul", y, builder.add("Cast", builder.add("LogicalNot", column), DstT=y.dtype))
+        # Such rows hold a finite row of the table, and Paddle multiplies far faster than it selects.
+        empty, shape = column.node.inputs
+        filled = builder.add("Reshape", builder.add("LogicalNot", empty), shape)
+        return builder.add("Mul", y, builder.add("Cast", filled, DstT=y.dtype))
     return builder.add("SelectV2", column, builder.constant(0, y.dtype), y)

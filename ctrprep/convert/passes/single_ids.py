@@ -74,6 +74,11 @@ def _lookup_of_one(builder: Builder, node: Node, x: Value, ids: Value, segments:
     return builder.add("GatherV2", x, ids, builder.constant(0)) if _row_count(segments) else None
 
 
+@simplifies("LogicalNot")
+def _negated_twice(builder: Builder, node: Node, x: Value) -> Value | None:
+    return x.node.inputs[0] if x.op == "LogicalNot" else None
+
+
 @simplifies("Mul")
 def _scaled_copies_of_a_row(builder: Builder, node: Node, rows: Value, weights: Value) -> Value | None:
     """EasyRec embeds a number as the only row of a table, weighted by it."""
@@ -129,8 +134,16 @@ def _entries_kept(builder: Builder, before: _Entries, kept: Value) -> _Entries |
         is_kept = value.op == "GatherV2" and value.node.inputs[1] is kept
         return before.by_row(value.node.inputs[0]) if is_kept else None
 
-    present = builder.add("LogicalAnd", before.present, passes)
+    present = before.present if _always_holds(passes) else builder.add("LogicalAnd", before.present, passes)
     return _Entries(present, lambda value: _recomputed(builder, value, source))
+
+
+def _always_holds(test: Value) -> bool:
+    """Lookups drop negative ids, even after a hash."""
+    if test.op == "GreaterEqual":
+        ids, least = test.node.inputs
+        return ids.op.startswith("StringToHashBucket") and _listed(least) == [0]
+    return _listed(test) == [True]
 
 
 def _recomputed(builder: Builder, value: Value, source: Callable[[Value], Value | None]) -> Value | None:
