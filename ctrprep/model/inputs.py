@@ -73,7 +73,7 @@ def _readers(value: str, prelude: Prelude) -> Iterator[Step]:
     for step in prelude.steps:
         if step.op not in _MEASURES and not carriers.isdisjoint(step.inputs):
             yield step
-            if step.op in _CARRIERS or HOST_OPS[step.op].rearranges:
+            if step.op in _CARRIERS or (step.op in HOST_OPS and HOST_OPS[step.op].rearranges):
                 carriers.update(step.outputs)
 
 
