@@ -15,17 +15,9 @@ from ctrprep.convert.source import resolve_source, source_digest, source_files
 from ctrprep.convert.sources.ends import settle_ends
 from ctrprep.convert.sources.formats import read_export
 from ctrprep.convert.sources.reference import Reference, RejectedError, with_table_initialisers
-from ctrprep.convert.verify.compare import (
-    TOLERANCE,
-    Outputs,
-    agrees,
-    largest_difference,
-    mismatch,
-    run_both_forms,
-)
-from ctrprep.convert.verify.diagnose import first_divergence
 from ctrprep.convert.verify.given import day_feed, read_sample, sample_feed
 from ctrprep.convert.verify.trials import Feed, Trial, Trials
+from ctrprep.convert.verify.verdict import verify
 from ctrprep.convert.writing.folder import write_layer
 from ctrprep.errors import CtrprepError, ModelError, UsageError
 from ctrprep.model.manifest import Difference, ModelManifest, write_manifest
@@ -69,19 +61,14 @@ def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> Model
         trials = Trials(plan.graph, reference)
         verified_on = _collect(trials, request, sample, plan, manifest)
         reference.close()
-        results = run_both_forms(folder, manifest, plan.code, [trial.feed for trial in trials.batches])
-        differences = [
-            _judge(plan, trial, forms, scratch) for trial, forms in zip(trials.batches, results, strict=True)
-        ]
-    return replace(
-        manifest,
-        source_digest=source_digest(path),
-        signature=export.signature,
-        verified_on=verified_on,
-        tolerance=TOLERANCE,
-        differences=tuple(differences),
-        notices=(*plan.notices, *trials.notices),
-    )
+        manifest = replace(
+            manifest,
+            source_digest=source_digest(path),
+            signature=export.signature,
+            verified_on=verified_on,
+            notices=(*plan.notices, *trials.notices),
+        )
+        return verify(plan, manifest, trials.batches, folder, scratch)
 
 
 def _collect(trials: Trials, request: Request, sample: Feed, plan: Plan, manifest: ModelManifest) -> str:
@@ -103,20 +90,3 @@ def _collect(trials: Trials, request: Request, sample: Feed, plan: Plan, manifes
             return "the day's rows"
     trials.add_generated()
     return "generated inputs"
-
-
-def _judge(plan: Plan, trial: Trial, forms: dict[str, Outputs], scratch: Path) -> Difference:
-    for form, outputs in forms.items():
-        for name, expected in trial.expected.items():
-            if not agrees(outputs[name], expected):
-                raise ModelError(
-                    f"The converted model does not agree with TensorFlow on the batch of {trial.name}: "
-                    f"the {form}'s output {name!r} {mismatch(outputs[name], expected)}. "
-                    + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
-                    hint="No model was written.",
-                )
-    layer, predictor = (
-        max(largest_difference(outputs[name], expected) for name, expected in trial.expected.items())
-        for outputs in forms.values()
-    )
-    return Difference(trial.name, trial.rows, layer, predictor)

@@ -11,8 +11,8 @@ from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.passes.builder import EXPANSIONS
 from ctrprep.convert.plan import make_plan
 from ctrprep.convert.sources.export import Export
-from ctrprep.convert.sources.reference import Reference, with_table_initialisers
-from ctrprep.convert.verify.compare import run_both_forms
+from ctrprep.convert.sources.reference import Reference
+from ctrprep.convert.verify.compare import run_forms
 from ctrprep.convert.writing.folder import write_layer
 from tests.support.op_cases import build_graph
 
@@ -27,13 +27,13 @@ class Family:
         graph_def, self.feed, self.outputs = build_graph(cases)
         inputs = {name: f"{name}:0" for name in self.feed}
         outputs = {tensor: tensor for tensors in self.outputs.values() for tensor in tensors}
-        self.export = with_table_initialisers(Export(graph_def, Path(), inputs, outputs))
+        self.export = Export(graph_def, Path(), inputs, outputs, initialisers=("init",))
         self.reference = Reference(self.export)
         self.plan = make_plan(self.export, self.reference)
 
     def run(self, folder):
         manifest = write_layer(self.plan.graph, self.plan.code, folder)
-        return self.reference.run(self.feed), run_both_forms(folder, manifest, self.plan.code, [self.feed])[0]
+        return self.reference.run(self.feed), run_forms(folder, manifest, self.plan.code, [self.feed])
 
 
 @cache
@@ -58,7 +58,7 @@ def results(request, tmp_path_factory):
 )
 def test_op_agrees_with_tensorflow(results, case):
     converted, expected, forms = results
-    for form, outputs in forms.items():
+    for form, [outputs] in forms.items():
         for tensor in converted.outputs[case.name]:
             actual, wanted, label = outputs[tensor], expected[tensor], f"{tensor} in the {form}"
             if wanted.dtype.kind == "f":

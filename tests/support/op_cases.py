@@ -68,6 +68,7 @@ def build_graph(cases):
                 ]
                 feed |= {x.op.name: each.array for x, each in zip(placeholders, case.inputs, strict=True)}
                 outputs[case.name] = [tensor.name for tensor in tf.nest.flatten(case.function(*placeholders))]
+        tf.compat.v1.global_variables_initializer()
     return graph.as_graph_def(), feed, outputs
 
 

@@ -67,12 +67,18 @@ def _pack(node: Node, *parts: Operand) -> str:
 
 @lowers("Tile")
 def _tile(node: Node, x: Operand, multiples: Operand) -> str:
-    return f"paddle.tile({x}, {listed(multiples.elements)})"
+    return _repeated("tile", x, multiples)
 
 
 @lowers("BroadcastTo")
 def _broadcast_to(node: Node, x: Operand, shape: Operand) -> str:
-    return f"paddle.broadcast_to({x}, {listed(shape.elements)})"
+    return _repeated("broadcast_to", x, shape)
+
+
+def _repeated(function: str, x: Operand, sizes: Operand) -> str:
+    if x.dtype == "bool":  # Paddle refuses to repeat a mask that was computed from something trainable
+        return f'paddle.{function}({x}.astype("int32"), {listed(sizes.elements)}).astype("bool")'
+    return f"paddle.{function}({x}, {listed(sizes.elements)})"
 
 
 @lowers("Fill")
@@ -80,7 +86,7 @@ def _fill(node: Node, shape: Operand, value: Operand) -> str:
     # With a shape that is computed, the predictor rounds the value to a float32.
     if value.is_constant and value.constant == np.float32(value.constant).item():
         return f'paddle.full({listed(shape.elements)}, {literal(value.constant)}, "{value.dtype}")'
-    return f"paddle.broadcast_to({value}, {listed(shape.elements)})"
+    return _repeated("broadcast_to", value, shape)
 
 
 @lowers("Range")

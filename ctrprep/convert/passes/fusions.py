@@ -5,6 +5,7 @@ import numpy as np
 from ctrprep.convert.graph import Node, Value, Weight
 from ctrprep.convert.passes.builder import Builder, simplifies
 from ctrprep.convert.passes.single_ids import uniform
+from ctrprep.convert.passes.shapes import dimension, pack
 from ctrprep.model.values import Array
 
 
@@ -112,3 +113,27 @@ def _broadcast_row_mask(builder: Builder, node: Node, mask: Value, x: Value, y: 
         filled = builder.add("Reshape", builder.add("LogicalNot", empty), shape)
         return builder.add("Mul", y, builder.add("Cast", filled, DstT=y.dtype))
     return builder.add("SelectV2", column, builder.constant(0, y.dtype), y)
+
+
+@simplifies("RaggedTensorToTensor")
+def _pad_row_numbers(
+    builder: Builder, node: Node, shape: Value, rows: Value, padding: Value, *partitions: Value
+) -> Value | None:
+    """Embedded rows are in Paddle, where this op is not. The host pads their numbers, and Paddle gathers."""
+    if (
+        not rows.is_float
+        or rows.shape is None
+        or rows.rank < 2
+        or padding.shape != ()
+        or shape.constant is None
+    ):
+        return None
+    one = builder.constant(1)
+    numbers = builder.add("Range", one, builder.add("AddV2", dimension(builder, rows, 0), one), one)
+    outer, inner = np.split(shape.constant, [1 - rows.rank]) if shape.rank else (shape.constant, [])
+    if any(size not in (-1, known) for size, known in zip(inner, rows.dims[1:], strict=False)):
+        return None
+    arguments = [builder.constant(outer, shape.dtype), numbers, builder.constant(0), *partitions]
+    row_shape = pack(builder, [one, *(dimension(builder, rows, axis) for axis in range(1, rows.rank))])
+    table = builder.add("ConcatV2", builder.add("Fill", row_shape, padding), rows, builder.constant(0))
+    return _rows(builder, table, builder.apply(node.op, arguments, node.attrs)[0])

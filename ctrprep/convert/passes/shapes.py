@@ -7,12 +7,41 @@ from ctrprep.convert.graph import Node, Value
 from ctrprep.convert.passes.builder import Builder, simplifies
 
 _LONGEST_SHAPE = 8
+_BROADCASTING = ("AddV2", "BiasAdd", "Cast", "Mul", "Relu", "Sigmoid", "Softmax", "Sub", "Tanh")
 
 
 def dimension(builder: Builder, value: Value, axis: int, dtype: str = "int32") -> Value:
     if (size := value.dims[axis]) is not None:
         return builder.constant(size, dtype)
-    return _element(builder, builder.shared("Shape", value, out_type=dtype), axis % value.rank)
+    axis %= value.rank
+    while earlier := _same_axis(value, axis):
+        value, axis = earlier
+    return _element(builder, builder.shared("Shape", value, out_type=dtype), axis)
+
+
+def _same_axis(value: Value, axis: int) -> tuple[Value, int] | None:
+    """The input axis that an open axis has its size from. Most lead back to the batch axis of an input."""
+    node = value.node
+    if not node.inputs or any(each.shape is None for each in node.inputs):
+        return None
+    first, setting = node.inputs[0], node.inputs[-1].constant
+    if node.op in _BROADCASTING:
+        places = [(each, axis - value.rank + each.rank) for each in node.inputs]
+        spanning = [(each, place) for each, place in places if place >= 0 and each.dims[place] != 1]
+        return spanning[0] if len(spanning) == 1 else None
+    if node.op == "MatMul" and axis == 0 and not node.attrs["transpose_a"]:
+        return first, 0
+    if setting is None:
+        return None
+    if node.op == "Transpose":
+        return first, int(setting[axis])
+    if node.op == "ExpandDims":
+        return first, axis - (axis > setting.item() % value.rank)
+    if node.op == "ConcatV2" and axis != setting % value.rank:
+        return first, axis
+    if node.op == "GatherV2" and setting == 0 and axis < node.inputs[1].rank:
+        return node.inputs[1], axis
+    return None
 
 
 def elements(builder: Builder, vector: Value) -> list[Value] | None:

@@ -1,7 +1,8 @@
-"""Running a written model in both of its forms, and measuring how far it is from TensorFlow."""
+"""Running a written model in each of its forms, and measuring how far it is from TensorFlow."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +18,22 @@ from ctrprep.model.values import Array
 
 TOLERANCE = 1e-4  # absolute, and relative for values beyond 1
 
+LAYER, PREDICTOR, ONEDNN = "Layer", "predictor", "predictor with oneDNN"
+
 Outputs = dict[str, Array]
 
 
-def run_both_forms(
+def run_forms(
     folder: Path, manifest: ModelManifest, code: Code, feeds: Sequence[Mapping[str, Array]]
-) -> list[dict[str, Outputs]]:
-    """For each feed, the outputs of the Layer and of the predictor, whose model is written on the way."""
+) -> dict[str, list[Outputs]]:
+    """The outputs for each feed, from each way of running the model. The inference model is written on the way."""
+
+    def predictions(*, onednn: bool) -> list[Outputs]:
+        return list(map(Model(folder, replace(manifest, onednn=onednn)).predict, feeds))
+
     try:
         eager = _run_layer_and_save(Model(folder, manifest), code, feeds)
-        # A fresh predictor for each feed holds the weights once, where one for all may hold them twice.
-        return [
-            {"Layer": outputs, "predictor": Model(folder, manifest).predict(feed)}
-            for feed, outputs in zip(feeds, eager, strict=True)
-        ]
+        return {LAYER: eager, PREDICTOR: predictions(onednn=False), ONEDNN: predictions(onednn=True)}
     except DataError as error:
         raise ModelError(
             f"The converted model refuses inputs that TensorFlow takes. {error.message}",
@@ -51,7 +54,7 @@ def _run_layer_and_save(model: Model, code: Code, feeds: Sequence[Mapping[str, A
 
 
 def largest_difference(actual: Array, expected: Array) -> float:
-    """Infinite where they cannot be compared. NaN equals NaN, and an infinity itself."""
+    """Infinite where they cannot be compared."""
     return float(_differences(actual, expected).max(initial=0))
 
 
@@ -77,7 +80,8 @@ def _differences(actual: Array, expected: Array) -> Array:
         gaps = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
     if expected.dtype.kind != "f":
         gaps = np.maximum(gaps, 1)  # large integers may round to the same float
-    is_same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+    # Kernels differ in whether NaN survives a maximum, so TensorFlow's NaN is no answer to compare with.
+    is_same = (actual == expected) | np.isnan(expected)
     return np.where(is_same, 0, np.where(np.isnan(gaps), math.inf, gaps))
 
 

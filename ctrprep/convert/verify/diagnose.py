@@ -9,7 +9,7 @@ import tensorflow as tf
 from ctrprep.convert import tf_ops
 from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, Value
 from ctrprep.convert.plan import plan_code
-from ctrprep.convert.verify.compare import agrees, mismatch, run_both_forms
+from ctrprep.convert.verify.compare import agrees, mismatch, run_forms
 from ctrprep.convert.writing.folder import write_layer
 from ctrprep.errors import ModelError
 from ctrprep.model.values import Array
@@ -32,7 +32,7 @@ def first_divergence(graph: Graph, feed: Mapping[str, Array], form: str, scratch
         expected = {value: tf.constant(feed[name], value.dtype) for name, value in graph.inputs.items()}
         _evaluate(graph.nodes, expected)
         code = plan_code(probed)
-        actual = run_both_forms(scratch, write_layer(probed, code, scratch), code, [feed])[0][form]
+        actual = run_forms(scratch, write_layer(probed, code, scratch), code, [feed])[form][0]
     except (ModelError, tf.errors.OpError) as error:
         return f"The node at fault could not be found: {tf_ops.reason(error)}."
     for name, value in probes.items():

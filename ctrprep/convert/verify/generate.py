@@ -115,7 +115,7 @@ def emptied(array: Array, needs: Needs, *, missing: int) -> Array:
     else:
         separator, count = next(iter(needs.splits.items()), (b"", 1))
         text = separator.join([b"0" if needs.number else b""] * (count or 0))
-    return np.full(array.shape, text, object)
+    return np.array([text] * array.size, object).reshape(array.shape)
 
 
 def _serialised(values: dict[Feature, list[Any]]) -> bytes:

@@ -100,9 +100,7 @@ class Trials:
         try:
             self.batches.append(self._trial(name, feeds[-1]))
         except RejectedError as error:
-            self.notices.append(
-                f"Not verified on the batch of {name}, which TensorFlow itself rejects: {error}."
-            )
+            self.notices.append(f"TensorFlow itself rejects one of the batches ({name}): {error}.")
 
     def _trial(self, name: str, feed: Feed) -> Trial:
         outputs = self._reference.run(feed)

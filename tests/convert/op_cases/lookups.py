@@ -12,6 +12,12 @@ def partitioned(strategy):
     return lambda ids: tf.compat.v1.nn.embedding_lookup(list(map(tf.constant, parts)), ids, strategy)
 
 
+def ragged_embedding(ids):
+    ragged = tf.RaggedTensor.from_row_lengths(ids[ids >= 0], tf.math.count_nonzero(ids >= 0, 1))
+    rows = tf.gather(TABLE, ragged)
+    return rows.to_tensor(), rows.to_tensor(0.5, shape=[None, 4, 3])
+
+
 def stitch(op):
     return lambda a, b, x, y: op(indices=[a, b], data=[x, y])
 
@@ -58,6 +64,7 @@ CASES = [
         TABLE[2:4, None],
     ),
     Case("parallel_stitch", stitch(raw.ParallelDynamicStitch), i32([0, 2]), i32([1]), TABLE[:2], TABLE[2:3]),
+    Case("ragged_embedding", ragged_embedding, i64([[3, 1, -1], [-1, -1, -1], [6, -1, -1]])),
     Case("partitioned_by_mod", partitioned("mod"), i64([[0, 1, 2, 3], [4, 5, 6, 0]])),
     Case("partitioned_by_div", partitioned("div"), i64([[0, 1, 2, 3], [4, 5, 6, 0]])),
 ]

@@ -45,6 +45,7 @@ CASES = [
     Case("concat_bool", lambda x: tf.concat([x, ~x], 1), X > 0),
     Case("stack", lambda x: [tf.stack([x, -x], -1), tf.stack([x]), tf.stack([x > 0, x > 1], 1)], X),
     Case("tile", lambda x: [tf.tile(x, [2, 3]), tf.tile(x > 0, [1, rows(x)])], X),
+    Case("tile_mask", lambda x: [tf.tile(x, [1, 2]), tf.broadcast_to(x, [2, rows(x), 4])], X > 0),
     Case("repeat", lambda x: [tf.repeat(x, 2, 1), tf.repeat(x, rows(x), 0)], X),
     Case("broadcast_to", lambda x: tf.broadcast_to(x[:, :1], [2, rows(x), 5]), X),
     Case(

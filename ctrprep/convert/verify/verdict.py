@@ -1,0 +1,82 @@
+"""Deciding whether a written model may be published."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ctrprep.convert.plan import Plan
+from ctrprep.convert.verify.compare import (
+    LAYER,
+    ONEDNN,
+    PREDICTOR,
+    TOLERANCE,
+    Outputs,
+    agrees,
+    largest_difference,
+    mismatch,
+    run_forms,
+)
+from ctrprep.convert.verify.diagnose import first_divergence
+from ctrprep.convert.verify.trials import Trial
+from ctrprep.errors import ModelError
+from ctrprep.model.manifest import Difference, ModelManifest
+
+
+def verify(
+    plan: Plan, manifest: ModelManifest, trials: Sequence[Trial], folder: Path, scratch: Path
+) -> ModelManifest:
+    """The manifest with the measured differences. Raises ModelError unless the model agrees with TensorFlow."""
+    notices = _notices_of_nan(trials)
+    results = run_forms(folder, manifest, plan.code, [trial.feed for trial in trials])
+    for form in (LAYER, PREDICTOR):
+        if found := _first_mismatch(trials, results[form]):
+            trial, complaint = found
+            raise ModelError(
+                f"The converted model does not agree with TensorFlow ({trial.name}): the {form}'s {complaint}. "
+                + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
+                hint="No model was written.",
+            )
+    if found := _first_mismatch(trials, results[ONEDNN]):
+        notices.append(f"Scoring will do without oneDNN, and be slower: with it, {found[1]}.")
+        del results[ONEDNN]
+    differences = []
+    for index, trial in enumerate(trials):
+        layer, *predictors = (_largest(outputs[index], trial) for outputs in results.values())
+        differences.append(Difference(trial.name, trial.rows, layer, max(predictors)))
+    return replace(
+        manifest,
+        onednn=ONEDNN in results,
+        tolerance=TOLERANCE,
+        differences=tuple(differences),
+        notices=(*manifest.notices, *notices),
+    )
+
+
+def _first_mismatch(trials: Sequence[Trial], results: Sequence[Outputs]) -> tuple[Trial, str] | None:
+    for trial, outputs in zip(trials, results, strict=True):
+        for name, expected in trial.expected.items():
+            if not agrees(outputs[name], expected):
+                return trial, f"output {name!r} {mismatch(outputs[name], expected)}"
+    return None
+
+
+def _largest(outputs: Outputs, trial: Trial) -> float:
+    return max(largest_difference(outputs[name], expected) for name, expected in trial.expected.items())
+
+
+def _notices_of_nan(trials: Sequence[Trial]) -> list[str]:
+    notices = []
+    for name in trials[0].expected:
+        is_nan = {trial.name: np.isnan(trial.expected[name]) for trial in trials}
+        if batches := [batch for batch, mask in is_nan.items() if mask.any()]:
+            if all(mask.all() for mask in is_nan.values()):
+                raise ModelError(
+                    f"TensorFlow gives nothing but NaN for {name!r}, so the conversion cannot be verified.",
+                    hint="Check the model's weights, or give inputs that suit it with --sample.",
+                )
+            notices.append(
+                f"TensorFlow gives NaN in {name!r} ({', '.join(batches)}); those are not compared."
+            )
+    return notices
