@@ -26,6 +26,7 @@ np.empty(30 * 2**20, np.uint8)
 class ReadOptions:
     raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
     strict: bool = False  # reject the rows that are merely untidy
+    faults_only: bool = False  # the batch may lack features that no row can be at fault in
 
 
 @dataclass(frozen=True)

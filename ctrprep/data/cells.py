@@ -30,14 +30,14 @@ class Cells:
     def parse(
         self, columns: Integers, dtype: DTypeLike, defaults: NDArray[Any]
     ) -> tuple[NDArray[Any], Bytes]:
-        """Numbers of a type, in a table of int64 or float64, and a status from `kernels.numbers` for each."""
+        """Numbers that fit a type, integers being held as int64, and a status from `kernels.numbers` for each."""
         kind = np.dtype(dtype)
-        values: NDArray[Any] = np.empty((len(columns), self.rows), f"{kind.kind}8")
+        values: NDArray[Any] = np.empty((len(columns), self.rows), kind if kind.kind == "f" else np.int64)
         statuses = np.empty(values.shape, np.uint8)
         source = self.data, self.starts, self.ends, columns
         target = defaults.astype(values.dtype), np.empty(TILE, np.uint64), values, statuses
         if kind.kind == "f":
-            parse_floats(*source, kind == np.float32, *target)
+            parse_floats(*source, *target)
         else:
             parse_integers(*source, 2 ** (8 * kind.itemsize - 1) - 1, *target)
         return values, statuses

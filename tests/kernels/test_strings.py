@@ -48,10 +48,8 @@ def test_splits_equal_tensorflows(separator):
     for skip_empty in (True, False):
         theirs = tf.raw_ops.StringSplit(input=words, delimiter=separator, skip_empty=skip_empty)
         assert_same_pieces(strings.split_any(text, separator, skip_empty), theirs, len(words))
-    if not separator:
-        words = [word for word in words if word]  # TensorFlow makes one piece of "", but none of " "
     theirs = tf.raw_ops.StringSplitV2(input=words, sep=separator)
-    assert_same_pieces(strings.split_on(Text.from_strings(words), separator), theirs, len(words))
+    assert_same_pieces(strings.split_on(text, separator), theirs, len(words))
 
 
 @pytest.mark.parametrize("precision", [-1, 0, 1, 2, 7, 17, 25])
@@ -63,8 +61,6 @@ def test_floats_are_written_as_tensorflow_writes_them(dtype, precision):
         [spread, np.arange(-400, 400) / 16, np.arange(3000) / 1000, [-0.0, np.inf]]
     ).astype(dtype)
     expected = tf.strings.as_string(numbers, precision=precision).numpy().tolist()
-    if precision < 0:  # what TensorFlow 1 did, and later versions do not
-        expected = [b"%f" % number for number in numbers]
     assert strings.format_numbers(numbers, precision).to_list() == expected
 
 

@@ -38,7 +38,7 @@ _BOOLEANS = ("false", "true", "False", "True", "FALSE", "TRUE")
 
 @dataclass(frozen=True)
 class NumberGroup:
-    """The fields of one numeric type, whose values are the rows of one int64 or float64 table."""
+    """The fields of one numeric type, whose values are the rows of one table."""
 
     type: FieldType
     names: tuple[str, ...]
@@ -69,6 +69,9 @@ class FieldPlan:
         self._labels = {label.name for label in schema.labels}
         self.fields = {field.name: self._as_read(field) for field in schema.fields}
         self.columns = {field.name: column for column, field in enumerate(schema.fields)}
+        self.plain_text = {
+            f.name for f in self.fields.values() if f.type == FieldType.STRING and not f.default
+        }
         self.groups = [self._group(kind) for kind in DTYPES if any(f.type == kind for f in schema.fields)]
         self.table_rows = {name: row for group in self.groups for row, name in enumerate(group.names)}
         self.list_separators = {
@@ -99,7 +102,7 @@ class FieldPlan:
         fields = [field for field in self.fields.values() if field.type == kind]
         names = tuple(field.name for field in fields)
         defaults = np.array([_default_number(field) for field in fields], DTYPES[kind])
-        wide = defaults.astype(np.float64 if defaults.dtype.kind == "f" else np.int64)
+        wide = defaults if defaults.dtype.kind == "f" else defaults.astype(np.int64)
         return NumberGroup(kind, names, np.array([self.columns[name] for name in names], np.int64), wide)
 
 

@@ -97,9 +97,11 @@ class Fields:
         return Items(name, self._joined(items)) if items.lods else items
 
     def pieces(self, name: str, separator: str, *, whole: bool = False, numeric: bool = False) -> Items:
-        """A list a row: as it came, or by splitting the cell."""
+        """A list a row, as it came or by splitting the cell. Only splitting at the `whole` keeps empty pieces."""
         items = self.items(name, numeric=numeric)
-        return items if items.lods else items.split(separator, whole=whole)
+        if not items.lods:
+            return items.split(separator, whole=whole)
+        return items.keep(items.values.sizes > 0) if isinstance(items.values, Text) and not whole else items
 
     def numbers(self, items: Items, dtype: DTypeLike) -> NDArray[Any]:
         """Items as numbers. An empty cell gives 0."""
@@ -146,6 +148,8 @@ class Fields:
 
     def raw(self, name: str) -> RawColumn:
         """One value a row; a list is joined as its feature would split it."""
+        if self.cells is not None and name in self.plan.plain_text:
+            return self.cells.column(self.plan.columns[name])
         items = self.items(name)
         return self._joined(items) if items.lods else items.values
 

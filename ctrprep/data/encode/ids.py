@@ -14,7 +14,7 @@ from ctrprep.data.encode import rules
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
 from ctrprep.data.encode.items import Items, as_bytes
-from ctrprep.data.kernels.columns import NO_ID, hash_cells, replace_empty
+from ctrprep.data.kernels.columns import NO_ID, TILE, hash_cells, replace_empty
 from ctrprep.data.text import Text
 
 _INT32_LIMIT = 2**31
@@ -97,8 +97,8 @@ class HashedCells:
     def encode(self, cells: Cells, unit_lod: strings.Lod) -> dict[str, Column]:
         ids = np.empty((len(self._names), cells.rows), self._dtype)
         lods = np.empty((len(self._names), cells.rows + 1), np.int64)
-        empties = np.zeros(len(self._names), np.int64)
-        hash_cells(cells.data, cells.starts, cells.ends, self._columns, self._buckets, ids, empties)
+        empties, words = np.zeros(len(self._names), np.int64), np.empty((3, TILE), np.uint64)
+        hash_cells(cells.data, cells.starts, cells.ends, self._columns, self._buckets, words, ids, empties)
         replace_empty(cells.starts, cells.ends, self._columns, empties, self._defaults, ids, lods)
         gaps = (empties * (self._defaults == NO_ID)).tolist()
         return {

@@ -44,6 +44,10 @@ class RowEncoder:
                 raise UsageError(f"There is no input field {name!r}.", hint=suggest(name, self._plan.fields))
         self._encoders = dict(_encoders(schema))
         self._hashed, self._scalars = _groups(schema, self._plan)
+        if options.faults_only:
+            self._hashed = []
+            for feature in filter(_is_faultless, schema.features):
+                del self._encoders[feature.name]
         by_name = {f.name: f for f in schema.features if f.type == FeatureType.SEQUENCE}
         groups = ([by_name[name] for name in group if name in by_name] for group in schema.aligned_sequences)
         self._aligned = [group for group in groups if len(group) > 1]
@@ -100,6 +104,14 @@ def _feature_encoder(feature: Feature, schema: Schema) -> Encoder:
     if feature.type == FeatureType.SEQUENCE and not sequences.holds_ids(feature):
         return partial(sequences.encode_raw_sequence, feature, Scale(feature))
     return partial(_ID_ENCODERS[feature.type], feature, ids.IdRule(feature, schema.layout))
+
+
+def _is_faultless(feature: Feature) -> bool:
+    """Anything can be hashed."""
+    is_plain_tag = (
+        feature.type == FeatureType.TAG and len(feature.inputs) == 1 and feature.kv_separator is None
+    )
+    return feature.hash_buckets > 0 and (feature.type == FeatureType.ID or is_plain_tag)
 
 
 def _groups(schema: Schema, plan: FieldPlan) -> tuple[list[ids.HashedCells], list[dense.RawScalars]]:

@@ -23,7 +23,7 @@ from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Words = NDArray[np.uint64]
 
 NO_ID = -1
@@ -37,13 +37,13 @@ def parse_floats(
     starts: Positions,
     ends: Positions,
     columns: Integers,
-    single: bool,
     defaults: Floats,
     words: Words,
     values: Floats,
     statuses: Bytes,
 ) -> None:
     """`words` is room for one tile."""
+    single = values.itemsize == 4
     for first in range(0, values.shape[1], TILE):
         tile = slice(first, min(first + TILE, values.shape[1]))
         for index in range(len(columns)):
@@ -51,18 +51,18 @@ def parse_floats(
             _prefetch_next_tile(data, cell_starts, index, len(columns))
             out, status, default = values[index][tile], statuses[index][tile], defaults[index]
             _load_words(data, cell_starts, words)
-            _short_whole_floats(words, cell_starts, cell_ends, single, default, out, status)
+            _short_whole_floats(words, cell_starts, cell_ends, default, out, status)
             if _any_invalid(status):
                 _other_floats(data, words, cell_starts, cell_ends, single, default, out, status)
 
 
 @inline
 def _short_whole_floats(
-    words: Words, starts: Positions, ends: Positions, single: bool, default: float, out: Floats, status: Bytes
+    words: Words, starts: Positions, ends: Positions, default: float, out: Floats, status: Bytes
 ) -> None:
     for row in range(len(out)):
         number, negative, status[row] = short_integer(words[row], ends[row] - starts[row])
-        value = np.float64(np.float32(number)) if single else np.float64(number)
+        value = out.dtype.type(number)
         out[row] = default if starts[row] == ends[row] else -value if negative else value
 
 
@@ -130,7 +130,7 @@ def _prefetch_next_tile(data: Bytes, starts: Positions, share: int, shares: int)
 
 @inline
 def _load_words(data: Bytes, starts: Positions, words: Words) -> None:
-    """With these side by side, the compiler can parse several short numbers at once."""
+    """With these side by side, the compiler can work on several cells at once."""
     for row in range(len(starts)):
         words[row] = load_word(data, starts[row])
 
@@ -150,10 +150,11 @@ def hash_cells(
     ends: Positions,
     columns: Integers,
     buckets: Words,
+    words: Words,
     ids: NDArray[Any],
     empties: Integers,
 ) -> None:
-    """Adds each column's empty cells to `empties`. Their ids mean nothing."""
+    """Adds each column's empty cells to `empties`. Their ids mean nothing. `words` is room for three tiles."""
     for first in range(0, ids.shape[1], TILE):
         tile = slice(first, min(first + TILE, ids.shape[1]))
         for index in range(len(columns)):
@@ -161,13 +162,26 @@ def hash_cells(
             _prefetch_next_tile(data, cell_starts, index, len(columns))
             size, empty = _common_size(cell_starts, cell_ends)
             empties[index] += empty
-            out, modulus, inverse = ids[index][tile], buckets[index], reciprocal(buckets[index])
-            if 8 <= size <= 16:  # ids of one width, which need no branch for it or for being empty
-                for row in range(len(out)):
-                    out[row] = bucket(fingerprint_8_to_16(data, cell_starts[row], size), modulus, inverse)
+            out, hashes = ids[index][tile], words[0]
+            if 8 <= size <= 16:
+                _hash_one_size(data, cell_starts, size, words)
             else:
                 for row in range(len(out)):
-                    out[row] = bucket(fingerprint64(data, cell_starts[row], cell_ends[row]), modulus, inverse)
+                    hashes[row] = fingerprint64(data, cell_starts[row], cell_ends[row])
+            modulus, inverse = buckets[index], reciprocal(buckets[index])
+            for row in range(len(out)):
+                out[row] = bucket(hashes[row], modulus, inverse)
+
+
+@inline
+def _hash_one_size(data: Bytes, starts: Positions, size: int, words: Words) -> None:
+    """Into `words[0]`. Ids of one width need no branch, so the compiler can hash several at once."""
+    hashes, firsts, lasts = words[0], words[1], words[2 if size > 8 else 1]
+    _load_words(data, starts, firsts)
+    if size > 8:
+        _load_words(data[size - 8 :], starts, lasts)
+    for row in range(len(starts)):
+        hashes[row] = fingerprint_8_to_16(firsts[row], lasts[row], size)
 
 
 @inline

@@ -19,7 +19,7 @@ def fingerprint64(data: Bytes, start: int, end: int) -> Word:
     """The hash of `data[start:end]`."""
     size = end - start
     if 8 <= size <= 16:
-        return fingerprint_8_to_16(data, start, size)
+        return fingerprint_8_to_16(load_word(data, start), load_word(data, end - 8), size)
     if 4 <= size < 8:
         first = Word(size) + (load_half_word(data, start) << Word(3))
         return _fold(first, load_half_word(data, end - 4), _K2 + Word(2 * size))
@@ -33,11 +33,10 @@ def fingerprint64(data: Bytes, start: int, end: int) -> Word:
 
 
 @inline
-def fingerprint_8_to_16(data: Bytes, start: int, size: int) -> Word:
-    factor = _K2 + Word(2 * size)
-    a = load_word(data, start) + _K2
-    b = load_word(data, start + size - 8)
-    return _fold(_rotate(b, 37) * factor + a, (_rotate(a, 25) + b) * factor, factor)
+def fingerprint_8_to_16(first: Word, last: Word, size: int) -> Word:
+    """From the string's first 8 bytes and its last 8."""
+    factor, a = _K2 + Word(2 * size), first + _K2
+    return _fold(_rotate(last, 37) * factor + a, (_rotate(a, 25) + last) * factor, factor)
 
 
 @inline
