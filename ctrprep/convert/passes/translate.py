@@ -7,7 +7,7 @@ from typing import Any
 
 from ctrprep.convert import tf_ops
 from ctrprep.convert.graph import Graph, UnsupportedError, Value, Weight
-from ctrprep.convert.passes import expansions, fusions, lists, shapes  # noqa: F401  (they register their rules)
+from ctrprep.convert.passes import expansions, fusions, images, lists, shapes  # noqa: F401  (they register their rules)
 from ctrprep.convert.passes.blocks import Guard, Loop, build_choice
 from ctrprep.convert.passes.body import Body, Condition, Ref
 from ctrprep.convert.passes.builder import Builder
