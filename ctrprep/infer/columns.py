@@ -12,7 +12,7 @@ from ctrprep.errors import UsageError, suggest
 MAX_SAMPLE_ROWS = 5000
 LIST_SEPARATOR = "|"
 
-NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:\+?[0-9]{1,2}|-[0-9]{1,3}))?")
 _NO_NUMBER = {"", "\\n", "null", "nan", "inf", "-inf"}
 # In order of preference.
 _LABEL_NAMES = re.compile(
@@ -87,7 +87,8 @@ def choose_labels(columns: Sequence[Column], wanted: str | None) -> list[Column]
     binary.sort(
         key=lambda column: (len(set(column.values)) < 2, column is not columns[0], column is not columns[-1])
     )
-    candidates = [*named, *binary] if wanted is None else [c for c in usable if c.name == wanted]
+    signed = [column for column in usable if set(column.values) == {"-1", "1"}]
+    candidates = [*named, *binary, *signed] if wanted is None else [c for c in usable if c.name == wanted]
     if not candidates:
         problem = (
             "No column looks like a label." if wanted is None else f"No column {wanted!r} holds numbers."
@@ -141,9 +142,10 @@ def _holds_amounts(column: Column) -> bool:
 def _list_separator(column: Column) -> str | None:
     if column.is_list:
         return LIST_SEPARATOR
-    unspaced = [value for value in column.values if " " not in value]  # prose has commas too
+    # Prose and URLs hold such marks too.
+    plain = [value for value in column.values if " " not in value and "://" not in value]
     for separator in "\x03|;,":
-        if 10 * sum(separator in value for value in unspaced) > len(column.values):
+        if 10 * sum(separator in value for value in plain) > len(column.values):
             return separator
     return None
 

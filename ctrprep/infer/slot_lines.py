@@ -14,7 +14,7 @@ _PAIR = re.compile(r"[^:,\t]+:[^:,\t]+")
 _NUMBERS = re.compile(f"{NUMBER.pattern}(?:,{NUMBER.pattern})*+")
 _LOGKEY = re.compile(r"[0-9a-fA-F]{32}")
 
-_Row = list[list[str]]  # each slot's values, by position
+_Row = list[list[str]]  # a line's tokens, in groups
 _T = TypeVar("_T")
 
 
@@ -58,34 +58,51 @@ def _holds_pairs(row: list[str]) -> bool:
     return len(row) > 1 and all(map(_PAIR.fullmatch, row[1:])) and "," not in row[0]
 
 
-def _named_slots(rows: list[list[str]]) -> SlotSample:
+def _named_slots(rows: list[list[str]]) -> SlotSample | None:
     """`slot:feasign`, `feasign:slot`, or svm, which is the latter after a label."""
     leads = [row[0] for row in rows if ":" not in row[0]]
     has_lead = 2 * len(leads) > len(rows)
-    pairs = [[token.split(":", 1) for token in row if _PAIR.fullmatch(token)] for row in rows]
+    pairs = [[token.split(":") for token in row if _PAIR.fullmatch(token)] for row in rows]
     lefts, rights = ([pair[side] for row in pairs for pair in row] for side in (0, 1))
-    left_ids, right_ids = (sum(map(str.isdigit, side)) >= 0.99 * len(side) for side in (lefts, rights))
-    # Ids outnumber slots, and are the longer numbers.
-    variety = [len(set(side)) * max(map(len, side)) for side in (lefts, rights)]
-    fractions = any("." in value for value in rights)
-    slot_first = variety[0] < variety[1] if left_ids and right_ids else fractions or not left_ids
-    slots = defaultdict(list)
-    for row in pairs:
-        values = defaultdict(list)
-        for left, right in row:
-            values[left if slot_first else right].append(right if slot_first else left)
-        for name, own in values.items():
-            slots[name].append(own)
-    leads_are_labels = has_lead and all(NUMBER.fullmatch(lead) and len(lead) < 4 for lead in leads)
-    if leads_are_labels and slot_first:
+    has_label = has_lead and all(NUMBER.fullmatch(lead) and len(lead) < 4 for lead in leads)
+    # Of Paddle's formats only svm has a leading label, so it takes much to overrule that.
+    slot_first = _slot_comes_first(lefts, rights, margin=10 if has_label else 1)
+    slots = _by_name([[pair if slot_first else pair[::-1] for pair in row] for row in pairs])
+    if not has_label:
+        form = FileFormat.SLOT_FEASIGN if slot_first else FileFormat.FEASIGN_SLOT
+        return SlotSample(form, len(rows), slots, prefixes=("ins_id",) if has_lead else ())
+    if not slot_first:
+        return SlotSample(FileFormat.SVM, len(rows), slots, leads)
+    if _are_ids(lefts):
         raise UsageError(
             "The lines look like LIBSVM's `label index:value`, which is none of Paddle's slot formats.",
             hint="Write the label as a slot, as in `label:1 3:0.5`.",
         )
-    if leads_are_labels:
-        return SlotSample(FileFormat.SVM, len(rows), slots, leads)
-    form = FileFormat.SLOT_FEASIGN if slot_first else FileFormat.FEASIGN_SLOT
-    return SlotSample(form, len(rows), slots, prefixes=("ins_id",) if has_lead else ())
+    return None  # a table whose cells happen to hold colons
+
+
+def _slot_comes_first(lefts: list[str], rights: list[str], margin: int) -> bool:
+    if not _are_ids(lefts) or any("." in word and NUMBER.fullmatch(word) for word in rights):
+        return True
+    # Ids outnumber slots, and are the longer numbers.
+    left, right = (len(set(side)) * max(map(len, side)) for side in (lefts, rights))
+    return _are_ids(rights) and margin * left < right
+
+
+def _are_ids(words: list[str]) -> bool:
+    return sum(map(str.isdigit, words)) >= _AGREEMENT * len(words)
+
+
+def _by_name(rows: list[_Row]) -> dict[str, list[list[str]]]:
+    """Gathers rows of (slot, value) pairs by slot."""
+    slots = defaultdict(list)
+    for row in rows:
+        values = defaultdict(list)
+        for name, value in row:
+            values[name].append(value)
+        for name, own in values.items():
+            slots[name].append(own)
+    return slots
 
 
 def _counted_slots(tokens: list[str]) -> _Row:

@@ -95,6 +95,12 @@ def test_a_doubtful_column_gets_a_remark(init):
     assert "since it holds 'n/a'" in Path("schema.config").read_text()
 
 
+def test_signed_labels_and_cells_with_colons(init):
+    write("d.tsv", "1\tuser:7\n-1\tuser:8\n")
+    schema = init("d.tsv", rows=2)
+    assert (schema.labels[0].kind, features(schema)) == ("real", {"c2": ("Id", 1)})
+
+
 def test_a_label_of_the_user_s_choice(init):
     write("d.csv", as_text(clicks()))
     label = init("d.csv", "--label", "price", rows=40).labels[0]
@@ -131,6 +137,7 @@ def test_tfrecord(init, compression):
     ("line", "form", "prefixes", "dims"),
     [
         ("{y} {id}:6002 {id}7:6003 9{id}:6003", "svm", (), []),
+        ("{y} 1:6002 2:6003", "svm", (), []),
         ("{y} 0.1,0.5 {id},7", "ctr_csv", (), [2]),
         ("d:0.5 d:-1 1:{id} click:{y}", "slot_feasign", (), [2]),
         ("r{id}\t{y}:1 {id}:2 7{id}:3", "feasign_slot", ("ins_id",), []),
