@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Offsets
-from ctrprep.data.formats.protobuf_wire import delimited_fields, float_lists, int64_lists
+from ctrprep.data.encode.items import select
+from ctrprep.data.formats.protobuf_wire import delimited_fields, float_lists, int64_lists, single_fields
 from ctrprep.data.strings import Vocabulary
 from ctrprep.data.text import Text
 
 # Field numbers, from TensorFlow's example.proto and feature.proto.
 _FEATURES, _FEATURE_LISTS = 1, 2
-_ENTRIES, _KEY, _VALUE = 1, 1, 2
+_ENTRIES = 1
 _STEPS = 1
 _STRINGS = 1
 BYTES, FLOAT, INT64 = 1, 2, 3  # the kinds of a Feature
@@ -79,49 +80,30 @@ class ExampleParser:
         maps = delimited_fields(records, map_field)
         entries = delimited_fields(maps.items, _ENTRIES)
         entries_lod = entries.lod[maps.lod]
-        keys, broken_keys = _last(entries.items, _KEY)
-        values, broken_values = _last(entries.items, _VALUE)
+        (keys, values), _, broken = single_fields(entries.items, 2)
         malformed |= maps.malformed
         malformed[_owners(maps.lod, entries.malformed)] = True
-        malformed[_owners(entries_lod, broken_keys | broken_values)] = True
+        malformed[_owners(entries_lod, broken)] = True
         # Unwanted names are looked up as -1, which is a spare row. Of a repeated name the last counts.
         starts, ends = np.zeros((2, len(self._names) + 1, len(records)), np.int32)
         places = self._vocabulary.lookup(keys) * len(records)
         places += np.repeat(np.arange(len(records)), np.diff(entries_lod))
-        starts.put(places, values.starts)
-        ends.put(places, values.ends)
+        starts.ravel()[places], ends.ravel()[places] = values.starts, values.ends
         return Text(records.data, starts[:-1].ravel(), ends[:-1].ravel()), np.diff(entries_lod) > 0
 
 
 def _values(features: Text) -> tuple[dict[int, FeatureValues], NDArray[np.bool_]]:
     """What each Feature message holds, and which of them are malformed."""
-    by_kind = {}
-    malformed, has_kind = np.zeros((2, len(features)), np.bool_)
-    for kind, read in ((BYTES, _string_lists), (FLOAT, float_lists), (INT64, int64_lists)):
-        lists = delimited_fields(features, kind)
-        values, lod, broken = read(lists.items)
-        by_kind[kind] = FeatureValues(values, lod[lists.lod])
-        is_of_kind = lists.lod[1:] > lists.lod[:-1]
-        malformed |= lists.malformed | (has_kind & is_of_kind)
-        malformed[_owners(lists.lod, broken)] = True
-        has_kind |= is_of_kind
-    return by_kind, malformed
-
-
-def _string_lists(messages: Text) -> Any:
-    return delimited_fields(messages, _STRINGS)
-
-
-def _last(messages: Text, number: int) -> tuple[Text, NDArray[np.bool_]]:
-    """A field that is not repeated: its last occurrence in each message, or else an empty string."""
-    found, lod, malformed = delimited_fields(messages, number)
-    is_present = lod[1:] > lod[:-1]
-    if len(found) == len(messages) and is_present.all():
-        return found, malformed
-    starts, ends = np.zeros((2, len(messages)), np.int32)
-    last = lod[1:][is_present] - 1
-    starts[is_present], ends[is_present] = found.starts[last], found.ends[last]
-    return Text(messages.data, starts, ends), malformed
+    (strings, floats, integers), kinds, malformed = single_fields(features, 3)
+    lists = {
+        BYTES: delimited_fields(strings, _STRINGS),
+        FLOAT: float_lists(floats),
+        INT64: int64_lists(integers),
+    }
+    malformed |= kinds > 1
+    for _, _, broken in lists.values():
+        malformed |= broken
+    return {kind: FeatureValues(values, lod) for kind, (values, lod, _) in lists.items()}, malformed
 
 
 def _owners(lod: Offsets, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -130,6 +112,5 @@ def _owners(lod: Offsets, is_chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 def _slice(whole: FeatureValues, start: int, stop: int) -> FeatureValues:
     lod = whole.lod[start : stop + 1]
-    items = slice(lod[0], lod[-1])
-    values = whole.values.take(items) if isinstance(whole.values, Text) else whole.values[items]
-    return FeatureValues(values, lod - lod[0])
+    items = slice(lod.item(0), lod.item(-1))
+    return FeatureValues(select(whole.values, items), lod - items.start)

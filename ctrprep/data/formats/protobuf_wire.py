@@ -33,6 +33,17 @@ def delimited_fields(messages: Text, number: int) -> Repeated[Text]:
     return Repeated(Text(messages.data, starts[: lod[-1]], ends[: lod[-1]]), lod, malformed)
 
 
+def single_fields(messages: Text, count: int) -> tuple[list[Text], NDArray[np.uint8], NDArray[np.bool_]]:
+    """Fields 1 to `count`, each a string or inner message that may occur once, and is empty where it does not.
+
+    Also, for each message, how many of them it has and whether it is malformed.
+    """
+    starts, ends = np.zeros((2, count, len(messages)), np.int32)
+    found, malformed = np.empty(len(messages), np.uint8), np.empty(len(messages), np.bool_)
+    _find_singles(messages.data, messages.starts, messages.ends, starts, ends, found, malformed)
+    return [Text(messages.data, *bounds) for bounds in zip(starts, ends, strict=True)], found, malformed
+
+
 def int64_lists(messages: Text) -> Repeated[NDArray[Any]]:
     return _numbers(messages, _VARINT)
 
@@ -106,6 +117,31 @@ def _find_delimited(
                 found_starts[count], found_ends[count] = start, position
                 count += 1
         lod[message + 1], malformed[message] = count, position != end
+
+
+@kernel
+def _find_singles(
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    field_starts: Positions,
+    field_ends: Positions,
+    found: NDArray[np.uint8],
+    malformed: NDArray[np.bool_],
+) -> None:
+    for message in range(len(starts)):
+        position, end = signed(starts[message]), signed(ends[message])
+        count = 0
+        while position < end:
+            number, wire_type, start, position = _field(data, position, end)
+            if number > len(field_starts) or position > end:
+                continue
+            if wire_type != _DELIMITED or field_ends[number - 1, message]:
+                position = _BROKEN
+            else:
+                field_starts[number - 1, message], field_ends[number - 1, message] = start, position
+                count += 1
+        found[message], malformed[message] = count, position != end
 
 
 @kernel
