@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from ctrprep.check import measures
 from ctrprep.check.baseline import Judgement, Point, judge
 from ctrprep.check.history import PastDay
-from ctrprep.check.ids import RECENT_DAYS, known_ids, repeated_ids, usual_ids
+from ctrprep.check.ids import RECENT_DAYS, known_ids, leaders_held, repeated_ids, usual_ids
 from ctrprep.check.measures import Measure
 from ctrprep.check.profile import ColumnProfile
 from ctrprep.config.drift import ROWS, DriftSettings
@@ -17,6 +18,8 @@ from ctrprep.config.drift import ROWS, DriftSettings
 _DOMINANT_SHARE = 1 / 3  # below it, a value that has become common is merely popular
 _VANISHED = 0.1  # of the share of ids that usually recur
 _GUESS_KNOWN = 0.2  # stands in for that share while there is only one earlier day
+_LEADERS_LOST = 0.25  # of the leading ids that usually stay common
+_FEWEST_LEADERS = 5
 _CONSTANT_FACTOR = 100  # by which a number that stays the same all day, such as the weekday, may change
 # With one day to go by, only its name tells a column whose ids are new each day from a re-hashed one.
 _PASSING_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|req|request|session|time|ts)(id)?(\b|_)", re.I)
@@ -92,11 +95,21 @@ def _id_changes(series: Series, settings: DriftSettings) -> list[Change]:
     # How many ids churn in a day is not known from one day, nor does it hold over days that were left out.
     knows_churn = len(series) > 2 and (today.day - last_day.day).days == 1
     usually_known = known.judgement.expected if known.judgement and len(series) > 2 else _GUESS_KNOWN
-    vanished = known.value < _VANISHED * usually_known
+    vanished = known.value < _VANISHED * usually_known or _has_lost_its_leaders(series)
     signs = vanished + known.alarms + any(change.alarms for change in usual)
     is_passing = is_daily_constant(series) or (len(series) == 2 and _PASSING_NAME.search(column.name))
     alarms = signs >= 2 and (vanished or knows_churn) and not is_passing
     return [replace(change, alarms=alarms and change.alarms) for change in (*usual, known)]
+
+
+def _has_lost_its_leaders(series: Series) -> bool:
+    """Ids that are hashed anew into the same range all recur, but other ones are common."""
+    profiles = [profile for _, profile in series[-RECENT_DAYS - 2 :]]
+    *earlier, (held, leaders) = (leaders_held(later, before) for before, later in pairwise(profiles))
+    # Without a rate nothing is expected: where the newest ids lead, as news items do, few of them last.
+    daily_rate = sum(held for held, _ in earlier) / max(sum(leaders for _, leaders in earlier), 1)
+    expected: float = leaders * daily_rate ** (series[-1][0].day - series[-2][0].day).days
+    return expected >= _FEWEST_LEADERS and held <= _LEADERS_LOST * expected
 
 
 def _id_points(series: Series) -> tuple[list[Point], list[Point]]:

@@ -11,6 +11,7 @@ from ctrprep.check.profile import ColumnProfile
 
 RECENT_DAYS = 7
 _USUAL_IDS = 100
+_LEADERS = 20
 # An id is common if its bucket clearly stands out from the tail of rare ids that all buckets hold.
 _COMMON_SHARE = 0.002
 _COMMON_ROWS = 20
@@ -29,10 +30,7 @@ class Swap:
 def usual_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading | None:
     """The share of the column that the recent days' commonest ids make up. None if no id was common."""
     usual = np.mean([day.shares for day in recent], axis=0)
-    tail = _tail(usual)
-    least = max(_COMMON_SHARE, _COMMON_ROWS / recent[-1].present, _COMMON_FACTOR * tail)
-    common = np.flatnonzero(usual >= least)
-    common = common[np.argsort(-usual[common], kind="stable")[:_USUAL_IDS]]
+    common = _commonest(usual, recent[-1].present, _USUAL_IDS)
     if not len(common):
         return None
     # The upper limit keeps out a very common new id that happens to fall into one of these buckets.
@@ -51,6 +49,13 @@ def repeated_ids(column: ColumnProfile) -> Reading | None:
     """The share of rows that repeat an id of the same day: a guess at how many will recur the next day."""
     share = 1 - column.distinct / column.present
     return share_reading(share, int(np.count_nonzero(column.marks))) if share >= _LEAST_REPEATS else None
+
+
+def leaders_held(column: ColumnProfile, before: ColumnProfile) -> tuple[int, int]:
+    """How many of one day's leading ids are still common on a later day, and how many it had."""
+    leaders = _commonest(before.shares, before.present, _LEADERS)
+    now, then = (day.shares[leaders] - _tail(day.shares) for day in (column, before))
+    return int(np.count_nonzero(now > then / 3)), len(leaders)
 
 
 def find_swaps(
@@ -100,6 +105,12 @@ def _mutual(
     found = np.argwhere(np.triu(fits & fits.T)).tolist()
     for first, second in sorted(found, key=lambda both: -match[both[0], both[1]] - match[both[1], both[0]]):
         yield swap(first, second), swap(second, first)
+
+
+def _commonest(shares: NDArray[np.float32], rows: int, limit: int) -> NDArray[np.intp]:
+    least = max(_COMMON_SHARE, _COMMON_ROWS / rows, _COMMON_FACTOR * _tail(shares))
+    common = np.flatnonzero(shares >= least)
+    return common[np.argsort(-shares[common], kind="stable")[:limit]]
 
 
 def _tail(shares: NDArray[np.float32]) -> float:

@@ -97,6 +97,14 @@ def test_columns_that_draw_on_the_same_values_are_seen_to_swap(logs):
     assert logs.errors(3, earlier, crossed).keys() == {("drift_swapped", "user"), ("drift_swapped", "item")}
 
 
+def test_ids_that_are_hashed_anew_into_the_same_range(logs):
+    before, after = (traffic.changed("item", lambda cell, k=k: str(int(cell) * k % 499)) for k in (1, 77))
+    earlier = [logs.past(number, before) for number in range(3)]
+    for history in (earlier, earlier[-2:]):
+        assert logs.errors(3, history, before) == {}
+        assert logs.errors(3, history, after).keys() == {("drift_ids", "item")}
+
+
 def test_a_small_change_needs_a_long_history(logs):
     def thinned(columns):
         return {name: cells[: int(0.72 * len(cells))] for name, cells in columns.items()}
