@@ -3,6 +3,7 @@
 import paddle
 
 from ctrprep.convert.graph import Node
+from ctrprep.convert.lowering.lookups import sizes
 from ctrprep.convert.lowering.registry import Operand, helper, listed, lowers, scalar
 
 
@@ -45,11 +46,11 @@ def pad_with(
 ) -> paddle.Tensor:
     """`F.pad` corrupts memory under oneDNN, and takes only floats."""
     for axis, before, after in margins:
-        sizes = [paddle.shape(x)[each] if size < 0 else size for each, size in enumerate(x.shape)]
+        shape = sizes(x)
         first, last = (
             []
             if isinstance(width, int) and not width
-            else [paddle.broadcast_to(filler, [*sizes[:axis], width, *sizes[axis + 1 :]])]
+            else [paddle.broadcast_to(filler, [*shape[:axis], width, *shape[axis + 1 :]])]
             for width in (before, after)
         )
         x = paddle.concat([*first, x, *last], axis)
@@ -89,9 +90,9 @@ def pixels_at(x: paddle.Tensor, positions: paddle.Tensor, axis: int) -> paddle.T
 
 @helper
 def resize_nearest(
-    x: paddle.Tensor, sizes: list[paddle.Tensor | int], align_corners: bool, half_pixel: bool
+    x: paddle.Tensor, new_sizes: list[paddle.Tensor | int], align_corners: bool, half_pixel: bool
 ) -> paddle.Tensor:
-    for axis, size in enumerate(sizes, 1):
+    for axis, size in enumerate(new_sizes, 1):
         positions = source_positions(x, axis, size, align_corners, half_pixel)
         x = pixels_at(x, positions + 0.5 if align_corners else positions, axis)
     return x
@@ -99,10 +100,10 @@ def resize_nearest(
 
 @helper
 def resize_bilinear(
-    x: paddle.Tensor, sizes: list[paddle.Tensor | int], align_corners: bool, half_pixel: bool
+    x: paddle.Tensor, new_sizes: list[paddle.Tensor | int], align_corners: bool, half_pixel: bool
 ) -> paddle.Tensor:
     x = x.astype("float32")
-    for axis, size in enumerate(sizes, 1):
+    for axis, size in enumerate(new_sizes, 1):
         positions = source_positions(x, axis, size, align_corners, half_pixel)
         positions = positions - 0.5 if half_pixel else positions
         below = paddle.floor(positions)
