@@ -104,6 +104,7 @@ def _publish(workspace: Path, out: str) -> None:
         storage.copy_folder(str(model), out)
         storage.write_atomically(storage.join(out, layout.MANIFEST_FILE), manifest.read_bytes())
         return
+    storage.flush_folder(str(model))
     target = Path(out).resolve()
     if target.exists():
         target.rename(workspace / "replaced")

@@ -9,6 +9,7 @@ import paddle
 import tensorflow as tf
 
 from ctrprep import __version__, storage
+from ctrprep.convert.passes.engine_choice import gains_from_onednn
 from ctrprep.convert.plan import Plan, make_plan
 from ctrprep.convert.request import Request
 from ctrprep.convert.source import resolve_source, source_digest, source_files
@@ -16,11 +17,11 @@ from ctrprep.convert.sources.ends import settle_ends
 from ctrprep.convert.sources.formats import read_export
 from ctrprep.convert.sources.reference import Reference, RejectedError, with_table_initialisers
 from ctrprep.convert.verify.given import day_feed, read_sample, sample_feed
-from ctrprep.convert.verify.trials import Feed, Trial, Trials
+from ctrprep.convert.verify.trials import Feed, Trials
 from ctrprep.convert.verify.verdict import verify
 from ctrprep.convert.writing.folder import write_layer
-from ctrprep.errors import CtrprepError, ModelError, UsageError
-from ctrprep.model.manifest import Difference, ModelManifest, write_manifest
+from ctrprep.errors import CtrprepError, UsageError
+from ctrprep.model.manifest import ModelManifest, write_manifest
 
 
 def convert_into(request: Request, folder: Path, scratch: Path) -> ModelManifest:
@@ -66,6 +67,7 @@ def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> Model
             source_digest=source_digest(path),
             signature=export.signature,
             verified_on=verified_on,
+            onednn=gains_from_onednn(plan.graph),
             notices=(*plan.notices, *trials.notices),
         )
         return verify(plan, manifest, trials.batches, folder, scratch)

@@ -8,7 +8,7 @@ from typing import Any
 from ctrprep.convert.graph import Graph
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.passes.builder import EXPANSIONS
-from ctrprep.convert.passes.cut import host_nodes, stranded_nodes
+from ctrprep.convert.passes.cut import host_nodes, stranded_nodes, why_unknown
 from ctrprep.convert.passes.parameters import mark_parameters
 from ctrprep.convert.passes.translate import STRUCTURAL_OPS, translate
 from ctrprep.convert.sources.export import Export
@@ -80,7 +80,7 @@ def _unknown_nodes(export: Export, listed: set[str]) -> list[tuple[Any, str]]:
         "NoOp",
     }
     nodes = export.with_bodies(export.reached(export.outputs.values(), control=False).values())
-    return [(node, "is not converted") for node in nodes if node.op not in known]
+    return [(node, why_unknown(node.op)) for node in nodes if node.op not in known]
 
 
 def _refusal(gaps: Iterable[tuple[Any, str]]) -> ModelError:

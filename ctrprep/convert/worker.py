@@ -1,7 +1,8 @@
-"""The child process. It reads a request from its standard input, and leaves the model or an error in a folder."""
+"""The child process, which reads a request from standard input and leaves a model or an error in a folder."""
 
 import json
 import os
+import shutil
 import sys
 import threading
 from pathlib import Path
@@ -13,7 +14,7 @@ from ctrprep.errors import CtrprepError, StorageError
 
 def main(workspace: Path) -> None:
     request = Request.from_json(sys.stdin.readline())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=[workspace], daemon=True).start()
     from ctrprep.convert.pipeline import convert_into
 
     try:
@@ -25,9 +26,10 @@ def main(workspace: Path) -> None:
     os._exit(0)
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(workspace: Path) -> None:
     """The parent holds the pipe open for as long as it lives."""
     os.read(sys.stdin.fileno(), 1)
+    shutil.rmtree(workspace, ignore_errors=True)
     os._exit(1)
 
 

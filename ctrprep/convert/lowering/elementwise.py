@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 
 from ctrprep.convert.graph import Node
-from ctrprep.convert.lowering.registry import Operand, helper, literal, lowers, lowers_to
+from ctrprep.convert.lowering.registry import Operand, helper, listed, literal, lowers, lowers_to
 
 lowers_to(
     Abs="paddle.abs({})",
@@ -84,7 +84,7 @@ def _equal(node: Node, x: Operand, y: Operand) -> str:
 
 @lowers("AddN")
 def _add_n(node: Node, *terms: Operand) -> str:
-    return " + ".join(map(str, terms))
+    return f"paddle.add_n({listed(terms)})"
 
 
 @lowers("RealDiv", "Div", "TruncateDiv")

@@ -1,5 +1,6 @@
 """Deciding which nodes run on the host, in the prelude, and which in Paddle."""
 
+import re
 from collections.abc import Iterator
 
 from ctrprep.convert.graph import STORED_OPS, Graph, Node, in_order, with_blocks
@@ -35,12 +36,18 @@ def stranded_nodes(graph: Graph) -> Iterator[tuple[Node, str]]:
             continue
         for node in filter(_needs_host, inner):
             if node.op not in (*HOST_OPS, *_OWN_OPS):
-                yield node, "is not converted" + (" for strings" if node.op in LOWERINGS else "")
+                yield node, why_unknown(node.op)
             elif _is_first_to_need_host(node, able):
                 yield (
                     node,
                     "runs only before the model's weights, but here it follows one, or an op that only Paddle runs",
                 )
+
+
+def why_unknown(op: str) -> str:
+    if re.search("Random|TruncatedNormal|Multinomial", op):
+        return "draws random numbers, as in a model exported for training"
+    return "is not converted for strings" if op in LOWERINGS else "is not converted"
 
 
 def _is_first_to_need_host(node: Node, able: set[Node]) -> bool:

@@ -13,16 +13,20 @@ _BROADCASTING = ("AddV2", "BiasAdd", "Cast", "Mul", "Relu", "Sigmoid", "Softmax"
 def dimension(builder: Builder, value: Value, axis: int, dtype: str = "int32") -> Value:
     if (size := value.dims[axis]) is not None:
         return builder.constant(size, dtype)
-    axis %= value.rank
-    while earlier := _same_axis(value, axis):
-        value, axis = earlier
+    value, axis = axis_origin(value, axis % value.rank)
     return _element(builder, builder.shared("Shape", value, out_type=dtype), axis)
 
 
+def axis_origin(value: Value, axis: int) -> tuple[Value, int]:
+    """The earliest axis known to have the same size. Most open ones lead back to an input's batch axis."""
+    while earlier := _same_axis(value, axis):
+        value, axis = earlier
+    return value, axis
+
+
 def _same_axis(value: Value, axis: int) -> tuple[Value, int] | None:
-    """The input axis that an open axis has its size from. Most lead back to the batch axis of an input."""
     node = value.node
-    if not node.inputs or any(each.shape is None for each in node.inputs):
+    if not node.inputs or value.dims[axis] is not None or any(each.shape is None for each in node.inputs):
         return None
     first, setting = node.inputs[0], node.inputs[-1].constant
     if node.op in _BROADCASTING:
@@ -172,8 +176,17 @@ def _name_squeezed_axes(builder: Builder, node: Node, x: Value) -> Value | None:
 
 
 @simplifies("Transpose")
-def _same_order(builder: Builder, node: Node, x: Value, order: Value) -> Value | None:
-    return x if order.constant is not None and order.constant.tolist() == sorted(order.constant) else None
+def _shortest_transpose(builder: Builder, node: Node, x: Value, order: Value) -> Value | None:
+    if order.constant is None:
+        return None
+    if x.op == "Transpose" and (earlier := x.node.inputs[1].constant) is not None:
+        return builder.add("Transpose", x.node.inputs[0], builder.constant(earlier[order.constant]))
+    return x if order.constant.tolist() == sorted(order.constant) else None
+
+
+@simplifies("Split")
+def _one_part(builder: Builder, node: Node, axis: Value, x: Value) -> Value | None:
+    return x if len(node.outputs) == 1 else None
 
 
 @simplifies("Select", "SelectV2")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ctrprep.convert.graph import Node, Value
 from ctrprep.convert.passes.builder import Builder, simplifies
-from ctrprep.convert.passes.shapes import elements
+from ctrprep.convert.passes.shapes import axis_origin, elements
 
 # They work element by element and refuse no value, so they may also be run on the ids that were dropped.
 _HARMLESS = (
@@ -201,7 +201,13 @@ def _has_rows(column: Value, rows: Value) -> bool:
     size = _uncast(rows).node
     if size.op != "GatherV2" or size.inputs[0].op != "Shape" or _listed(size.inputs[1]) != [0]:
         return False
-    return (column.shape or ())[1:] == (1,) and _origin(column) is _origin(size.inputs[0].node.inputs[0])
+    measured = size.inputs[0].node.inputs[0]
+    return (column.shape or ())[1:] == (1,) and _row_origin(column) is _row_origin(measured)
+
+
+def _row_origin(value: Value) -> Value:
+    earlier, axis = axis_origin(_origin(value), 0)
+    return value if earlier is value or axis else _row_origin(earlier)
 
 
 def _origin(value: Value) -> Value:

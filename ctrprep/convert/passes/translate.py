@@ -7,7 +7,6 @@ from typing import Any
 
 from ctrprep.convert import tf_ops
 from ctrprep.convert.graph import Graph, UnsupportedError, Value, Weight
-from ctrprep.convert.passes import expansions, fusions, images, lists, shapes  # noqa: F401  (they register their rules)
 from ctrprep.convert.passes.blocks import Guard, Loop, build_choice
 from ctrprep.convert.passes.body import Body, Condition, Ref
 from ctrprep.convert.passes.builder import Builder
@@ -38,6 +37,11 @@ def translate(export: Export, reference: Reference) -> Graph:
     return Graph(
         inputs, {name: scope.value(scope.body.ref(tensor)) for name, tensor in export.outputs.items()}
     )
+
+
+def _later(function: Callable[[Any], Value], key: object) -> Argument:
+    """A closure, where `functools.partial` would put a C frame into the recursion."""
+    return lambda: function(key)
 
 
 class _Source:
@@ -147,7 +151,7 @@ class Scope:
     def _functional_op(self, node: Any) -> Callable[[int], Value]:
         """TensorFlow 2's calls, branches and loops, as a function from an output's position to its value."""
         name = self.prefix + node.name
-        arguments: list[Argument] = [partial(self.value, ref) for ref in self.body.inputs(node)]
+        arguments = [_later(self.value, ref) for ref in self.body.inputs(node)]
         if node.op in self.source.export.functions:
             return self._call(node.op, name, arguments)
         attrs = tf_ops.read_attrs(node)
@@ -156,7 +160,7 @@ class Scope:
         if node.op in WHILES:
 
             def iteration(variable: Callable[[int], Value]) -> tuple[Value, Callable[[int], Value]]:
-                variables: list[Argument] = [partial(variable, index) for index in range(len(arguments))]
+                variables = [_later(variable, index) for index in range(len(arguments))]
                 return self._call(attrs["cond"], name, variables)(0), self._call(
                     attrs["body"], name, variables
                 )
@@ -180,9 +184,7 @@ class Scope:
             return self._call(functions[0], name, arguments)(index)
 
         def branch(side: bool, guard: Guard) -> Value:
-            guarded: list[Argument] = [
-                partial(lambda argument: guard(argument()), each) for each in arguments
-            ]
+            guarded = [_later(lambda argument: guard(argument()), each) for each in arguments]
             if side:
                 return self._call(functions[0], name, guarded)(index)
             return self._choose(name, tests[1:], functions[1:], guarded, index)

@@ -116,6 +116,12 @@ def _recorded_shape(node: Any, index: int) -> Shape:
 def _other_placeholders(export: Export, *, allowed: bool) -> dict[str, str]:
     fed = set(map(node_name, export.inputs.values()))
     others = [name for name in _placeholders(export.reached(export.outputs.values())) if name not in fed]
+    for name in others:
+        if export.nodes[name].attr["dtype"].type == tf.resource.as_datatype_enum:
+            raise ModelError(
+                f"The graph lost a lookup table when it was frozen, and has the input {name!r} in its place.",
+                hint="Convert the SavedModel instead.",
+            )
     if others and not allowed:
         raise UsageError(
             f"The outputs also need {', '.join(map(repr, others))}.", hint="Add that to --inputs."

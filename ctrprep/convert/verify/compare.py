@@ -33,7 +33,8 @@ def run_forms(
 
     try:
         eager = _run_layer_and_save(Model(folder, manifest), code, feeds)
-        return {LAYER: eager, PREDICTOR: predictions(onednn=False), ONEDNN: predictions(onednn=True)}
+        results = {LAYER: eager, PREDICTOR: predictions(onednn=False)}
+        return results | {ONEDNN: predictions(onednn=True)} if manifest.onednn else results
     except DataError as error:
         raise ModelError(
             f"The converted model refuses inputs that TensorFlow takes. {error.message}",

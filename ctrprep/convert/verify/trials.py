@@ -17,7 +17,8 @@ Feed = dict[str, Array]
 
 _GENERATED_ROWS = 33
 _IMAGE_ROWS = 3
-_ONE, _ODD, _ALL, _EMPTY = "one row", "odd batch", "all rows", "empty features"
+_ONE, _ODD, _ALL = "one row", "odd batch", "all rows"
+_EMPTY, _MIXED = "empty features", "some rows empty"
 
 
 @dataclass(frozen=True)
@@ -79,19 +80,27 @@ class Trials:
         }
 
     def _first_rows(self, feed: Feed, rows: int) -> Feed:
-        shapes = {name: value.shape for name, value in self._graph.inputs.items()}
-        return {
-            name: array[:rows] if (shapes[name] or (0,))[0] is None else array for name, array in feed.items()
-        }
+        return {name: array[:rows] if self._has_rows(name) else array for name, array in feed.items()}
+
+    def _has_rows(self, name: str) -> bool:
+        return (self._graph.inputs[name].shape or (0,))[0] is None
 
     def _add_empty(self, feed: Feed) -> None:
         def empty(missing: int) -> Feed:
             return {name: emptied(array, self._needs[name], missing=missing) for name, array in feed.items()}
 
-        blank = empty(0)
-        only_text = {name: blank[name] if array.dtype == object else array for name, array in feed.items()}
-        has_text = any(array.dtype == object for array in feed.values())
-        self._add_first(_EMPTY, [empty(-1), blank, *([only_text] if has_text else [])])
+        blanks = [empty(-1), empty(0)]
+        if any(array.dtype == object for array in feed.values()):
+            blanks.append({name: blanks[1][name] if x.dtype == object else x for name, x in feed.items()})
+        self._add_first(_EMPTY, blanks)
+        if _rows(feed) > 1:
+            self._add_first(_MIXED, [self._interleaved(feed, blank) for blank in blanks])
+
+    def _interleaved(self, feed: Feed, blank: Feed) -> Feed:
+        mixed = {name: array.copy() for name, array in feed.items()}
+        for name in filter(self._has_rows, feed):
+            mixed[name][::2] = blank[name][::2]
+        return mixed
 
     def _add_first(self, name: str, feeds: list[Feed]) -> None:
         for feed in feeds[:-1]:

@@ -38,7 +38,7 @@ def verify(
                 + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
                 hint="No model was written.",
             )
-    if found := _first_mismatch(trials, results[ONEDNN]):
+    if ONEDNN in results and (found := _first_mismatch(trials, results[ONEDNN])):
         notices.append(f"Scoring will do without oneDNN, and be slower: with it, {found[1]}.")
         del results[ONEDNN]
     differences = []

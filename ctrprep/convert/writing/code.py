@@ -1,56 +1,23 @@
-"""Generates `model.py`: one statement for each node whose value is used, under the names of its scopes."""
+"""Generates the Layer: a statement for each node whose value is used, under the names of its scopes."""
 
-import ast
 import re
-import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import paddle
 
-from ctrprep.convert.graph import Block, Graph, Node, UnsupportedError, Value, with_blocks
-from ctrprep.convert.lowering.registry import HELPERS, LOWERINGS, Operand, helper_source, scalar
+from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, UnsupportedError, Value, with_blocks
+from ctrprep.convert.lowering.registry import HELPERS, LOWERINGS, Operand, listed, scalar
 from ctrprep.convert.passes.parameters import id_limit, keeps_ids
 from ctrprep.convert.writing.names import Names, Shortener, scopes
-from ctrprep.model.manifest import LAYER_CLASS, WEIGHTS_FILE
+from ctrprep.convert.writing.template import GLOBAL_NAMES, Statement, render
 
-_WIDTH = 110
-_INDENT = "    "
-
-_FILE = '''\
-"""A TensorFlow model in Paddle, written by ctrprep. It needs only Paddle and NumPy.
-
-`load()` gives the Layer with its weights. Its inputs are the `layer_inputs` of manifest.json: the model's own
-inputs, or what the prelude makes of them. `ctrprep.load_model(folder).layer_inputs(inputs)` computes them.
-"""
-
-import math
-from collections.abc import Callable, Sequence
-from pathlib import Path
-
-import numpy as np
-import paddle
-import paddle.nn.functional as F
-
-
-class {layer_class}(paddle.nn.Layer):
-    def __init__(self):
-        super().__init__()
-{members}
-
-    def parameter(self, shape, dtype="float32"):
-        return self.create_parameter(shape, dtype=dtype, default_initializer=paddle.nn.initializer.Constant(0))
-
-{forward}
-
-
-def load():
-    model = {layer_class}()
-    with np.load(Path(__file__).with_name("{weights_file}")) as weights:
-        for name, tensor in model.state_dict().items():
-            tensor.set_value(weights[name])
-    return model
-{helpers}'''
+# These give a sequence even when they have one output.
+_GIVE_SEQUENCES = ("DynamicPartition", "Split", "SplitV", "Unpack", "While")
+# These read better inside the one statement that uses them. Each is lowered to a call, so needs no brackets.
+_MINOR_OPS = ("Cast", "ExpandDims", "MatMul", "Pack", "Shape", "Transpose", "ZerosLike")
+_LONGEST_MERGED = 160  # characters
 
 
 @dataclass(frozen=True)
@@ -63,12 +30,6 @@ class Code:
     gaps: list[tuple[Node, str]]  # nodes that could not be lowered, and why
 
 
-@dataclass(frozen=True)
-class _Line:
-    text: str
-    node: Node | None = None
-
-
 def write_code(graph: Graph, host: set[Node]) -> Code:
     return _Writer(graph, host).code()
 
@@ -78,49 +39,36 @@ class _Writer:
 
     def __init__(self, graph: Graph, host: set[Node]) -> None:
         self._graph, self._host = graph, host
-        self._used: set[Value] = set()
+        self._uses = Counter[Value]()
         self._lowered: list[Node] = []
         self._gaps: list[tuple[Node, str]] = []
-        self._locals = Names(
-            [*HELPERS, "Callable", "F", "Path", "Sequence", "math", "np", "paddle", "part", "self"]
-        )
+        self._locals = Names([*HELPERS, *GLOBAL_NAMES, "part", "self"])
         self._members = Names([*dir(paddle.nn.Layer()), "parameter"])
-        nodes = list(with_blocks(graph.nodes))
-        self._shortener = Shortener(node.name for node in nodes)
+        self._shortener = Shortener(node.name for node in with_blocks(graph.nodes))
         self._names = {value: self._locals.same(name) for name, value in graph.needed_inputs.items()}
 
     def code(self) -> Code:
         graph = self._graph
-        results = self._results()
+        ending = [Statement(""), Statement(f"return {self._results()}", 2)]
         body = self._statements([node for node in graph.nodes if not self._is_outside(node)], 2)
-        used = [value for node in graph.nodes for value in node.outputs if value in self._used]
+        used = [value for node in graph.nodes for value in node.outputs if self._uses[value]]
         crossing = [*graph.needed_inputs.values(), *(value for value in used if value.node in self._host)]
-        inputs = {self._name(value): value for value in crossing if value in self._used}
+        inputs = {self._name(value): value for value in crossing if self._uses[value]}
         members = {self._name(value): value for value in used if _is_member(value)}
-        forward = [*_wrapped(f"def forward(self, {', '.join(inputs)}):", 1), *body, *results]
-        forward_text = "\n".join(line.text for line in forward)
-        text = _FILE.format(
-            layer_class=LAYER_CLASS,
-            weights_file=WEIGHTS_FILE,
-            members="\n".join(2 * _INDENT + _declaration(*member) for member in members.items()),
-            forward=forward_text,
-            helpers="".join(f"\n\n{helper_source(name)}" for name in _helpers_called(forward_text)),
-        )
-        first = text[: text.index(forward_text)].count("\n") + 1
-        line_nodes = {first + index: line.node for index, line in enumerate(forward) if line.node}
+        heading = Statement(f"def forward(self, {', '.join(inputs)}):", 1)
+        text, line_nodes = render(members, [heading, *body, *ending])
         return Code(text, inputs, members, self._lowered, line_nodes, self._gaps)
 
     def _is_outside(self, node: Node) -> bool:
         return node in self._host or node.op == "Placeholder"
 
-    def _results(self) -> list[_Line]:
-        """Saving a static graph loses a result that is an input, another result or a plain sum, but not a copy."""
-        lines, copies = [_Line("")], dict[Value, int]()
-        results = []
+    def _results(self) -> str:
+        """A saved graph loses a result that is an input, another result or a plain sum, but not a copy."""
+        results, copies = [], Counter[Value]()
         for value in self._graph.outputs.values():
-            depth = copies[value] = copies.get(value, 0) + 1
-            results.append("paddle.assign(" * depth + self._refer(value) + ")" * depth)
-        return lines + _wrapped(f"return ({', '.join(results)}{',' * (len(results) == 1)})", 2)
+            copies[value] += 1
+            results.append("paddle.assign(" * copies[value] + self._refer(value) + ")" * copies[value])
+        return f"({', '.join(results)}{',' * (len(results) == 1)})"
 
     def _name(self, value: Value) -> str:
         if value not in self._names:
@@ -139,7 +87,7 @@ class _Writer:
             return self._refer(value.node.inputs[0])
         if value.constant is not None and not _is_member(value):
             return scalar(value.constant.item(), value.dtype)
-        self._used.add(value)
+        self._uses[value] += 1
         return f"self.{self._name(value)}" if _is_member(value) else self._name(value)
 
     def _operand(self, value: Value) -> Operand:
@@ -149,101 +97,74 @@ class _Writer:
         is_checked = self._is_outside(source.node) and id_limit(self._graph, source) is not None
         return Operand(value, self._refer, in_range=is_checked)
 
-    def _statements(self, nodes: Sequence[Node], depth: int) -> list[_Line]:
-        groups = [
-            self._statement(node, depth)
-            for node in reversed(nodes)
-            if not self._used.isdisjoint(node.outputs)
-            and node.op not in ("Argument", "Const", "Table", "Weight")
+    def _statements(self, nodes: Sequence[Node], depth: int) -> list[Statement]:
+        backwards: list[Statement] = []
+        for node in reversed(nodes):
+            if node.op in (*STORED_OPS, "Argument") or not any(self._uses[value] for value in node.outputs):
+                continue
+            definitions, expression = self._control(node, depth) if node.blocks else ([], self._lower(node))
+            if not (node.op in _MINOR_OPS and self._merge(node.output, expression, backwards, depth)):
+                backwards.append(Statement(f"{self._targets(node)} = {expression}", depth, node))
+            backwards += reversed(definitions)
+        return backwards[::-1]
+
+    def _lower(self, node: Node) -> str:
+        # Otherwise the cut has found the node stranded, and says why.
+        if node.op in LOWERINGS and all(value.dtype != "string" for value in node.inputs):
+            try:
+                self._lowered.append(node)
+                return LOWERINGS[node.op](node, *map(self._operand, node.inputs))
+            except UnsupportedError as error:
+                self._gaps.append((node, str(error)))
+        self._uses.update(node.inputs)  # so that the gaps behind it are found too
+        return "None"
+
+    def _targets(self, node: Node) -> str:
+        names = [self._name(value) if self._uses[value] else "_" for value in node.outputs]
+        return listed(names) if len(names) > 1 or node.op in _GIVE_SEQUENCES else names[0]
+
+    def _merge(self, value: Value, expression: str, later: list[Statement], depth: int) -> bool:
+        """Put the expression in the place of its name, if that occurs once, in a short statement here."""
+        if self._uses[value] > 1:
+            return False
+        name = re.compile(rf'(?<![\w."]){self._name(value)}(?![\w"=(])')
+        readers = {reader for reader, _ in self._graph.readers[value]}
+        for statement in later:
+            is_short = len(statement.text) + len(expression) <= _LONGEST_MERGED
+            is_here = statement.node in readers and statement.depth == depth
+            if is_here and is_short and len(name.findall(statement.text)) == 1:
+                statement.text = name.sub(lambda _: expression, statement.text)
+                return True
+        return False
+
+    def _control(self, node: Node, depth: int) -> tuple[list[Statement], str]:
+        """The functions for the blocks of a branch or loop, and the call that runs them."""
+        names = {role: self._locals.new(f"{self._shortener.short(node.name)}/{role}") for role in node.blocks}
+        definitions = [
+            statement
+            for role, block in node.blocks.items()
+            for statement in self._function(names[role], role, block, depth)
         ]
-        return [line for group in reversed(groups) for line in group]
-
-    def _statement(self, node: Node, depth: int) -> list[_Line]:
-        self._lowered.append(node)
-        definitions: list[_Line] = []
-        try:
-            if node.blocks:
-                definitions, expression = self._control(node, depth)
-            elif node.op not in LOWERINGS or any(value.dtype == "string" for value in node.inputs):
-                self._used.update(node.inputs)  # the cut has found it stranded, and says why
-                return []
-            else:
-                expression = LOWERINGS[node.op](node, *map(self._operand, node.inputs))
-        except UnsupportedError as error:
-            self._gaps.append((node, str(error)))
-            self._used.update(node.inputs)  # so that the gaps behind it are found too
-            return []
-        targets = ", ".join(self._name(value) if value in self._used else "_" for value in node.outputs)
-        if len(node.outputs) > 1 or node.op in _GIVE_SEQUENCES:
-            targets = f"[{targets}]"
-        return definitions + _wrapped(f"{targets} = {expression}", depth, node)
-
-    def _control(self, node: Node, depth: int) -> tuple[list[_Line], str]:
-        functions = {
-            role: self._locals.new(f"{self._shortener.short(node.name)}/{role}") for role in node.blocks
-        }
-        lines = []
-        for role, block in node.blocks.items():
-            lines += self._function(
-                functions[role], block, depth, is_loop=node.op == "While", is_body=role == "body"
-            )
+        functions = ", ".join(names.values())
         if node.op == "If":
-            call = f"paddle.static.nn.cond({self._refer(node.inputs[0])}, {', '.join(functions.values())})"
+            call = f"paddle.static.nn.cond({self._refer(node.inputs[0])}, {functions})"
         else:
-            starts = ", ".join(map(self._refer, node.inputs[: len(node.outputs)]))
-            call = f"while_loop({', '.join(functions.values())}, [{starts}])"
-        return [*lines, _Line("")], call
+            call = f"while_loop({functions}, {listed(map(self._refer, node.inputs[: len(node.outputs)]))})"
+        return [*definitions, Statement("")], call
 
-    def _function(self, name: str, block: Block, depth: int, *, is_loop: bool, is_body: bool) -> list[_Line]:
-        parameters = ", ".join(map(self._name, block.arguments)) if is_loop else ""
-        results = ", ".join(map(self._refer, block.results))
+    def _function(self, name: str, role: str, block: Block, depth: int) -> list[Statement]:
+        parameters = ", ".join(map(self._name, block.arguments)) if role in ("cond", "body") else ""
+        results = list(map(self._refer, block.results))
         return [
-            _Line(""),
-            *_wrapped(f"def {name}({parameters}):", depth),
+            Statement(""),
+            Statement(f"def {name}({parameters}):", depth),
             *self._statements(block.nodes, depth + 1),
-            *_wrapped(f"return [{results}]" if is_body else f"return {results}", depth + 1),
+            Statement(f"return {listed(results) if role == 'body' else results[0]}", depth + 1),
         ]
-
-
-# These give a sequence even when they have one output.
-_GIVE_SEQUENCES = ("DynamicPartition", "Split", "SplitV", "Unpack", "While")
 
 
 def _is_member(value: Value) -> bool:
-    """Weights, and the constants that are not written as one number. Paddle rounds a saved integer to 53 bits."""
+    """Weights, and constants that are not written as one number. A saved number keeps only 53 bits."""
     if (constant := value.constant) is None:
         return value.op == "Weight"
     return value.dtype == "string" or constant.ndim > 0 or (value.is_integer and abs(int(constant)) > 2**53)
-
-
-def _declaration(name: str, value: Value) -> str:
-    if value.op == "Weight" and value.node.attrs["value"].trainable:
-        dtype = "" if value.dtype == "float32" else f', "{value.dtype}"'
-        return f"self.{name} = self.parameter({list(value.dims)}{dtype})"
-    return f'self.register_buffer("{name}", paddle.empty({list(value.dims)}, "{value.dtype}"))'
-
-
-def _wrapped(statement: str, depth: int, node: Node | None = None) -> list[_Line]:
-    """Lines break only after commas, and those are always inside brackets."""
-    indent = depth * _INDENT
-    unbreakable = re.sub(r"(?<!,) ", "\0", statement)
-    lines = textwrap.wrap(
-        unbreakable,
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + 2 * _INDENT,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return [_Line(line.replace("\0", " "), node) for line in lines]
-
-
-def _helpers_called(code: str) -> list[str]:
-    found: set[str] = set()
-    pending = [textwrap.dedent(code)]
-    while pending:
-        names = {node.id for node in ast.walk(ast.parse(pending.pop())) if isinstance(node, ast.Name)}
-        called = names.intersection(HELPERS) - found
-        found |= called
-        pending += map(helper_source, called)
-    return sorted(found)

@@ -11,7 +11,7 @@ import paddle
 from ctrprep.convert.graph import Graph, Value
 from ctrprep.convert.passes.parameters import id_limit
 from ctrprep.convert.writing.code import Code
-from ctrprep.convert.writing.prelude import build_prelude
+from ctrprep.convert.writing.prelude import build_prelude, outline
 from ctrprep.errors import CtrprepError, ModelError
 from ctrprep.model.arrays import write_arrays
 from ctrprep.model.inputs import describe_inputs
@@ -31,10 +31,9 @@ def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: Path | None 
     (folder / CODE_FILE).write_text(code.text, encoding="utf-8")
     write_arrays(folder / WEIGHTS_FILE, ((name, _contents(value)) for name, value in code.members.items()))
     save_prelude(folder, prelude)
+    inputs = [spec(*item) for item in graph.needed_inputs.items()]
     return ModelManifest(
-        inputs=describe_inputs(
-            [spec(*item) for item in graph.needed_inputs.items()], prelude, easyrec=easyrec
-        ),
+        inputs=describe_inputs(inputs, outline(graph), easyrec=easyrec),
         layer_inputs=tuple(spec(*item) for item in code.inputs.items()),
         outputs=tuple(TensorSpec(name, value.dtype, value.shape) for name, value in graph.outputs.items()),
     )

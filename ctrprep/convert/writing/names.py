@@ -1,4 +1,4 @@
-"""Python names from TensorFlow's scopes. Names in a graph are anybody's text; only letters and digits survive."""
+"""Python names from TensorFlow's scopes. Those are anybody's text, so only letters and digits survive."""
 
 import builtins
 import keyword
@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 _NOISE = re.compile(r"(Stateful)?PartitionedCall(_\d+)?|Func|ReadVariableOp(_\d+)?|resource|read|part_0")
-_LONGEST = 64
+_GENERIC = re.compile(r"([A-Z][A-Za-z]+|batchnorm|cond|embedding_lookup\w*?|while)(_\d+)?")
+_LONGEST = 56
 
 
 class Names:
@@ -21,7 +22,9 @@ class Names:
         words = re.findall(r"[a-z0-9]+", spaced.lower(), re.ASCII)
         # Nested scopes repeat their words.
         words = [word for index, word in enumerate(words) if word.isdigit() or word not in words[:index]]
-        stem = "_".join(words)[-_LONGEST:].lstrip("_") or "value"
+        while len(words) > 2 and len("_".join(words)) > _LONGEST:
+            del words[(len(words) - 1) // 3]
+        stem = "_".join(words)[:_LONGEST] or "value"
         return self._unused(f"x{stem}" if stem[0].isdigit() else stem)
 
     def same(self, text: str) -> str:
@@ -42,18 +45,16 @@ def scopes(name: str) -> list[str]:
 
 
 class Shortener:
-    """Shortens a node's name to its last part, and the scope above it that the fewest other nodes share."""
+    """Shortens a node's name to its last part and the most telling scope above it.
+
+    A scope that a library function opens, such as `Tensordot`, turns up under many others; a layer's under one.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._counts = Counter(scope for name in names for scope in set(scopes(name)[:-1]))
-
-    def scope(self, name: str) -> str:
-        *above, _ = scopes(name)
-        # Numbered copies of an op's own scope, such as `Tensordot_1`, are rare but say nothing.
-        telling = [
-            scope for scope in above if not re.fullmatch(r"[A-Z][a-z]+(_\d+)?|batchnorm|cond|while", scope)
-        ]
-        return min(telling or above or [""], key=lambda scope: self._counts[scope])
+        paths = {tuple(parts[:end]) for parts in map(scopes, names) for end in range(1, len(parts))}
+        self._places = Counter(path[-1] for path in paths)
 
     def short(self, name: str) -> str:
-        return f"{self.scope(name)}/{scopes(name)[-1]}"
+        *above, last = scopes(name)
+        telling = [scope for scope in above if not _GENERIC.fullmatch(scope)] or above or [""]
+        return f"{min(reversed(telling), key=lambda scope: self._places[scope])}/{last}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ctrprep.convert.graph import STORED_OPS, Node, Value, in_order
+from ctrprep.convert.graph import STORED_OPS, Graph, Node, Value, in_order
 from ctrprep.model.prelude import Prelude, Step
 from ctrprep.model.values import Table, as_tensor
 from ctrprep.model.values import Value as HostValue
@@ -14,6 +14,13 @@ def build_prelude(inputs: Mapping[str, Value], outputs: Sequence[Value]) -> Prel
     nodes = in_order(outputs)
     constants = {names[node.output]: _stored(node) for node in nodes if node.op in STORED_OPS}
     return Prelude(tuple(inputs), names.of(outputs), _steps(nodes, names), constants)
+
+
+def outline(graph: Graph) -> Prelude:
+    """The whole graph without its weights. It cannot run; it shows what is done with each input."""
+    names = _ValueNames(graph.needed_inputs)
+    constants = {names[node.output]: _stored(node) for node in graph.nodes if node.op == "Const"}
+    return Prelude(tuple(graph.needed_inputs), (), _steps(graph.nodes, names), constants)
 
 
 class _ValueNames(dict[Value, str]):

@@ -1,0 +1,101 @@
+"""The text of `model.py` around its statements."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ctrprep.convert.graph import Node, Value
+from ctrprep.convert.lowering.registry import HELPERS, helper_source
+from ctrprep.model.manifest import LAYER_CLASS, WEIGHTS_FILE
+
+GLOBAL_NAMES = ("Callable", "F", "Path", "Sequence", "math", "np", "paddle")
+WIDTH = 110
+_INDENT = "    "
+
+_HEAD = '''\
+"""A TensorFlow model in Paddle, written by ctrprep. It needs only Paddle and NumPy.
+
+`load()` gives the Layer with its weights. It takes the `layer_inputs` of manifest.json: the model's inputs,
+or what the prelude makes of them. `ctrprep.load_model(folder).layer_inputs(inputs)` computes them.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import paddle
+import paddle.nn.functional as F
+
+
+class {layer_class}(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+{members}
+    def parameter(self, shape, dtype="float32"):
+        zeros = paddle.nn.initializer.Constant(0)
+        return self.create_parameter(shape, dtype=dtype, default_initializer=zeros)
+
+'''
+
+_TAIL = f"""
+
+def load():
+    model = {LAYER_CLASS}()
+    with np.load(Path(__file__).with_name("{WEIGHTS_FILE}")) as weights:
+        for name, tensor in model.state_dict().items():
+            tensor.set_value(weights[name])
+    return model
+"""
+
+
+@dataclass
+class Statement:
+    text: str
+    depth: int = 0
+    node: Node | None = None
+
+
+def render(members: Mapping[str, Value], forward: Sequence[Statement]) -> tuple[str, dict[int, Node]]:
+    """The file, and the node that each line of `forward` computes."""
+    declarations = "".join(f"{2 * _INDENT}{_declaration(*member)}\n" for member in members.items())
+    head = _HEAD.format(layer_class=LAYER_CLASS, members=declarations)
+    lines = [(line, statement.node) for statement in forward for line in _wrapped(statement)]
+    method = "".join(f"{line}\n" for line, _ in lines)
+    helpers = "".join(f"\n\n{helper_source(name)}" for name in _helpers_called(method))
+    numbered = enumerate(lines, head.count("\n") + 1)
+    return head + method + _TAIL + helpers, {number: node for number, (_, node) in numbered if node}
+
+
+def _declaration(name: str, value: Value) -> str:
+    if value.op == "Weight" and value.node.attrs["value"].trainable:
+        dtype = "" if value.dtype == "float32" else f', "{value.dtype}"'
+        return f"self.{name} = self.parameter({list(value.dims)}{dtype})"
+    return f'self.register_buffer("{name}", paddle.empty({list(value.dims)}, "{value.dtype}"))'
+
+
+def _wrapped(statement: Statement) -> list[str]:
+    """Lines break only after commas, and those are always inside brackets."""
+    indent = statement.depth * _INDENT
+    lines = textwrap.wrap(
+        re.sub(r"(?<!,) ", "\0", statement.text),
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + 2 * _INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line.replace("\0", " ") for line in lines] or [""]
+
+
+def _helpers_called(code: str) -> list[str]:
+    found: set[str] = set()
+    pending = [textwrap.dedent(code)]
+    while pending:
+        names = {node.id for node in ast.walk(ast.parse(pending.pop())) if isinstance(node, ast.Name)}
+        called = names.intersection(HELPERS) - found
+        found |= called
+        pending += map(helper_source, called)
+    return sorted(found)
