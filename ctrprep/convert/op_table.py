@@ -1,6 +1,5 @@
 """Writes docs/ops.md from the registries: `python -m ctrprep.convert.op_table > docs/ops.md`."""
 
-
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.passes.builder import EXPANSIONS
 from ctrprep.convert.passes.translate import STRUCTURAL_OPS
