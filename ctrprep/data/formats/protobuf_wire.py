@@ -34,7 +34,7 @@ def delimited_fields(messages: Text, number: int) -> Repeated[Text]:
 
 
 def single_fields(messages: Text, count: int) -> tuple[list[Text], NDArray[np.uint8], NDArray[np.bool_]]:
-    """Fields 1 to `count`, each a string or inner message that may occur once, and is empty where it does not.
+    """Fields 1 to `count`: strings or inner messages that occur once at most, and are empty if absent.
 
     Also, for each message, how many of them it has and whether it is malformed.
     """
