@@ -18,7 +18,7 @@ from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
 from ctrprep.flows.progress import say
 from ctrprep.flows.workers import Workers, gather, start_workers
-from ctrprep.report.summary import counted
+from ctrprep.report.words import counted
 from ctrprep.stages.delivery import find_delivery, missing_done_files
 from ctrprep.stages.failures import finding_of
 from ctrprep.stages.precheck import PROFILE_FILE
@@ -82,6 +82,7 @@ def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
 
 
 def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float) -> Manifest:
+    # Arguments are quoted, or Prefect would search every listed file for futures.
     plan = load_config(quote(job), day, waited)
     splits, files = plan.splits, plan.listing.files
     run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))

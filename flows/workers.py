@@ -8,7 +8,6 @@ from typing import Any
 from prefect import Task
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 
 from ctrprep.config.job import Job
 from ctrprep.data.splits import Split
@@ -23,11 +22,7 @@ class Workers:
     threads: int
 
     def submit(self, task: Task[..., Any], **parameters: Any) -> PrefectFuture[Any]:
-        # Quoted, or Prefect would search every listed file for futures.
-        quoted = {
-            name: value if isinstance(value, str) else quote(value) for name, value in parameters.items()
-        }
-        future: PrefectFuture[Any] = self.runner.submit(task, quoted)
+        future: PrefectFuture[Any] = self.runner.submit(task, parameters)
         return future
 
     def map(

@@ -11,7 +11,7 @@ from ctrprep.config.monitors import MonitorSpec
 from ctrprep.findings import Finding, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.model.manifest import read_manifest
-from ctrprep.report.summary import counted
+from ctrprep.report.words import counted
 from ctrprep.stages.gates import check_gates, overridden
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict

@@ -8,6 +8,7 @@ from importlib.resources import files
 import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
+from prefect.events.schemas.automations import AutomationCore
 from prefect.flow_engine import run_flow
 from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Crashed, Scheduled
@@ -93,7 +94,7 @@ def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
     register_crash_automation()
     [automation] = prefect.read_automations_by_name("ctrprep-crash-silent-runs")
     automation.trigger.within = timedelta(seconds=10)  # the least that Prefect allows
-    prefect.update_automation(automation.id, automation)
+    prefect.update_automation(automation.id, AutomationCore(**automation.model_dump(exclude={"id"})))
     job = SampleJob.create(tmp_path, done_file="_SUCCESS")
     try:
         with start_ctrprep("run", job.path, "--day", DAY, stderr=subprocess.PIPE) as process:

@@ -1,0 +1,11 @@
+# Online-training logs in PaddleRec's layout, <day>/<HHMM>/<any name>, each folder with an empty `data.done`.
+# There is no model, so the job checks the day, encodes it, and reports its click rate.
+name: feed
+schema: feed_slots.yaml
+data: logs/{day:%Y%m%d}/{pass}
+done_file: data.done
+output: prepared/
+format: parquet
+drift:
+  columns:
+    "7": warn  # a slot that is known to come and go
