@@ -18,6 +18,7 @@ WEIGHTS_FILE = "weights.npz"  # by the keys of the Layer's `state_dict`
 PRELUDE_FILE = "prelude.json"
 PRELUDE_ARRAYS_FILE = "prelude.npz"
 INFERENCE_PREFIX = "inference/model"  # paddle.jit.save adds .json and, if there are weights, .pdiparams
+_INFERENCE_FILES = (f"{INFERENCE_PREFIX}.json", f"{INFERENCE_PREFIX}.pdiparams")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ class ModelManifest:
 
 
 def write_manifest(folder: str | Path, manifest: ModelManifest) -> None:
-    document = json.dumps(asdict(manifest), indent=2, allow_nan=False) + "\n"
+    """The sizes of the inference files go with it, because Paddle loads cut-off weights without a word."""
+    sizes = {name: storage.file_size(storage.join(str(folder), name)) for name in _INFERENCE_FILES}
+    document = json.dumps(asdict(manifest) | {"file_sizes": sizes}, indent=2, allow_nan=False) + "\n"
     storage.write_atomically(storage.join(str(folder), MANIFEST_FILE), document.encode())
 
 
@@ -88,9 +91,18 @@ def read_manifest(folder: str | Path) -> ModelManifest:
     try:
         document = json.loads(storage.read_bytes(path))
         require_known_version(document, FORMAT_VERSION, path)
-        return _manifest(document)
+        sizes = document.pop("file_sizes")
+        manifest = _manifest(document)
+        for name in _INFERENCE_FILES:
+            _require_size(storage.join(str(folder), name), sizes[name])
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from error
+    return manifest
+
+
+def _require_size(path: str, size: int | None) -> None:
+    if (found := storage.file_size(path)) != size:
+        raise damaged(path, "it is missing" if found is None else f"it has {found} bytes, and had {size}")
 
 
 def require_known_version(document: Mapping[str, Any], newest: int, path: str | Path) -> None:

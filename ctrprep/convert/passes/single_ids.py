@@ -119,7 +119,7 @@ def _entries_where(builder: Builder, indices: Value) -> _Entries:
         if value.op != "GatherNd" or value.node.inputs[1] is not indices:
             return None
         column = value.node.inputs[0]
-        return flat(column) if _origin(column) is _origin(test) else None
+        return flat(column) if column.shape == test.shape else None
 
     return _Entries(flat(test), lambda value: _recomputed(builder, value, source))
 
@@ -143,6 +143,8 @@ def _always_holds(test: Value) -> bool:
     if test.op == "GreaterEqual":
         ids, least = test.node.inputs
         return ids.op.startswith("StringToHashBucket") and _listed(least) == [0]
+    if test.op == "LogicalAnd":
+        return all(map(_always_holds, test.node.inputs))
     return _listed(test) == [True]
 
 
@@ -159,6 +161,8 @@ def uniform(builder: Builder, value: Value) -> Value | None:
     """The constant that every element equals, if there is one."""
     if value.constant is not None:
         return builder.constant(value.constant.flat[0], value.dtype) if value.constant.size == 1 else None
+    if value.op == "ZerosLike" and value.is_integer:
+        return builder.constant(0, value.dtype)
     if value.op == "Fill" or value.op in _REPEATING:
         return uniform(builder, value.node.inputs[value.op == "Fill"])
     result = _reapplied(builder, value, lambda each: uniform(builder, each))

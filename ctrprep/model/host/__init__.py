@@ -13,6 +13,7 @@ from ctrprep.model.host import (  # noqa: F401
     shapes,
     sparse,
     strings,
+    tokens,
 )
 from ctrprep.model.host.registry import HOST_OPS, run_op
 

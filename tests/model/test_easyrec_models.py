@@ -1,0 +1,55 @@
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ctrprep
+
+
+@pytest.fixture(scope="module")
+def export(cases, convert_here):
+    """A shared EasyRec model by name: its case's folder, and the converted model's."""
+    folder = cases / "easyrec-models"
+    return cache(lambda name: (folder / name, convert_here(folder / name / "saved_model")))
+
+
+@pytest.mark.parametrize("name", ["deepfm_criteo", "din_sequences", "mmoe_two_labels"])
+def test_raw_files_score_as_they_did_in_easyrec(cli, export, tmp_path, name):
+    case, model = export(name)
+    (data,) = case.glob("data.*")
+    assert cli("score", model, case / "pipeline.config", data, "--out", tmp_path / "p.csv").status == 0
+    expected = pd.read_csv(case / "expected_predictions.csv")
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "p.csv")[list(expected)], expected, rtol=0, atol=1e-5)
+
+
+def test_a_warm_start_lowers_the_loss_and_moves_the_embeddings(export):
+    import paddle
+
+    case, folder = export("deepfm_criteo")
+    schema, model = case / "pipeline.config", ctrprep.load_model(folder)
+    binding = model.bind(schema)
+    before = {name: weight.numpy().copy() for name, weight in model.layer.state_dict().items()}
+    optimizer = paddle.optimizer.Adam(0.01, parameters=model.layer.parameters())
+    batches = list(ctrprep.read_batches(schema, case / "data.tsv", 50, keep=binding.raw_columns))
+
+    def loss_on(batch):
+        logits, _ = model.layer(*model.layer_inputs(binding.feed(batch)))
+        clicks = paddle.to_tensor(batch["label"].values[:, 0], dtype="float32")
+        return paddle.nn.functional.binary_cross_entropy_with_logits(logits, clicks)
+
+    first = np.mean([loss_on(batch).item() for batch in batches])
+    for batch in batches * 3:
+        loss_on(batch).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+
+    probs = pd.read_csv(case / "expected_predictions.csv")["probs"]
+    clicks = np.concatenate([batch["label"].values[:, 0] for batch in batches])
+    assert first == pytest.approx(-np.log(np.where(clicks, probs, 1 - probs)).mean(), abs=1e-5)
+    assert np.mean([loss_on(batch).item() for batch in batches]) < 0.9 * first
+    moved = {
+        name for name, weight in model.layer.state_dict().items() if (weight.numpy() != before[name]).any()
+    }
+    assert len([name for name in moved if "embedding" in name]) == 39 + 6  # the deep tables and the wide
+    assert not {name for name in moved if "moving" in name}

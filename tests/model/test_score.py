@@ -1,0 +1,109 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ctrprep.model import scoring
+from ctrprep.model.predictions import prediction_columns
+
+ROWS = [(row % 2, "|".join("abcd"[: row % 5]), row % 5, row / 8) for row in range(50)]
+LINES = [",".join(map(str, row)) + "\n" for row in ROWS]
+
+
+@pytest.fixture
+def score(cli, small, tmp_path):
+    def run(*options, files=None, out="p.csv"):
+        (tmp_path / "logs").mkdir(exist_ok=True)
+        for name, lines in (files or {"b": LINES[20:], "a": LINES[:20]}).items():
+            (tmp_path / "logs" / name).write_text("".join(lines))
+        return cli("score", small.folder, small.schema, tmp_path / "logs", "--out", tmp_path / out, *options)
+
+    return run
+
+
+def assert_scores(small, table, rows):
+    expected = small.expected(*list(zip(*rows, strict=True))[1:])
+    np.testing.assert_allclose(table[["logits_0", "logits_1"]], expected["logits"], atol=1e-5)
+    np.testing.assert_allclose(table[["p"]], expected["p"], atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "read"), [("new/p.csv", pd.read_csv), ("p.parquet", pd.read_parquet)])
+def test_a_row_for_each_row_in_order(score, small, tmp_path, monkeypatch, name, read):
+    monkeypatch.setattr(scoring, "_ROWS_PER_CALL", 7)
+    result = score("--json", "--threads", 2, out=name)
+    assert result.json == {"rows": 50, "bad_rows": 0, "predictions": str(tmp_path / name)}
+    table = read(tmp_path / name)
+    assert list(table) == ["logits_0", "logits_1", "p"]
+    assert_scores(small, table, ROWS)
+
+
+def test_kept_columns_are_copied(score, tmp_path):
+    assert score("--keep", "click, tags").status == 0
+    table = pd.read_csv(tmp_path / "p.csv", keep_default_na=False)
+    assert list(zip(table["click"], table["tags"], strict=True)) == [row[:2] for row in ROWS]
+
+
+def test_an_input_can_be_bound_to_another_column(score, small, tmp_path):
+    assert score("--bind", "level=click").status == 0
+    assert_scores(small, pd.read_csv(tmp_path / "p.csv"), [(0, row[1], row[0], row[3]) for row in ROWS])
+
+
+def test_bad_rows_within_the_budget_are_left_out(score, small, tmp_path):
+    result = score("--max-bad-row-rate", 0.02, files={"a": [*LINES[:9], "1,a,x,1\n", *LINES[9:]]})
+    assert (result.status, "left out 1 of 51 rows" in result.err) == (0, True)
+    assert_scores(small, pd.read_csv(tmp_path / "p.csv"), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "message"),
+    [
+        ({"a": [*LINES[:9], "1,a,x,1\n"]}, [], "logs/a:10: "),
+        ({"a": []}, [], "no rows"),
+        (
+            {"a": LINES, "b": ["\n", "short\n", *LINES, "1,a,77,1\n", "1,a,99,1\n"]},
+            ["--max-bad-row-rate", 1],
+            "logs/b:53: The input 'level' gives the id 77",
+        ),
+    ],
+    ids=["over the budget", "no rows", "refused by the model"],
+)
+def test_unfit_data_is_located_and_leaves_the_old_file(score, tmp_path, files, options, message):
+    (tmp_path / "p.csv").write_text("old")
+    result = score(*options, files=files)
+    assert result.status == 1
+    assert message in result.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["logs", "p.csv"]
+    assert (tmp_path / "p.csv").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("options", "out", "message"),
+    [
+        (["--bind", "level"], "p.csv", "INPUT=COLUMN"),
+        (["--keep", "clik"], "p.csv", "Did you mean 'click'"),
+        ([], "logs", "is a folder"),
+        ([], "logs/a", "one of the data files"),
+    ],
+)
+def test_wrong_usage(score, options, out, message):
+    result = score(*options, out=out)
+    assert result.status == 2
+    assert message in result.err
+
+
+def test_the_columns_of_a_wide_output_take_no_other_name():
+    columns = prediction_columns({"probs": np.eye(2), "probs_1": np.array([0.0, 1.0])})
+    assert list(columns) == ["probs__0", "probs__1", "probs_1"]
+
+
+def test_scoring_is_quiet_and_imports_no_tensorflow_or_prefect(small, tmp_path):
+    (tmp_path / "rows").write_text("".join(LINES))
+    program = "import sys; sys.modules.update(tensorflow=None, prefect=None); import ctrprep.cli.main as m; m.main()"
+    arguments = ["score", small.folder, small.schema, "rows", "--out", "p.csv"]
+    done = subprocess.run(
+        [sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, "Scored 50 rows into p.csv\n")
+    assert [line for line in done.stderr.splitlines() if "Compiling" not in line] == []
