@@ -1,4 +1,4 @@
-"""Scoring raw Criteo-shaped rows with a DeepFM that EasyRec exported, beside TensorFlow on the same export."""
+"""Scoring raw Criteo-shaped rows with a DeepFM that EasyRec exported, beside TensorFlow."""
 
 import os
 import sys

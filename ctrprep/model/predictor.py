@@ -15,8 +15,11 @@ PADDLE_ERRORS = (RuntimeError, ValueError, IndexError, OSError)
 
 # oneDNN keeps a plan for each set of input shapes, and ragged inputs seldom repeat theirs.
 _CACHED_SHAPES = 8
-# The first overwrites tensors that oneDNN still reads. The second merges equal outputs, and loses one.
-_FAULTY_PASSES = ("inplace_pass", "common_subexpression_elimination_pass")
+_FAULTY_PASSES = (
+    "inplace_pass",  # overwrites tensors that oneDNN still reads
+    "common_subexpression_elimination_pass",  # merges equal outputs, and loses one
+    "operator_reshape_onednn_fuse_pass",  # fails on a reshape that changes the rank
+)
 
 
 class Predictor:

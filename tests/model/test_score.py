@@ -100,7 +100,7 @@ def test_the_columns_of_a_wide_output_take_no_other_name():
 
 def test_scoring_is_quiet_and_imports_no_tensorflow_or_prefect(small, tmp_path):
     (tmp_path / "rows").write_text("".join(LINES))
-    program = "import sys; sys.modules.update(tensorflow=None, prefect=None); import ctrprep.cli.main as m; m.main()"
+    program = "import sys; sys.modules.update(tensorflow=None, prefect=None); import ctrprep.__main__"
     arguments = ["score", small.folder, small.schema, "rows", "--out", "p.csv"]
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True, text=True
