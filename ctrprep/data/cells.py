@@ -30,7 +30,7 @@ class Cells:
     def parse(
         self, columns: Integers, dtype: DTypeLike, defaults: NDArray[Any]
     ) -> tuple[NDArray[Any], Bytes]:
-        """Numbers that fit a type, integers being held as int64, and a status from `kernels.numbers` for each."""
+        """Numbers that fit a type (integers are held as int64), each with a status from `kernels.numbers`."""
         kind = np.dtype(dtype)
         values: NDArray[Any] = np.empty((len(columns), self.rows), kind if kind.kind == "f" else np.int64)
         statuses = np.empty(values.shape, np.uint8)

@@ -67,7 +67,7 @@ def _split(text: Text, delimiters: bytes, whole: bool, skip_empty: bool) -> tupl
 
 def join(texts: Sequence[Text], separator: bytes) -> Text:
     """StringJoin. The results lie back to back."""
-    sizes = np.sum([text.sizes for text in texts], axis=0, dtype=np.int64)
+    sizes = sum((text.sizes for text in texts), np.zeros(len(texts[0]), np.int64))
     offsets = offsets_of(sizes + len(separator) * (len(texts) - 1))
     data, starts = new_bytes(int(offsets[-1])), offsets[:-1].astype(np.int32)
     ends = starts.copy()

@@ -1,4 +1,4 @@
-"""Whatever the bytes, every line is accounted for, and what becomes of it does not depend on its neighbours."""
+"""Whatever the bytes, every line is accounted for, and its outcome does not depend on its neighbours."""
 
 import random
 import re

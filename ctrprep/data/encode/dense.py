@@ -79,7 +79,7 @@ def _raw_column(scale: Scale, fields: Fields, values: Floats) -> Column:
 
 def _check_finite(fields: Fields, name: str, values: Floats) -> None:
     if not np.isfinite(values).all():
-        fields.report_rows(rules.COMPUTED_NOT_FINITE, name, ~np.isfinite(values).all(axis=1))
+        fields.report_rows(rules.COMPUTED_NOT_FINITE, name, np.any(~np.isfinite(values), axis=1))
 
 
 class RawScalars:

@@ -97,7 +97,7 @@ class Fields:
         return Items(name, self._joined(items)) if items.lods else items
 
     def pieces(self, name: str, separator: str, *, whole: bool = False, numeric: bool = False) -> Items:
-        """A list a row, as it came or by splitting the cell. Only splitting at the `whole` keeps empty pieces."""
+        """A list a row, as it came or by splitting the cell. Empty pieces are kept only with `whole`."""
         items = self.items(name, numeric=numeric)
         if not items.lods:
             return items.split(separator, whole=whole)

@@ -8,7 +8,8 @@ BAD_NUMBER = Rule(
     "bad_number",
     Effect.REJECT,
     "The value is not a number.",
-    f"{_FIX_SOURCE}, or check that the schema lists the columns in the files' order.",
+    "Write plain digits, without units or thousands separators, and leave an unknown value empty. "
+    "If every row has it, check that the schema lists the columns in the files' order.",
 )
 NOT_INTEGER = Rule(
     "not_integer",

@@ -154,7 +154,7 @@ def hash_cells(
     ids: NDArray[Any],
     empties: Integers,
 ) -> None:
-    """Adds each column's empty cells to `empties`. Their ids mean nothing. `words` is room for three tiles."""
+    """Counts empty cells, whose ids mean nothing, in `empties`. `words` is room for three tiles."""
     for first in range(0, ids.shape[1], TILE):
         tile = slice(first, min(first + TILE, ids.shape[1]))
         for index in range(len(columns)):
