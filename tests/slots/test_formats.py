@@ -113,6 +113,7 @@ def test_prefixes_and_slots_come_as_raw_columns():
         "cmatch": [222],
         "rank": [1],
         "search_id": [42],
+        "cmatch_rank": [953482739713],
         "uid": [-(2**63)],
         "score": [0.25],
         "click": [1],

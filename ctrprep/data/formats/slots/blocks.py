@@ -13,7 +13,7 @@ from ctrprep.data.formats.slots.faults import faults_of
 from ctrprep.data.formats.slots.names import name_table
 from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Part, Syntax, part_records
 from ctrprep.data.formats.slots.tokens import measure
-from ctrprep.data.formats.slots.values import LOGKEY_DIGITS, logkey_columns, text_of
+from ctrprep.data.formats.slots.values import LOGKEY_COLUMNS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
@@ -26,7 +26,7 @@ def raw_names(parts: Sequence[Part]) -> list[str]:
     """The columns that have one value a row, an id slot's being its first."""
     names = [part.name for part in parts if part.width == 1]
     if any(part.kind == Kind.LOGKEY for part in parts):
-        names += ["ins_id", *LOGKEY_DIGITS]
+        names += ["ins_id", *LOGKEY_COLUMNS]
     return list(dict.fromkeys(names))
 
 
@@ -125,7 +125,7 @@ class SlotParser:
                 raw.update(numbers := logkey_columns(logkeys))
                 columns.update({name: Column(numbers[name].reshape(-1, 1)) for name in ("cmatch", "rank")})
         wanted = {
-            name: raw[name] if name in raw else _first_values(columns[name]) for name in self._raw_columns
+            name: _first_values(columns[name]) if name in columns else raw[name] for name in self._raw_columns
         }
         return Batch(columns, len(reals)), wanted
 

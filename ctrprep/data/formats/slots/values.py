@@ -23,8 +23,9 @@ from ctrprep.data.kernels.vectors import Bytes, Word, signed
 from ctrprep.data.text import Positions, Text
 from ctrprep.jit import inline, kernel
 
-LOGKEY_DIGITS = {"cmatch": (11, 13), "rank": (14, 15), "search_id": (16, 31)}  # first and last, from 0
+LOGKEY_COLUMNS = ("cmatch", "rank", "search_id", "cmatch_rank")
 
+_LOGKEY_DIGITS = {"cmatch": (11, 13), "rank": (14, 15), "search_id": (16, 31)}  # first and last, from 0
 _LOGKEY_SIZE = 32
 _LOWER_A, _LOWER_F = b"af"
 _LOWER_CASE = 0x20
@@ -101,10 +102,10 @@ def text_of(data: Bytes, places: NDArray[np.int64]) -> Text:
 
 
 def logkey_columns(logkeys: Text) -> dict[str, NDArray[np.int64]]:
-    columns = np.empty((len(LOGKEY_DIGITS), len(logkeys)), np.int64)
-    for column, (first, last) in zip(columns, LOGKEY_DIGITS.values(), strict=True):
-        _read_hexadecimal(logkeys.data, logkeys.starts, first, last, column)
-    return dict(zip(LOGKEY_DIGITS, columns, strict=True))
+    columns = {name: np.empty(len(logkeys), np.int64) for name in _LOGKEY_DIGITS}
+    for name, (first, last) in _LOGKEY_DIGITS.items():
+        _read_hexadecimal(logkeys.data, logkeys.starts, first, last, columns[name])
+    return {**columns, "cmatch_rank": columns["cmatch"] << 32 | columns["rank"]}
 
 
 @kernel
