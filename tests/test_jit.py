@@ -1,8 +1,11 @@
+import logging
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import ctrprep.jit
 
@@ -28,3 +31,29 @@ def test_cache_is_reused_until_an_imported_source_changes(tmp_path):
     assert result_and_hits(1) == ["2", "1"]
     assert result_and_hits(5) == ["6", "0"]
     assert not list(Path(package).rglob("*.nbi"))
+
+
+def test_a_damaged_cache_file_is_compiled_again_and_that_is_announced(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(ctrprep.jit, "_cache_root", lambda: tmp_path)
+    monkeypatch.setattr(logging.getLogger("ctrprep.progress"), "handlers", [caplog.handler])
+    monkeypatch.setattr(logging.getLogger("ctrprep.progress"), "propagate", False)
+    caplog.set_level(logging.INFO, "ctrprep.progress")
+
+    def double(x):
+        return 2 * x
+
+    def announcements_of_a_new_process():
+        ctrprep.jit._announce_compilation.cache_clear()
+        caplog.clear()
+        assert ctrprep.jit.kernel(double)(4) == 8
+        return len(caplog.messages)
+
+    assert [announcements_of_a_new_process() for _ in range(2)] == [1, 0]
+    (stored,) = tmp_path.rglob("*.kernel")
+    stored.write_bytes(stored.read_bytes()[:-1])
+    assert [announcements_of_a_new_process() for _ in range(2)] == [1, 0]
+
+
+def test_python_cannot_call_an_inline_helper():
+    with pytest.raises(TypeError, match="Only kernels"):
+        ctrprep.jit.inline(lambda x: x)(1)

@@ -160,3 +160,27 @@ def multiply_high(context: Any, builder: Any, left: Any, right: Any) -> Any:
 def stack_bytes(context: Any, builder: Any, size: Any) -> Any:
     """`stack_bytes(size)`: memory that lasts until the calling kernel returns. Not for use in a loop."""
     return builder.alloca(_BYTE, size)
+
+
+@_emits(types.UniTuple(types.uint64, 3)(_INPUT, types.int64, types.int64))
+def digit_groups(context: Any, builder: Any, data: Any, end: Any, count: Any) -> Any:
+    """`digit_groups(data, end, count)`: the `count` digits before `end`, up to 24, as three numbers of eight.
+
+    It reads the 32 bytes before `end`.
+    """
+    text = ir.VectorType(_BYTE, 32)
+    loaded = _load(context, builder, data, builder.sub(end, _INT64(32)), text, 32)
+    first = builder.insert_element(text(ir.Undefined), builder.trunc(count, _BYTE), _INT32(0))
+    counts = builder.shuffle_vector(first, first, ir.VectorType(_INT32, 32)(None))
+    is_digit = builder.icmp_signed(">", counts, text(list(range(31, -1, -1))))
+    numbers = builder.select(is_digit, builder.and_(loaded, text([15] * 32)), text(None))
+    for digits in (1, 2, 4):
+        # Each lane holds two numbers of so many digits, the higher one in its lower half.
+        bits, count = 8 * digits, 16 // digits
+        lanes = ir.VectorType(ir.IntType(2 * bits), count)
+        pairs = builder.bitcast(numbers, lanes)
+        higher = builder.and_(pairs, lanes([2**bits - 1] * count))
+        lower = builder.lshr(pairs, lanes([bits] * count))
+        numbers = builder.add(builder.mul(higher, lanes([10**digits] * count)), lower)
+    groups = [builder.extract_element(numbers, _INT32(lane)) for lane in (1, 2, 3)]
+    return cgutils.pack_array(builder, groups)
