@@ -7,7 +7,7 @@ those come out the same in any order of rows. It also holds a vote, to name the 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.vectors import Bytes, Word, load_word, signed
+from ctrprep.data.kernels.vectors import Bytes, Word, load_word, prefetch_bytes, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
@@ -22,6 +22,7 @@ LEAD = NAME_WORDS
 BIN_SHIFT = 20
 BINS = 1 << (32 - BIN_SHIFT)
 
+_AHEAD = 24  # rows: a column's cells lie a line apart, so each is a cache miss
 _BYTE_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -30,18 +31,16 @@ def count_text(
     data: Bytes,
     starts: Positions,
     ends: Positions,
-    keys: Words,
     counts: Words,
     marks: Words,
     ballots: Words,
     vote_every: int,
 ) -> None:
-    """`keys` is room to work in. One loop is much slower than two, since counting would wait for the text."""
-    for row in range(Word(len(keys))):
-        start, size = signed(starts[row]), signed(ends[row] - starts[row])
-        keys[row] = _long_key(data, start, size) if size > 8 else _short_key(data, start, size)
-    _count(keys, counts, marks)
-    for row in range(0, len(keys), vote_every):
+    last = Word(len(starts) - 1)
+    for row in range(Word(len(starts))):
+        prefetch_bytes(data, signed(starts[min(row + Word(_AHEAD), last)]))
+        _count(_key(data, signed(starts[row]), signed(ends[row] - starts[row])), counts, marks)
+    for row in range(0, len(starts), vote_every):
         start, size = signed(starts[row]), signed(ends[row] - starts[row])
         name = (
             _name_word(data, start, size, 0),
@@ -49,7 +48,7 @@ def count_text(
             _name_word(data, start, size, 16),
             _name_word(data, start, size, 24),
         )
-        _vote(ballots, _bucket(_hash(keys[row])), name, vote_every)
+        _vote(ballots, _bucket(_hash(_key(data, start, size))), name, vote_every)
 
 
 @kernel
@@ -57,7 +56,8 @@ def count_words(
     words: Words, counts: Words, marks: Words, ballots: Words, vote_every: int, bins: Words
 ) -> None:
     """The words are integers, or float64 if there are `bins` to sort them into."""
-    _count(words, counts, marks)
+    for row in range(Word(len(words))):
+        _count(words[row], counts, marks)
     for row in range(0, len(words), vote_every):
         _vote(ballots, _bucket(_hash(words[row])), (words[row], Word(0), Word(0), Word(0)), vote_every)
     for row in range(Word(len(words) if len(bins) else 0)):
@@ -66,13 +66,12 @@ def count_words(
 
 
 @inline
-def _count(keys: Words, counts: Words, marks: Words) -> None:
-    for row in range(Word(len(keys))):
-        hashed = _hash(keys[row])
-        bucket = _bucket(hashed)
-        counts[bucket] += Word(1)
-        if hashed > marks[bucket]:
-            marks[bucket] = hashed
+def _count(key: Word, counts: Words, marks: Words) -> None:
+    hashed = _hash(key)
+    bucket = _bucket(hashed)
+    counts[bucket] += Word(1)
+    if hashed > marks[bucket]:
+        marks[bucket] = hashed
 
 
 @inline
@@ -105,7 +104,9 @@ def _short_key(data: Bytes, start: int, size: int) -> Word:
 
 
 @inline
-def _long_key(data: Bytes, start: int, size: int) -> Word:
+def _key(data: Bytes, start: int, size: int) -> Word:
+    if size <= 8:
+        return _short_key(data, start, size)
     key = Word(size)
     for offset in range(0, size - 8, 8):
         key = _hash(key ^ load_word(data, start + offset))

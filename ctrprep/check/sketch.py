@@ -22,7 +22,7 @@ from ctrprep.data.text import Text
 
 # Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
 _FULL_VOTE = 1024
-_MAX_VOTE_STEP = 127
+_MAX_VOTE_STEP = 509
 _WORD_TYPES = {"f": "float64", "u": "uint64"}
 
 
@@ -41,7 +41,7 @@ class Sketch:
         """Count text or integers as ids, and floats as numbers."""
         tables = self.counts, self.marks, self.ballots, min(self.values // _FULL_VOTE | 1, _MAX_VOTE_STEP)
         if isinstance(values, Text):
-            count_text(values.data, values.starts, values.ends, np.empty(len(values), np.uint64), *tables)
+            count_text(values.data, values.starts, values.ends, *tables)
         else:
             self.dtype = _WORD_TYPES.get(values.dtype.kind, "int64")
             if self.dtype == "float64" and not len(self.bins):

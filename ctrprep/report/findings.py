@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TextIO
 
-from ctrprep.findings import Example, Finding, Verdict, worst_first
+from ctrprep.findings import Finding, Verdict, worst_first
 from ctrprep.report.text import printable
+from ctrprep.report.words import counted, show_place
 
 if TYPE_CHECKING:
     from ctrprep.check.day import DayCheck
@@ -74,10 +75,10 @@ def print_verdict(day: "DayCheck") -> None:
     verdict = page.paint(day.verdict.upper(), "green" if day.verdict == Verdict.READY else "red")
     errors = sum(finding.is_error for finding in day.findings)
     tallies = {"bad row": day.bad_rows, "error": errors, "warning": len(day.findings) - errors}
-    trouble = ", ".join(_counted(count, noun) for noun, count in tallies.items() if count)
+    trouble = ", ".join(counted(count, noun) for noun, count in tallies.items() if count)
     if day.verdict == Verdict.READY and day.bad_rows:
         trouble += "; the bad rows are within the budget"
-    volume = f"{_counted(day.rows, 'row')} in {_counted(len(day.files), 'file')}"
+    volume = f"{counted(day.rows, 'row')} in {counted(len(day.files), 'file')}"
     print(f"{verdict}  {volume}: {trouble or 'no findings'}")
     rates = [f"{printable(name)} {rate:.2%}" for name, rate in day.label_rates.items() if rate is not None]
     if rates:
@@ -98,10 +99,10 @@ def _group_lines(group: Sequence[Finding], page: _Page) -> Iterator[str]:
     yield " ".join(filter(None, parts))
     yield from page.paragraph(first.message)
     if len(group) == 1:
-        rows = [(_place(example), example.value or "") for example in first.examples]
+        rows = [(printable(show_place(example)), example.value or "") for example in first.examples]
     else:
         rows = [
-            (_place(example), ": ".join(filter(None, (finding.column, example.value))))
+            (printable(show_place(example)), ": ".join(filter(None, (finding.column, example.value))))
             for finding in group[:_MAX_COLUMNS]
             for example in finding.examples[:1]
         ]
@@ -111,11 +112,3 @@ def _group_lines(group: Sequence[Finding], page: _Page) -> Iterator[str]:
         yield f"{_INDENT * 2}{page.paint(place, 'cyan')}{gap}{printable(value)}".rstrip()
     if first.hint:
         yield from (page.paint(line, "dim") for line in page.paragraph(f"hint: {first.hint}"))
-
-
-def _place(example: Example) -> str:
-    return printable(":".join(str(part) for part in (example.file, example.line) if part is not None))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
