@@ -6,12 +6,12 @@ from typing import Any
 
 from ctrprep.model.arrays import read_arrays
 from ctrprep.model.manifest import CODE_FILE, LAYER_CLASS, WEIGHTS_FILE, damaged
-from ctrprep.model.paddle_import import import_paddle
 
 
 def load_layer(folder: Path) -> Any:
     """A `paddle.nn.Layer`. It takes over each array that is read, so no weight is held twice."""
-    paddle = import_paddle()
+    from ctrprep.tamed_paddle import paddle
+
     with paddle.LazyGuard():
         layer = _layer_class(folder / CODE_FILE)()
     unfilled = dict(layer.state_dict())

@@ -19,7 +19,6 @@ from ctrprep.model.binding import Binding, Overrides, bind
 from ctrprep.model.feed import conform_all, id_outside_table, outside_table
 from ctrprep.model.layer import load_layer
 from ctrprep.model.manifest import ModelManifest, read_manifest
-from ctrprep.model.paddle_import import import_paddle
 from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
 from ctrprep.model.prelude_file import load_prelude
 from ctrprep.model.values import Array
@@ -62,7 +61,8 @@ class Model:
 
     def layer_inputs(self, inputs: Mapping[str, Any]) -> list[Any]:
         """The tensors to call `layer` with, for the same inputs that `predict` takes."""
-        paddle = import_paddle()
+        from ctrprep.tamed_paddle import paddle
+
         return [paddle.to_tensor(array) for array in self._run_prelude(inputs)]
 
     def _run_prelude(self, inputs: Mapping[str, Any]) -> list[Array]:

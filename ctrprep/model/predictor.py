@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ctrprep.model.manifest import INFERENCE_PREFIX, damaged
-from ctrprep.model.paddle_import import import_paddle
 from ctrprep.model.values import Array
 
 # What Paddle's C++ errors arrive as.
@@ -76,10 +75,11 @@ class _Engines:
         return _Engine(self._first.clone())
 
     def _load(self) -> Any:
-        inference = import_paddle().inference
+        from ctrprep.tamed_paddle import paddle
+
         program, weights = self._prefix.with_suffix(".json"), self._prefix.with_suffix(".pdiparams")
         try:
-            config = inference.Config()
+            config = paddle.inference.Config()
             config.set_prog_file(str(program))
             if weights.exists():
                 config.set_params_file(str(weights))
@@ -91,7 +91,7 @@ class _Engines:
                 config.set_mkldnn_cache_capacity(_CACHED_SHAPES)
             else:
                 config.disable_mkldnn()
-            return inference.create_predictor(config)
+            return paddle.inference.create_predictor(config)
         except PADDLE_ERRORS as error:
             raise damaged(program.parent, summary(error)) from error
 

@@ -98,12 +98,23 @@ def test_the_columns_of_a_wide_output_take_no_other_name():
     assert list(columns) == ["probs__0", "probs__1", "probs_1"]
 
 
-def test_scoring_is_quiet_and_imports_no_tensorflow_or_prefect(small, tmp_path):
+PROGRAM = """
+import logging, sys, threading
+sys.modules.update(tensorflow=None, prefect=None)
+import ctrprep, ctrprep.cli.main
+
+worker = threading.Thread(target=ctrprep.cli.main.main)
+worker.start()
+worker.join()
+logging.getLogger("library").info("noise")
+model = ctrprep.load_model(sys.argv[2])
+print(model.layer(*model.layer_inputs({"tags": ["a"], "level": [1], "price": [2]}))[1].numpy().shape)
+"""
+
+
+def test_a_fresh_process_scores_quietly_on_any_thread_without_tensorflow(small, tmp_path):
     (tmp_path / "rows").write_text("".join(LINES))
-    program = "import sys; sys.modules.update(tensorflow=None, prefect=None); import ctrprep.__main__"
-    arguments = ["score", small.folder, small.schema, "rows", "--out", "p.csv"]
-    done = subprocess.run(
-        [sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout) == (0, "Scored 50 rows into p.csv\n")
+    command = [sys.executable, "-c", PROGRAM, "score", small.folder, small.schema, "rows", "--out", "p.csv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "Scored 50 rows into p.csv\n(1, 1)\n")
     assert [line for line in done.stderr.splitlines() if "Compiling" not in line] == []
