@@ -15,6 +15,12 @@ from ctrprep.errors import CtrprepError, StorageError
 def main(workspace: Path) -> None:
     request = Request.from_json(sys.stdin.readline())
     threading.Thread(target=_end_with_parent, args=[workspace], daemon=True).start()
+    work(request, workspace)
+    # Unloading TensorFlow and Paddle takes a second, and may crash.
+    os._exit(0)
+
+
+def work(request: Request, workspace: Path) -> None:
     from ctrprep.convert.pipeline import convert_into
 
     try:
@@ -22,8 +28,6 @@ def main(workspace: Path) -> None:
     except (CtrprepError, OSError) as failure:
         error = failure if isinstance(failure, CtrprepError) else StorageError(str(failure))
         (workspace / ERROR_FILE).write_text(json.dumps({"kind": type(error).__name__, "fields": vars(error)}))
-    # Unloading TensorFlow and Paddle takes a second, and may crash.
-    os._exit(0)
 
 
 def _end_with_parent(workspace: Path) -> None:

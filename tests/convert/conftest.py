@@ -5,6 +5,7 @@ import pytest
 from ctrprep.convert.pipeline import convert_into
 from ctrprep.convert.request import Request
 from ctrprep.model.load import load_model
+from tests.support.tf_models import write_small_model
 
 
 @pytest.fixture
@@ -19,3 +20,8 @@ def converted(tmp_path):
         return load_model(scratch / "model")
 
     return convert
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    return write_small_model(tmp_path_factory.mktemp("small") / "export")

@@ -27,6 +27,12 @@ def host_nodes(graph: Graph) -> set[Node]:
     return host
 
 
+def needed_by_host(graph: Graph) -> list[Node]:
+    """The nodes behind everything that Paddle cannot run."""
+    forced = [node for node in graph.nodes if any(map(_needs_host, with_blocks([node])))]
+    return in_order(value for node in forced for value in node.inputs)
+
+
 def stranded_nodes(graph: Graph) -> Iterator[tuple[Node, str]]:
     """The nodes that can run neither on the host nor in Paddle, each with the reason."""
     able = _able(graph)

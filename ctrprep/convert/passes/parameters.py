@@ -1,6 +1,7 @@
 """Telling which weights are trainable where the source does not say, and which ids index them."""
 
 from ctrprep.convert.graph import Graph, Node, Value
+from ctrprep.convert.passes.cut import needed_by_host
 
 # By op, the inputs that are learned.
 _LEARNED = {
@@ -25,10 +26,13 @@ _LOOKUPS = [op for op, positions in _LEARNED.items() if positions == (0,)]
 
 def mark_parameters(graph: Graph) -> None:
     """Tables, kernels and biases are trainable. The rest may be statistics or masks, and stay fixed."""
+    fixed = set(needed_by_host(graph))
     for node in graph.nodes:
         if node.op == "Weight" and node.attrs["value"].trainable is None:
             readers = graph.follow(node.output, lambda reader, _: reader.op in _REARRANGING)
-            node.attrs["value"].trainable = any(_is_learned(*reader) for reader in readers)
+            node.attrs["value"].trainable = node not in fixed and any(
+                _is_learned(*reader) for reader in readers
+            )
 
 
 def _is_learned(reader: Node, position: int) -> bool:

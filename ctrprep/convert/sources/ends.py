@@ -15,6 +15,7 @@ from ctrprep.errors import ModelError, UsageError, suggest
 from ctrprep.model.values import Array
 
 _NOT_OUTPUTS = ("Const", "Merge", "NextIteration", "Placeholder", "PlaceholderWithDefault", "Switch")
+_TRANSPOSE_FLAGS = (("transpose_a", "adj_x"), ("transpose_b", "adj_y"))
 
 
 def settle_ends(export: Export, request: Request, sample: Mapping[str, Array]) -> Export:
@@ -170,8 +171,10 @@ def _implied_shape(export: Export, name: str) -> Shape:
         if reader.op.startswith("ParseExample"):
             return (None,)
         weights = _stored_shape(export, reader.input[1]) if len(reader.input) > 1 else None
-        if weights and reader.op == "MatMul" and not tf_ops.read_attrs(reader)["transpose_a"]:
-            return (None, weights[tf_ops.read_attrs(reader)["transpose_b"]])
+        if weights and len(weights) == 2 and "MatMul" in reader.op:
+            attrs = tf_ops.read_attrs(reader)
+            flags = [attrs.get(one, attrs.get(other)) for one, other in _TRANSPOSE_FLAGS]
+            return None if flags[0] else (None, weights[1 if flags[1] else 0])
         if weights and reader.op in ("Conv2D", "DepthwiseConv2dNative"):
             return (None, None, None, weights[2])
     return None

@@ -42,9 +42,8 @@ def _parse(path: Path, proto: Any, kind: str) -> Any:
 
 def _unreadable(path: Path, kind: str) -> ModelError:
     return ModelError(
-        f"This file is damaged, or is not {kind}.",
-        hint="The sources that can be converted are: a SavedModel folder, a frozen .pb or .pbtxt, a .keras file.",
-        file=path.name,
+        f"{path.name} is damaged, or is not {kind}.",
+        hint="The choices are: a SavedModel folder, a frozen .pb or .pbtxt file, a .keras file.",
     )
 
 

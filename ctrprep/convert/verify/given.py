@@ -51,6 +51,8 @@ def sample_feed(sample: Mapping[str, Array], graph: Graph, path: str) -> dict[st
                 f"The sample's {name!r} is {array.dtype} {array.shape}; the model takes {value.dtype} {value.shape}.",
                 file=path,
             )
+        if not array.size:
+            raise UsageError(f"The sample's {name!r} has no rows.", file=path)
         feed[name] = to_numpy(as_tensor(array)) if value.dtype == "string" else array.astype(value.dtype)
     return feed
 

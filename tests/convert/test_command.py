@@ -1,0 +1,92 @@
+"""`ctrprep convert`, and the child process behind it."""
+
+import sys
+
+import pytest
+
+from ctrprep import StorageError, load_model
+from ctrprep.convert import child, worker
+from ctrprep.convert.request import Request
+from ctrprep.model.manifest import read_manifest
+
+
+def python(code):
+    return (sys.executable, "-c", code)
+
+
+def copying(folder, into="model"):
+    """A worker that hands over what has already been made in this process."""
+    return python(
+        f"import shutil, sys; shutil.copytree({str(folder)!r}, sys.argv[1] + '/{into}', dirs_exist_ok=True)"
+    )
+
+
+def test_a_model_is_converted_in_a_child_process(cli, small_model, tmp_path):
+    out = tmp_path / "new folder" / "model"
+    result = cli(
+        "convert", small_model, "--out", out, "--outputs", "probs", "--shape", "price=-1,2", "--json"
+    )
+    assert (result.status, result.err) == (0, "")
+    assert [each["name"] for each in result.json["outputs"]] == ["probs"]
+    assert load_model(out).predict({"word": ["a"], "price": [[1, 2]]})["probs"].shape == (1, 1)
+    assert list(out.parent.iterdir()) == [out]
+
+
+def test_the_childs_refusal_keeps_its_kind(cli, small_model, tmp_path, tmp_path_factory, monkeypatch):
+    workspace = tmp_path_factory.mktemp("workspace")
+    worker.work(Request(str(small_model), signature="other"), workspace)
+    monkeypatch.setattr(child, "WORKER", copying(workspace, into="."))
+    result = cli("convert", small_model, "--out", tmp_path / "model")
+    assert result.status == 2
+    assert "The choices are: serving_default" in result.err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("import os; print('last words', flush=True); os.kill(os.getpid(), 9)", "signal 9. last words"),
+        ("raise SystemExit(0)", "crashed with status 0"),
+        ("import time; time.sleep(600)", "did not finish in 2 seconds"),
+    ],
+    ids=["crash", "no_result", "hang"],
+)
+def test_a_crash_or_hang_can_be_retried_and_leaves_nothing(small_model, tmp_path, monkeypatch, code, message):
+    monkeypatch.setattr(child, "WORKER", python(code))
+    with pytest.raises(StorageError, match=message):
+        child.convert(Request(str(small_model)), tmp_path / "model", timeout=2 if "sleep" in code else 60)
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_a_converted_model_is_replaced(cli, small_model, converted, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    monkeypatch.setattr(child, "WORKER", copying(converted(small_model).folder))
+    for _ in range(2):
+        result = cli("convert", small_model, "--out", out)
+        assert result.status == 0
+        assert "Verified against TensorFlow on generated inputs" in result.out
+
+    monkeypatch.setattr(child, "WORKER", python("raise SystemExit(1)"))
+    assert cli("convert", small_model, "--out", out).status == 3
+    assert read_manifest(out).differences
+
+    (out / "notes.txt").write_text("mine")
+    for target in (out, out / "notes.txt", small_model):
+        result = cli("convert", small_model, "--out", target)
+        assert (result.status, "Give a new or empty folder" in result.err) == (2, True)
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_the_target_may_be_a_url(small_model, converted, tmp_path, monkeypatch):
+    model = converted(small_model)
+    monkeypatch.setattr(child, "WORKER", copying(model.folder))
+    url = f"memory://{tmp_path.name}/model"
+    child.convert(Request(str(small_model)), url)
+    feed = {"word": ["a"], "price": [[1, 2]]}
+    assert load_model(url).predict(feed)["probs"] == model.predict(feed)["probs"]
+
+
+@pytest.mark.parametrize("shape", ["price", "=1,2", "price=1.5", "price=-2,3", "price=1x2"])
+def test_a_malformed_shape(cli, small_model, tmp_path, shape):
+    result = cli("convert", small_model, "--out", tmp_path / "model", "--shape", shape)
+    assert (result.status, "NAME=-1,13" in result.err) == (2, True)
