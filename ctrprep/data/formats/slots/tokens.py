@@ -7,6 +7,7 @@ from ctrprep.data.kernels.vectors import (
     Word,
     below_mask,
     count_bits,
+    digit_groups,
     load_word,
     low_bits,
     match_mask,
@@ -84,7 +85,7 @@ def plain_count(data: Bytes, start: int, end: int) -> int:
 
 @inline
 def leading_id(data: Bytes, start: int) -> tuple[Word, int]:
-    """The number in the digits at `start`, and their end. NOT_PLAIN if there are none, or it may not fit.
+    """The number in the digits at `start`, and their end. NOT_PLAIN leaves it to the full parser.
 
     Hashed ids have 19 or 20 digits at random, so all sizes from 8 on take the same steps.
     """
@@ -93,8 +94,8 @@ def leading_id(data: Bytes, start: int) -> tuple[Word, int]:
     if size < 8:
         return digits_value(first, size) if size else NOT_PLAIN, start + size
     size = trailing_zeros(below_mask(data, start, ZERO) | ~below_mask(data, start, NINE + 1) | _BEYOND_ID)
-    first_size = max(size - 16, 0)
-    middle = digits_value(load_word(data, start + first_size), size - 8 - first_size)
-    head = digits_value(first, first_size) * _EIGHT_DIGITS + middle
-    last = digits_value(load_word(data, start + size - 8), 8)
-    return head * _EIGHT_DIGITS + last if head < _LARGEST_HEAD else NOT_PLAIN, start + size
+    if start + size < _STEP:  # too near the chunk's start for a vector that ends with the digits
+        return NOT_PLAIN, start + size
+    high, middle, low = digit_groups(data, start + size, size)
+    head = high * _EIGHT_DIGITS + middle
+    return head * _EIGHT_DIGITS + low if head < _LARGEST_HEAD else NOT_PLAIN, start + size
