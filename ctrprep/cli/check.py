@@ -91,6 +91,6 @@ def _compare_and_record(
     checked = checked.with_findings(findings)
     if checked.verdict == Verdict.READY:
         history.record(day, checked.profile, accepted=accept)
-    else:
+    elif checked.rows:  # a mistyped path must not cost the day its record
         history.forget(day)
     return checked

@@ -170,6 +170,8 @@ def test_only_ready_days_are_recorded(logs, run, tmp_path):
 
     assert run(0) == (0, [("no_history", "warning")])
     assert run(1) == (0, [])
+    assert run(1, lambda columns: {}) == (1, [("no_rows", "error")])
+    assert len(recorded()) == 2
     assert run(1, traffic.halve_rows) == (1, [("drift_rows", "error")])
     assert recorded() == [(logs.days[0], False)]
     assert run(1, traffic.halve_rows, "--accept") == (0, [("drift_rows", "warning")])
