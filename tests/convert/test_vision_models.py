@@ -8,7 +8,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from tests.support.op_cases import floats
 
-IMAGES = floats(6, 32, 32, 3)
+IMAGES = floats(6, 32, 32, 3, low=0, high=255)
 MOBILENETS = {
     "v1": (keras.applications.MobileNet, 0.25, "conv_pw_2_relu"),
     "v2": (keras.applications.MobileNetV2, 0.35, "block_2_add"),

@@ -40,16 +40,34 @@ def with_table_initialisers(export: Export) -> Export:
     return replace(export, initialisers=tuple(initialisers))
 
 
+def _session_config(export: Export) -> Any:
+    """The graph runs as it is, unless it has channels first, which TensorFlow's CPU kernels refuse."""
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+    rewriting = config.graph_options.rewrite_options
+    nodes = export.with_bodies(export.nodes.values())
+    windows = (
+        node for node in nodes if ("Conv" in node.op or "Pool" in node.op) and "data_format" in node.attr
+    )
+    if any(node.attr["data_format"].s.startswith(b"NC") for node in windows):
+        rewriting.optimizers.extend(["function", "layout"])
+        rewriting.cpu_layout_conversion = rewriting.NCHW_TO_NHWC
+        rewriting.min_graph_nodes = -1
+    else:
+        rewriting.disable_meta_optimizer = True
+    return config
+
+
 class Reference:
     """Its session opens on first use, and again after `close`."""
 
     def __init__(self, export: Export) -> None:
         self._export = export
+        self._fetches: dict[str, str] = {}
 
     def run(self, feed: Mapping[str, Array]) -> dict[str, Array]:
         fed = {tensor: feed[name] for name, tensor in self._export.inputs.items()}
         try:
-            outputs = self._session.run(dict(self._export.outputs), fed)
+            outputs = self._session.run(self._fetches, fed)
         except (tf.errors.OpError, ValueError) as error:
             raise RejectedError(tf_ops.reason(error)) from error
         return {name: tf_ops.as_array(value) for name, value in outputs.items()}
@@ -102,9 +120,10 @@ class Reference:
         graph = tf.Graph()
         with graph.as_default(), _failing("TensorFlow cannot load the graph", "Export the model again."):
             tf.import_graph_def(self._runnable_graph(), name="")
-        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        session = tf.compat.v1.Session(graph=graph, config=config)
+            # A node that is fetched itself keeps its layout, so copies are fetched.
+            for name, tensor in export.outputs.items():
+                self._fetches[name] = tf.identity(graph.get_tensor_by_name(tensor)).name
+        session = tf.compat.v1.Session(graph=graph, config=_session_config(export))
         if checkpoint := export.checkpoint:
             with _failing("The model's variables cannot be read", "Copy or export the model again."):
                 session.run(
