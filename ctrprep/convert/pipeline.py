@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import paddle
+from ctrprep.tamed_paddle import paddle
 import tensorflow as tf
 
 from ctrprep import __version__, storage

@@ -11,8 +11,11 @@ from ctrprep.convert.lowering.registry import Operand, helper, listed, literal, 
 lowers_to(
     Abs="paddle.abs({})",
     Acos="paddle.acos({})",
+    Acosh="paddle.acosh({})",
     Asin="paddle.asin({})",
+    Asinh="paddle.asinh({})",
     Atan="paddle.atan({})",
+    Atanh="paddle.atanh({})",
     Ceil="paddle.ceil({})",
     Cos="paddle.cos({})",
     Cosh="paddle.cosh({})",
@@ -40,6 +43,7 @@ lowers_to(
     Tan="paddle.tan({})",
 )
 lowers_to(
+    Atan2="paddle.atan2(*paddle.broadcast_tensors([{}, {}]))",
     ClipByValue="paddle.maximum(paddle.minimum({0}, {2}), {1})",
     DivNoNan="divide_no_nan({}, {})",
     FloorMod="paddle.remainder({}, {})",
@@ -49,6 +53,8 @@ lowers_to(
     MulNoNan="multiply_no_nan({}, {})",
     Pow="paddle.pow({}, {})",
     SquaredDifference="paddle.square({} - {})",
+    Xdivy="multiply_no_nan(paddle.reciprocal({1}), {0})",
+    Xlogy="multiply_no_nan(paddle.log({1}), {0})",
     TruncateMod="truncated_remainder({}, {})",
 )
 lowers_to(

@@ -1,6 +1,7 @@
 """Reductions, running sums, and searches along an axis."""
 
 import math
+from collections.abc import Callable
 
 import paddle
 
@@ -46,10 +47,10 @@ def _arg_extreme(node: Node, x: Operand, axis: Operand) -> str:
     return as_output(node, f"paddle.{node.op.lower()}({values}, {axis.axes(x.rank)[0]})", "int64")
 
 
-@lowers("Cumsum")
-def _cumsum(node: Node, x: Operand, axis: Operand) -> str:
+@lowers("Cumprod", "Cumsum")
+def _running(node: Node, x: Operand, axis: Operand) -> str:
     flags = "".join(f", {flag}=True" for flag in ("exclusive", "reverse") if node.attrs[flag])
-    return f"cumsum({x}, {axis.axes(x.rank)[0]}{flags})"
+    return f"running({x}, paddle.{node.op.lower()}, {axis.axes(x.rank)[0]}{flags})"
 
 
 @lowers("TopKV2")
@@ -86,12 +87,19 @@ def pad_axes(x: paddle.Tensor, axes: list[int], value: float) -> paddle.Tensor:
 
 
 @helper
-def cumsum(x: paddle.Tensor, axis: int, exclusive: bool = False, reverse: bool = False) -> paddle.Tensor:
+def running(
+    x: paddle.Tensor,
+    total: Callable[[paddle.Tensor, int], paddle.Tensor],
+    axis: int,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> paddle.Tensor:
     if reverse:
-        return cumsum(x.flip(axis), axis, exclusive).flip(axis)
+        return running(x.flip(axis), total, axis, exclusive).flip(axis)
     if exclusive:
-        x = paddle.slice(pad_axes(x, [axis], 0).roll(1, axis), [axis], [0], [-1])
-    return paddle.cumsum(x, axis).astype(x.dtype)
+        neutral = 1 if total is paddle.cumprod else 0
+        x = paddle.slice(pad_axes(x, [axis], neutral).roll(1, axis), [axis], [0], [-1])
+    return total(x, axis).astype(x.dtype)
 
 
 @helper

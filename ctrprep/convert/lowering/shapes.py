@@ -100,6 +100,11 @@ def _reverse(node: Node, x: Operand, axes: Operand) -> str:
     return f"{x}.flip({axes.axes(x.rank)})" if axes.constant else str(x)
 
 
+@lowers("Roll")
+def _roll(node: Node, x: Operand, shifts: Operand, axes: Operand) -> str:
+    return f"paddle.roll({x}, {np.ravel(shifts.constant).tolist()}, {axes.axes(x.rank)})"
+
+
 @lowers("ReverseSequence")
 def _reverse_sequence(node: Node, x: Operand, lengths: Operand) -> str:
     return f"reverse_sequence({x}, {lengths}, {node.attrs['batch_dim'] % x.rank}, {node.attrs['seq_dim'] % x.rank})"

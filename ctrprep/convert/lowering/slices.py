@@ -14,7 +14,9 @@ def _strided_slice(node: Node, x: Operand, begin: Operand, end: Operand, strides
         zip(begin.elements, end.elements, strides.constant, strict=True)
     ):
         if is_set("ellipsis", position):
-            parts.append("...")
+            # Spelt out, because Paddle cannot trace an ellipsis beside an index that is a tensor.
+            others = len(strides.constant) - 1 - node.attrs["new_axis_mask"].bit_count()
+            parts += [":"] * (x.rank - others)
         elif is_set("new_axis", position):
             parts.append("None")
         elif is_set("shrink_axis", position):
@@ -41,7 +43,7 @@ def _slice(node: Node, x: Operand, begin: Operand, size: Operand) -> str:
 
 
 def _indexed(x: Operand, parts: list[str]) -> str:
-    while parts and parts[-1] == ":" and "..." not in parts:
+    while parts and parts[-1] == ":":
         parts.pop()
     return f"{x}[{', '.join(parts)}]" if parts else str(x)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import paddle
+from ctrprep.tamed_paddle import paddle
 
 from ctrprep.convert.writing.code import Code
 from ctrprep.convert.writing.folder import located, write_inference_model

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import paddle
+from ctrprep.tamed_paddle import paddle
 
 from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, UnsupportedError, Value, with_blocks
 from ctrprep.convert.lowering.registry import HELPERS, LOWERINGS, Operand, listed, scalar

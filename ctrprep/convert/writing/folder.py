@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import paddle
+from ctrprep.tamed_paddle import paddle
 
 from ctrprep.convert.graph import Graph, Value
 from ctrprep.convert.passes.parameters import id_limit

@@ -23,7 +23,8 @@ def binary(names, suffix, x, y):
 
 CASES = [
     *unary("Abs Atan Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Neg Sign Sin Sinh Square", X),
-    *unary("Acos Asin Tan", UNIT),
+    *unary("Acos Asin Asinh Atanh Tan", UNIT),
+    *unary("Acosh", POSITIVE + 1),
     *unary("Log Log1p Reciprocal Rsqrt Sqrt", POSITIVE),
     *unary("IsFinite IsInf IsNan", ODD),
     *unary("Rint Round", f32([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 2.6])),
@@ -45,6 +46,8 @@ CASES = [
     *binary("LogicalAnd LogicalOr Equal", "_bool", MASK[:, None], MASK),
     *binary("DivNoNan", "", f32([1, 0, 3, 1]), f32([0, 0, 2, 1e-10])),
     *binary("MulNoNan", "", f32([np.inf, np.nan, 3]), f32([0, 0, 2])),
+    *binary("Xdivy Xlogy", "", f32([0, 0, 3]), f32([0, 1, 2])),
+    *binary("Atan2", "", X, Y[:1]),
     *binary("Pow", "", POSITIVE, Y),
     Case("pow_of_negative", lambda x: x**3, X),
     Case("numbers", lambda x: [x + 1.5, 2.0 - x, x * -0.1, 3.0 / x, x - np.inf], X),

@@ -12,8 +12,9 @@ def all_ways(reduce):
     return lambda x: [reduce(x), reduce(x, -1), reduce(x, [1, 0], keepdims=True), reduce(x, [])]
 
 
-def cumsums(x):
-    return [tf.cumsum(x, 1, exclusive, reverse) for exclusive in (False, True) for reverse in (False, True)]
+def running(x):
+    flags = [(exclusive, reverse) for exclusive in (False, True) for reverse in (False, True)]
+    return [total(x, 1, *each) for total in (tf.cumsum, tf.math.cumprod) for each in flags]
 
 
 CASES = [
@@ -28,8 +29,8 @@ CASES = [
     Case("top_k_ties", lambda x: list(tf.math.top_k(x, 4)), TIES),
     Case("top_k_open", lambda x, k: list(tf.math.top_k(x, k)), CUBE, i32(2)),
     Case("sort", lambda x: [tf.sort(x), tf.argsort(x, 1)], CUBE),
-    Case("cumsum", cumsums, CUBE),
-    Case("cumsum_int32", cumsums, WHOLE),
+    Case("running", running, CUBE),
+    Case("running_int32", running, WHOLE),
     Case(
         "search_sorted",
         lambda rows, x: [tf.searchsorted(rows, x, side) for side in ("left", "right")],

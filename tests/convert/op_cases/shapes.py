@@ -58,6 +58,7 @@ CASES = [
         "range", lambda n: [tf.range(n), tf.range(n, -2, -2), tf.range(0.5, tf.cast(n, tf.float32))], i32(5)
     ),
     Case("reverse", lambda x: [tf.reverse(x, [0, -1]), tf.reverse(x, []), tf.reverse(x > 0, [1])], CUBE),
+    Case("roll", lambda x: [tf.roll(x, 1, -1), tf.roll(x, [-1, 7], [0, 2])], CUBE),
     Case("reverse_sequence", lambda x, n: tf.reverse_sequence(x, n, 1, 0), CUBE, i32([2, 0])),
     Case("reverse_sequence_steps_first", lambda x, n: tf.reverse_sequence(x, n, 0, 1), CUBE, i64([2, 1, 2])),
     Case(
