@@ -17,12 +17,12 @@ from ctrprep.data.block import Block, LineChunk
 from ctrprep.data.faults import Effect, Fault, Rule
 from ctrprep.data.formats.slots.blocks import SlotParser
 from ctrprep.data.formats.slots.plan import Kind, Part, grammar_of
-from ctrprep.data.lines import LineFormat
-from ctrprep.data.parts import Ledger
 from ctrprep.data.producers import Producers
+from ctrprep.data.reader import scan
 from ctrprep.data.rows import good_blocks
 from ctrprep.data.sources import describe, open_unchanged
 from ctrprep.data.splits import whole_files
+from ctrprep.data.text import new_bytes
 from ctrprep.errors import DataError, StorageError, UsageError, suggest
 
 _FORMATS = {"svm": FileFormat.SVM, "csv": FileFormat.CTR_CSV}
@@ -118,7 +118,7 @@ class _Reading:
         self._schema = Schema(Layout(file_format), (), slots=tuple(Slot(part.name) for part in parts))
         self._parser = SlotParser(parts, grammar_of(file_format, parts, skips_stray_tokens=True))
         # Kernels are compiled here, because a thread that is compiling cannot be stopped.
-        LineFormat(self._parser, with_header=False).parse([])
+        self._parser(LineChunk(new_bytes(0), 0))
 
     def batches(self, files: list[str], is_wanted: Callable[[], bool]) -> Generator[list[Column]]:
         split = whole_files(map(describe, files))
@@ -157,16 +157,20 @@ def _csv_parts(desc: DataDesc, files: list[str]) -> tuple[list[Part], list[str]]
 
 def _first_row(files: list[str]) -> list[bytes]:
     """Its fields, less any comma at their ends."""
-    lines = LineFormat(
-        SlotParser([_CSV_LABEL], grammar_of(FileFormat.CTR_CSV, [_CSV_LABEL])), with_header=False
-    )
-    for path in files:
-        (piece,) = whole_files([describe(path)]).pieces
-        with closing(lines.cut(Ledger(piece, with_digest=False), 2**16)) as parts:
-            for part in parts:
-                if text := part.payload.data[: part.payload.size].tobytes().lstrip():
-                    return [field.rstrip(b",") for field in text.partition(b"\n")[0].split()]
-    return []
+    parse_labels = SlotParser([_CSV_LABEL], grammar_of(FileFormat.CTR_CSV, [_CSV_LABEL]))
+    fields: list[bytes] = []
+
+    def note_fields(chunk: LineChunk) -> Block:
+        if not fields:
+            fields.extend(chunk.data[: chunk.size].tobytes().lstrip().partition(b"\n")[0].split())
+        return parse_labels(chunk)
+
+    schema, split = Schema(Layout(FileFormat.CTR_CSV), ()), whole_files(map(describe, files))
+    with closing(scan(schema, split, parser=note_fields, block_bytes=2**16)) as blocks:
+        for _ in blocks:
+            if fields:
+                break
+    return [field.rstrip(b",") for field in fields]
 
 
 def _without_padding(fault: Fault) -> Fault:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import paddle
 
 from ctrprep.data.prepared_batches import iter_batches
 from ctrprep.data.tensors import numeric_arrays
+from ctrprep.tamed_paddle import paddle
 
 
 class PreparedDataset(paddle.io.IterableDataset):  # type: ignore[misc]

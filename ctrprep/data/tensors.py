@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import paddle
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch
 from ctrprep.errors import UsageError, suggest
+from ctrprep.tamed_paddle import paddle
 
 _COMBINERS = ("sum", "mean", "sqrtn")
 

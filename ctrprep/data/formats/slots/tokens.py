@@ -11,6 +11,7 @@ from ctrprep.data.kernels.vectors import (
     load_word,
     low_bits,
     match_mask,
+    signed,
     trailing_zeros,
 )
 from ctrprep.jit import inline, kernel
@@ -40,7 +41,7 @@ def measure(data: Bytes, size: int) -> tuple[int, int]:
 def line_end(data: Bytes, at: int) -> int:
     while match_mask(data, at, _LINE_FEED) == 0:
         at += VECTOR
-    return at + trailing_zeros(match_mask(data, at, _LINE_FEED))
+    return signed(at + trailing_zeros(match_mask(data, at, _LINE_FEED)))
 
 
 @inline
