@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from ctrprep.tamed_paddle import paddle
 import tensorflow as tf
 
 from ctrprep import __version__, storage
@@ -22,6 +21,7 @@ from ctrprep.convert.verify.verdict import verify
 from ctrprep.convert.writing.folder import write_layer
 from ctrprep.errors import CtrprepError, UsageError
 from ctrprep.model.manifest import ModelManifest, write_manifest
+from ctrprep.tamed_paddle import paddle
 
 
 def convert_into(request: Request, folder: Path, scratch: Path) -> ModelManifest:

@@ -76,7 +76,8 @@ def _arithmetic(node: Node, x: Operand, y: Operand) -> str:
 
 def _number_or_tensor(operand: Operand, other: Operand) -> str:
     """Paddle passes a Python number as a float32, so only such a number may stand for a tensor."""
-    if operand.is_constant and not other.is_constant and operand.dtype == "float32" and operand.dims == ():
+    is_number = operand.is_constant and operand.dims == () and operand.dtype == "float32"
+    if is_number and not other.is_constant and not math.isnan(operand.constant):
         return literal(float(str(np.float32(operand.constant))))
     return str(operand)
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from ctrprep.tamed_paddle import paddle
 
 from ctrprep.convert.writing.code import Code
 from ctrprep.convert.writing.folder import located, write_inference_model
@@ -15,6 +14,7 @@ from ctrprep.model.layer import load_layer
 from ctrprep.model.load import Model
 from ctrprep.model.manifest import ModelManifest
 from ctrprep.model.values import Array
+from ctrprep.tamed_paddle import paddle
 
 TOLERANCE = 1e-4  # absolute, and relative for values beyond 1
 

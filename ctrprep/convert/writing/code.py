@@ -1,17 +1,17 @@
 """Generates the Layer: a statement for each node whose value is used, under the names of its scopes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from ctrprep.tamed_paddle import paddle
 
 from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, UnsupportedError, Value, with_blocks
 from ctrprep.convert.lowering.registry import HELPERS, LOWERINGS, Operand, listed, scalar
 from ctrprep.convert.passes.parameters import id_limit, keeps_ids
 from ctrprep.convert.writing.names import Names, Shortener, scopes
 from ctrprep.convert.writing.template import GLOBAL_NAMES, Statement, render
+from ctrprep.tamed_paddle import paddle
 
 # These give a sequence even when they have one output.
 _GIVE_SEQUENCES = ("DynamicPartition", "Split", "SplitV", "Unpack", "While")
@@ -164,7 +164,9 @@ class _Writer:
 
 
 def _is_member(value: Value) -> bool:
-    """Weights, and constants that are not written as one number. A saved number keeps only 53 bits."""
+    """Weights, and constants that are not written as one number. A saved graph has no NaN, and 53 bits."""
     if (constant := value.constant) is None:
         return value.op == "Weight"
-    return value.dtype == "string" or constant.ndim > 0 or (value.is_integer and abs(int(constant)) > 2**53)
+    if value.dtype == "string" or constant.ndim > 0:
+        return True
+    return math.isnan(constant) or (value.is_integer and abs(int(constant)) > 2**53)

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ctrprep.tamed_paddle import paddle
-
 from ctrprep.convert.graph import Graph, Value
 from ctrprep.convert.passes.parameters import id_limit
 from ctrprep.convert.writing.code import Code
@@ -19,6 +17,7 @@ from ctrprep.model.manifest import CODE_FILE, INFERENCE_PREFIX, WEIGHTS_FILE, Mo
 from ctrprep.model.predictor import summary
 from ctrprep.model.prelude_file import save_prelude
 from ctrprep.model.values import Array
+from ctrprep.tamed_paddle import paddle
 
 
 def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: Path | None = None) -> ModelManifest:

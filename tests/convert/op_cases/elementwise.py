@@ -50,7 +50,7 @@ CASES = [
     *binary("Atan2", "", X, Y[:1]),
     *binary("Pow", "", POSITIVE, Y),
     Case("pow_of_negative", lambda x: x**3, X),
-    Case("numbers", lambda x: [x + 1.5, 2.0 - x, x * -0.1, 3.0 / x, x - np.inf], X),
+    Case("numbers", lambda x: [x + 1.5, 2.0 - x, x * -0.1, 3.0 / x, x - np.inf, x * np.nan], X),
     Case("doubles", lambda x: x * 0.1 + 1e-12, X.astype(np.float64), tolerance=1e-14),
     Case("large_constant", lambda x: x + (2**60 + 1), i64([0, 2])),
     Case("AddN", lambda x, y: tf.add_n([x, y, x * y]), X, Y),
@@ -63,7 +63,7 @@ CASES = [
     Case("cast_bool", lambda x: tf.cast(x, tf.float32), MASK),
     Case("select_picks_rows", lambda c, x, y: raw.Select(condition=c, x=x, y=y), MASK, X[:, :3], Y[:, :3]),
     Case("select_v2_picks_columns", tf.where, MASK, X[:, :3], Y[:, :3]),
-    Case("select_scalars", lambda c: [tf.where(c, 1.0, -np.inf), tf.where(c, 1, 2)], MASK),
+    Case("select_scalars", lambda c: [tf.where(c, np.nan, -np.inf), tf.where(c, 1, 2)], MASK),
     Case("select_bool", lambda c, x: tf.where(c, x, ~x), MASK, MASK[[1, 1, 0]]),
     Case("select_hides_nan", lambda x: tf.where(x > 0, tf.math.log(x), x), X),
     Case(

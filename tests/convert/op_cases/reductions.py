@@ -1,4 +1,3 @@
-import numpy as np
 import tensorflow as tf
 
 from tests.support.op_cases import Case, all_open, f32, floats, i32, i64

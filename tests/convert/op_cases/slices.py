@@ -18,7 +18,12 @@ CASES = [
     Case(
         "run_time_bounds", lambda x, i: [x[:, i], x[:, -i], x[i:], x[:, :i, -i:], x[:, i::-1]], CUBE, i32(2)
     ),
-    Case("run_time_index", lambda x, i: [x[i, ...], x[..., i], x[i, None], x[i, :, i], x[None, i, 0]], CUBE, i32(2)),
+    Case(
+        "run_time_index",
+        lambda x, i: [x[i, ...], x[..., i], x[i, None], x[i, :, i], x[None, i, 0]],
+        CUBE,
+        i32(2),
+    ),
     Case("run_time_vectors", tf.strided_slice, CUBE, fixed(i64([0, 1])), fixed(i64([2, -1]))),
     Case("slice", lambda x: [tf.slice(x, [1, 0, 2], [-1, 2, 3]), tf.slice(x, [0, 0, 0], [-1, -1, -1])], CUBE),
     Case("slice_at_run_time", tf.slice, CUBE, fixed(i32([1, 0, 2])), fixed(i32([-1, 2, 3]))),
