@@ -1,4 +1,4 @@
-"""Converts in a child process, so that TensorFlow stays out of this one and a crash in Paddle ends only the child."""
+"""Converts in a child process, which keeps TensorFlow, and any crash of Paddle, out of this one."""
 
 import json
 import os
@@ -90,7 +90,7 @@ def _run_worker(request: Request, workspace: Path, timeout: float | None) -> Non
         last_words = log_path.read_text(errors="replace").strip().splitlines()[-1:]
         raise StorageError(
             " ".join([f"The conversion process {ending}.", *last_words]),
-            hint="No model was written. If it ran out of memory, it needs about twice the size of the weights.",
+            hint="No model was written. Converting needs memory for twice the weights.",
             file=request.source,
         )
 

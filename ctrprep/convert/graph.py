@@ -74,6 +74,10 @@ class Value:
     def constant(self) -> Array | None:
         return self.node.attrs["value"] if self.op == "Const" else None
 
+    def equals(self, number: float) -> bool:
+        """Whether it is that constant scalar."""
+        return self.shape == () and bool(self.constant == number)
+
     @property
     def dims(self) -> tuple[int | None, ...]:
         if self.shape is None:

@@ -23,7 +23,7 @@ def read_shape(proto: Any) -> Shape:
 def read_attrs(node: Any) -> dict[str, Any]:
     """A NodeDef's attributes as plain values. Exports may leave out those that have their default."""
     return {
-        attr.name: _decode(node.attr[attr.name] if attr.name in node.attr else attr.default_value, attr.type)
+        attr.name: _decode(node.attr.get(attr.name, attr.default_value), attr.type)
         for attr in definition(node.op).attr
         if attr.name in node.attr or attr.HasField("default_value")
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctrprep.convert.child import ERROR_FILE, MODEL_FOLDER
 from ctrprep.convert.request import Request
-from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.errors import CtrprepError, ModelError, StorageError
 
 
 def main(workspace: Path) -> None:
@@ -25,9 +25,20 @@ def work(request: Request, workspace: Path) -> None:
 
     try:
         convert_into(request, workspace / MODEL_FOLDER, workspace)
-    except (CtrprepError, OSError) as failure:
-        error = failure if isinstance(failure, CtrprepError) else StorageError(str(failure))
+    except Exception as failure:  # a damaged graph can trip any step
+        error = _as_own_error(failure, request)
         (workspace / ERROR_FILE).write_text(json.dumps({"kind": type(error).__name__, "fields": vars(error)}))
+
+
+def _as_own_error(failure: Exception, request: Request) -> CtrprepError:
+    if isinstance(failure, CtrprepError):
+        return failure
+    text = f"The model could not be converted ({type(failure).__name__}: {str(failure).strip()[:300]})."
+    if isinstance(failure, OSError | MemoryError):
+        return StorageError(text, file=request.source)
+    return ModelError(
+        text, hint="If TensorFlow itself can run it, this is a fault in ctrprep.", file=request.source
+    )
 
 
 def _end_with_parent(workspace: Path) -> None:

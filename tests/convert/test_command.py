@@ -1,5 +1,6 @@
 """`ctrprep convert`, and the child process behind it."""
 
+import json
 import sys
 
 import pytest
@@ -90,3 +91,10 @@ def test_the_target_may_be_a_url(small_model, converted, tmp_path, monkeypatch):
 def test_a_malformed_shape(cli, small_model, tmp_path, shape):
     result = cli("convert", small_model, "--out", tmp_path / "model", "--shape", shape)
     assert (result.status, "NAME=-1,13" in result.err) == (2, True)
+
+
+def test_a_graph_that_makes_no_sense_is_not_retried(tmp_path):
+    graph = 'node {name: "x" op: "Placeholder"} node {name: "y" op: "Neg" input: "x"}'
+    (tmp_path / "model.pbtxt").write_text(graph)
+    worker.work(Request(str(tmp_path / "model.pbtxt")), tmp_path)
+    assert json.loads((tmp_path / child.ERROR_FILE).read_text())["kind"] == "ModelError"

@@ -144,3 +144,14 @@ def test_a_file_that_is_no_model(tmp_path, converted, name, content):
     with pytest.raises(ModelError, match=r"damaged|Keras cannot load") as caught:
         converted(tmp_path / name)
     assert caught.value.file == str(tmp_path / name)
+
+
+def test_a_graph_that_reads_a_pipeline_is_fed_in_its_place(tmp_path, converted):
+    def build():
+        rows = v1.data.make_one_shot_iterator(tf.data.Dataset.from_tensor_slices(X).batch(2)).get_next()
+        tf.matmul(rows, KERNEL, name="out")
+
+    path = write_frozen(tmp_path / "model.pb", build)
+    with pytest.raises(ModelError, match="name its outputs with --inputs: 'IteratorGetNext'"):
+        converted(path)
+    assert_predicts(converted(path, inputs=["x=IteratorGetNext"]), {"x": X}, {"out": X @ KERNEL})

@@ -57,7 +57,7 @@ def strings(values):
 
 
 def build_graph(cases):
-    """A GraphDef with each case in a scope of its name; the feed; and each case's outputs, as tensor names."""
+    """A GraphDef with each case in a scope of its name; the feed; and each case's output tensors."""
     feed, outputs = {}, {}
     with tf.Graph().as_default() as graph:
         for case in cases:

@@ -51,7 +51,7 @@ def freeze_saved_model(folder, path, **options):
 
 
 def write_module(folder, function, *specs, **attributes):
-    """A TensorFlow 2 SavedModel whose `function` gets the module, which holds the attributes, and the inputs."""
+    """A TensorFlow 2 SavedModel whose `function` gets a module with the attributes, and the inputs."""
     module = tf.Module()
     for name, value in attributes.items():
         setattr(module, name, value)

@@ -1,9 +1,8 @@
 """Fused batch norm. Its outputs are the result, the moving mean and variance, and scratch space."""
 
-import paddle
-
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.registry import Operand, helper, literal, lowers
+from ctrprep.tamed_paddle import paddle
 
 
 @lowers("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
@@ -47,10 +46,10 @@ def batch_norm_by_batch(
 ) -> tuple[paddle.Tensor, paddle.Tensor, paddle.Tensor]:
     """Also gives the batch's mean and unbiased variance, or else `moving`'s after a step towards those."""
     others = [each for each in range(x.ndim) if each != axis]
-    mean = x.mean(others)
-    variance = paddle.square(x - x.mean(others, keepdim=True)).mean(others)
+    count = (paddle.numel(x) // paddle.shape(x)[axis]).astype(x.dtype)
+    centre = x.sum(others, keepdim=True) / count
+    mean, variance = centre.flatten(), paddle.square(x - centre).sum(others) / count
     normalised = batch_norm(x, axis, scale, offset, epsilon, mean, variance)
-    count = (paddle.numel(x) // paddle.numel(mean)).astype(x.dtype)
     unbiased = variance * count / (count - 1).clip(min=1)
     if moving is None:
         return normalised, mean, unbiased

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-import paddle
-
 from ctrprep.convert.lowering.registry import helper
+from ctrprep.tamed_paddle import paddle
 
 
 @helper

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-import paddle
 
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.registry import Operand, helper, listed, literal, lowers, lowers_to
+from ctrprep.tamed_paddle import paddle
 
 lowers_to(
     Abs="paddle.abs({})",

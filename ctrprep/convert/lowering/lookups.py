@@ -1,10 +1,10 @@
 """Gathers and scatters."""
 
-import paddle
-import paddle.nn.functional as F
-
 from ctrprep.convert.graph import Node, UnsupportedError
 from ctrprep.convert.lowering.registry import Operand, helper, listed, lowers, lowers_to
+from ctrprep.tamed_paddle import paddle
+
+F = paddle.nn.functional
 
 lowers_to(Where="paddle.nonzero({})")
 
@@ -91,7 +91,7 @@ def gather(x: paddle.Tensor, ids: paddle.Tensor, axis: int = 0) -> paddle.Tensor
 
 @helper
 def flat_index(x: paddle.Tensor, indices: list[paddle.Tensor]) -> paddle.Tensor:
-    """Indices into the first axes of `x`, as one index into those axes merged; -1 where one is out of range."""
+    """Indices into the first axes of `x`, as one into those axes merged; -1 where out of range."""
     flat = indices[0].astype("int64")
     for axis, index in enumerate(indices[1:], 1):
         index, size = index.astype("int64"), paddle.shape(x)[axis]
@@ -132,7 +132,7 @@ def scatter_nd(
 
 @helper
 def unique(x: paddle.Tensor, index_dtype: str) -> tuple[paddle.Tensor, paddle.Tensor]:
-    """The distinct values in the order first seen, where Paddle sorts them; and each value's place among them."""
+    """The distinct values in the order first seen (Paddle sorts them), and each value's place there."""
     _, firsts, places = paddle.unique(x, return_index=True, return_inverse=True)
     ranks = paddle.argsort(paddle.argsort(firsts))
     return paddle.gather(x, paddle.sort(firsts)), paddle.gather(ranks, places).astype(index_dtype)

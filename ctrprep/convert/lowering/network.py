@@ -2,10 +2,9 @@
 
 import re
 
-import paddle
-
 from ctrprep.convert.graph import Node, UnsupportedError
 from ctrprep.convert.lowering.registry import Operand, helper, literal, lowers, lowers_to
+from ctrprep.tamed_paddle import paddle
 
 lowers_to(
     Elu="F.elu({})",

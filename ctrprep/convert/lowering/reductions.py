@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 
-import paddle
-
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.lookups import sizes
 from ctrprep.convert.lowering.registry import Operand, as_output, helper, literal, lowers
+from ctrprep.tamed_paddle import paddle
 
 _METHODS = {
     "All": "all",

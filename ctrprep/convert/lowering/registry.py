@@ -1,9 +1,9 @@
 """The table of lowerings, and what they are handed.
 
-A lowering takes the node and an `Operand` for each input, and returns one Paddle expression as text: a tensor,
-or a sequence of them for an op with several outputs. What does not fit in an expression goes in a `@helper`,
-an ordinary function that is copied into the models that call it. It runs both eagerly and while a static graph
-is traced, so it takes sizes from `paddle.shape`, and branches on nothing but its Python arguments.
+A lowering takes the node and an `Operand` for each input, and returns one Paddle expression as text: a
+tensor, or a sequence of them for an op with several outputs. What does not fit in an expression goes in a
+`@helper`, an ordinary function that is copied into the models that call it. It runs both eagerly and while a
+static graph is traced, so it takes open sizes from `paddle.shape`, and never branches on a tensor's value.
 """
 
 import inspect
@@ -88,7 +88,7 @@ class Operand:
 
     @property
     def elements(self) -> list["Operand | int | str"]:
-        """The items of an integer vector, such as a shape: numbers where known, and scalar tensors elsewhere."""
+        """The items of an integer vector, such as a shape: numbers where known, else scalar tensors."""
         if self.is_constant:
             return list(self.constant)
         if self.value.op == "Pack":

@@ -1,10 +1,9 @@
 """Padding and resizing. Paddle's own interpolation places pixels differently, so these pick them by index."""
 
-import paddle
-
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.lookups import sizes
 from ctrprep.convert.lowering.registry import Operand, helper, listed, lowers, scalar
+from ctrprep.tamed_paddle import paddle
 
 
 @lowers("Pad", "PadV2")

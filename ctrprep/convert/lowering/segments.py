@@ -1,11 +1,11 @@
 """Segment reductions, which pool the rows that share an id."""
 
 import numpy as np
-import paddle
 
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.lookups import merge_axes, row_count, sizes
 from ctrprep.convert.lowering.registry import Operand, helper, literal, lowers
+from ctrprep.tamed_paddle import paddle
 
 _POOLS = {"Sum": "segment_sum", "Mean": "segment_mean", "SqrtN": "segment_sqrt_n"}
 _SPARSE = [f"SparseSegment{kind}{suffix}" for kind in _POOLS for suffix in ("", "WithNumSegments")]

@@ -1,12 +1,12 @@
 """Ops that make, measure or rearrange whole tensors."""
 
 import numpy as np
-import paddle
 
 from ctrprep.convert.graph import Node, UnsupportedError
 from ctrprep.convert.lowering.elementwise import select
 from ctrprep.convert.lowering.lookups import gather_per_row
 from ctrprep.convert.lowering.registry import Operand, as_output, helper, listed, literal, lowers, lowers_to
+from ctrprep.tamed_paddle import paddle
 
 lowers_to(
     Diag="paddle.diag({})",
@@ -107,7 +107,8 @@ def _roll(node: Node, x: Operand, shifts: Operand, axes: Operand) -> str:
 
 @lowers("ReverseSequence")
 def _reverse_sequence(node: Node, x: Operand, lengths: Operand) -> str:
-    return f"reverse_sequence({x}, {lengths}, {node.attrs['batch_dim'] % x.rank}, {node.attrs['seq_dim'] % x.rank})"
+    batch_axis, step_axis = (node.attrs[name] % x.rank for name in ("batch_dim", "seq_dim"))
+    return f"reverse_sequence({x}, {lengths}, {batch_axis}, {step_axis})"
 
 
 @lowers("OneHot")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import paddle
-import paddle.nn.functional as F
-
 from ctrprep.convert.graph import Node, UnsupportedError
 from ctrprep.convert.lowering.registry import Operand, helper, listed, lowers
 from ctrprep.convert.lowering.resampling import pad_with
+from ctrprep.tamed_paddle import paddle
+
+F = paddle.nn.functional
 
 
 @lowers("Conv2D", "Conv3D", "DepthwiseConv2dNative")

@@ -2,6 +2,6 @@
 
 from importlib import import_module
 
-# Each of these registers its rules with the builder. For one op, the rules of earlier modules are tried first.
+# Each of these registers its rules with the builder. The rules for one op are tried in that order.
 for _rules in ("expansions", "shapes", "single_ids", "fusions", "partitions", "lists", "images"):
     import_module(f"{__name__}.{_rules}")

@@ -14,7 +14,7 @@ Guard = Callable[[Value], Value]
 def build_choice(
     builder: Builder, name: str, predicate: Value, branch: Callable[[bool, Guard], Value]
 ) -> Value:
-    """`branch` builds one side. What it passes through the guard is worked on only when that side is taken."""
+    """`branch` builds one side. What it passes through the guard is used only if that side is taken."""
     if predicate.constant is not None:
         return branch(bool(predicate.constant), lambda value: value)
     taken, other = _branch(builder, branch, True), _branch(builder, branch, False)
@@ -58,7 +58,7 @@ class Loop(Generic[Key]):
         self._results: dict[Key, Value] = {}
 
     def result(self, wanted: Key) -> Value:
-        """Every variable is first taken to stay as it starts; the body is built again until none surprises."""
+        """Variables are first taken to stay as they start. The body is rebuilt until none surprises."""
         while wanted not in self._results:
             condition, current, following = self._try_iteration(wanted)
             surprises = [self._learn(key, current[key], following[key]) for key in current]

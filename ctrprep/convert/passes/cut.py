@@ -46,7 +46,7 @@ def stranded_nodes(graph: Graph) -> Iterator[tuple[Node, str]]:
             elif _is_first_to_need_host(node, able):
                 yield (
                     node,
-                    "runs only before the model's weights, but here it follows one, or an op that only Paddle runs",
+                    "runs only before the model's weights, but follows one or an op that needs Paddle",
                 )
 
 

@@ -1,7 +1,5 @@
 """Shorter ways to say what TensorFlow's embedding lookups spell out in many ops."""
 
-import numpy as np
-
 from ctrprep.convert.graph import Node, Value
 from ctrprep.convert.passes.builder import Builder, simplifies
 from ctrprep.convert.passes.shapes import dimension, pack
@@ -10,7 +8,7 @@ from ctrprep.convert.passes.single_ids import uniform
 
 def is_row_gather(value: Value) -> bool:
     node = value.node
-    return node.op == "GatherV2" and node.attrs["batch_dims"] == 0 and bool(node.inputs[2].constant == 0)
+    return node.op == "GatherV2" and node.attrs["batch_dims"] == 0 and node.inputs[2].equals(0)
 
 
 def gather_rows(builder: Builder, x: Value, ids: Value) -> Value:
@@ -45,7 +43,7 @@ def _skip_unique_in_pool(
 
 @simplifies("Select")
 def _broadcast_row_mask(builder: Builder, node: Node, mask: Value, x: Value, y: Value) -> Value | None:
-    """The safe lookup zeroes its empty rows with a tiled mask and a tensor of zeros. Broadcasting needs neither."""
+    """The safe lookup blanks its empty rows with a tiled mask and zeros. Broadcasting needs neither."""
     if mask.op != "Tile" or x.op != "ZerosLike" or x.node.inputs[0] is not y:
         return None
     column, multiples = mask.node.inputs
@@ -81,7 +79,8 @@ def _pad_row_numbers(
         return None
     one = builder.constant(1)
     numbers = builder.add("Range", one, builder.add("AddV2", dimension(builder, rows, 0), one), one)
-    outer, inner = np.split(shape.constant, [1 - rows.rank]) if shape.rank else (shape.constant, [])
+    sizes = shape.constant.tolist()
+    outer, inner = (sizes[: 1 - rows.rank], sizes[1 - rows.rank :]) if shape.rank else (sizes, [])
     if any(size not in (-1, known) for size, known in zip(inner, rows.dims[1:], strict=False)):
         return None
     arguments = [builder.constant(outer, shape.dtype), numbers, builder.constant(0), *partitions]

@@ -37,7 +37,7 @@ def _known_sizes(builder: Builder, shape: Value) -> list[int | None]:
 
 
 def _fitted(builder: Builder, items: Value, rows: Value, length: Value | None = None) -> Value:
-    """The list broadcast to take elements like those in `rows`, and lengthened to `length` if it is shorter."""
+    """The list broadcast to take elements like those in `rows`, and lengthened to at least `length`."""
     for _ in range(items.rank, rows.rank):
         items = builder.add("ExpandDims", items, builder.constant(-1))
     sizes = [dimension(builder, rows, axis) for axis in range(1, rows.rank)]
@@ -69,7 +69,7 @@ def _is_every_index(indices: Value, length: Value) -> bool:
     if indices.op != "Range":
         return False
     start, limit, step = indices.node.inputs
-    return bool(start.constant == 0 and step.constant == 1 and limit is length)
+    return start.equals(0) and step.equals(1) and limit is length
 
 
 @expands("TensorListReserve")

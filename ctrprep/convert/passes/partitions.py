@@ -38,12 +38,11 @@ def _join_partitions(builder: Builder, node: Node, *inputs: Value) -> Value | No
 
 
 def _counts_up(value: Value) -> bool:
-    bounds = [each.constant for each in value.node.inputs]
-    return value.op == "Range" and bool(bounds[0] == 0 and bounds[2] == 1)
+    return value.op == "Range" and value.node.inputs[0].equals(0) and value.node.inputs[2].equals(1)
 
 
 def _dividend(value: Value, op: str, divisor: int) -> Value | None:
-    is_match = value.op == op and np.array_equal(value.node.inputs[1].constant, divisor)
+    is_match = value.op == op and value.node.inputs[1].equals(divisor)
     return value.node.inputs[0] if is_match else None
 
 

@@ -148,7 +148,7 @@ def _combine_elements(builder: Builder, node: Node, x: Value, y: Value) -> Value
 def _multiply_elements(builder: Builder, node: Node, x: Value, axes: Value) -> Value | None:
     if node.output.shape != () or not (items := _packed(builder, x)):
         return None
-    factors = [item for item in items if item.constant is None or item.constant != 1]
+    factors = [item for item in items if not item.equals(1)]
     return reduce(lambda product, factor: builder.add("Mul", product, factor), factors)
 
 

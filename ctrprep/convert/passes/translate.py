@@ -1,4 +1,4 @@
-"""From NodeDefs to our graph, on demand from the outputs: calls are inlined, and dead code is never visited."""
+"""From NodeDefs to our graph, on demand from the outputs: calls are inlined, dead code is never seen."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -86,7 +86,7 @@ class _Source:
         if variable := self.export.variables.get(node.name):
             self.builder.name = variable.name
         return self.builder.own(
-            "Weight", [(dtype, shape)], value=Weight(read, variable and variable.trainable)
+            "Weight", [(dtype, shape)], value=Weight(read, variable.trainable if variable else None)
         ).output
 
     def _table(self, node: Any) -> Value:

@@ -20,14 +20,14 @@ _TRANSPOSE_FLAGS = (("transpose_a", "adj_x"), ("transpose_b", "adj_y"))
 
 def settle_ends(export: Export, request: Request, sample: Mapping[str, Array]) -> Export:
     """The export with every input a Placeholder of its own, which has the shape to convert for."""
+    inputs = _named(export, request.inputs, export.inputs, "input")
+    inputs |= {name: tensor for name, tensor in export.inputs.items() if tensor not in inputs.values()}
+    export = replace(export, inputs=inputs)
     if request.outputs:
         export = replace(export, outputs=_named(export, request.outputs, export.outputs, "output"))
     elif not export.outputs:
         export = _with_inferred_outputs(export)
-    inputs = _named(export, request.inputs, export.inputs, "input")
-    inputs |= {name: tensor for name, tensor in export.inputs.items() if tensor not in inputs.values()}
-    for name, tensor in inputs.items():
-        inputs[name] = _cut_at(export, tensor)
+    inputs = {name: _cut_at(export, tensor) for name, tensor in inputs.items()}
     export = replace(export, inputs=inputs)
     export = replace(export, inputs=inputs | _other_placeholders(export, allowed=not inputs))
     _set_shapes(export, request.shapes, sample)
@@ -63,13 +63,15 @@ def _placeholders(nodes: Mapping[str, Any]) -> list[str]:
 def _ends(export: Export) -> list[str]:
     """The nodes that nothing reads, among those that compute a number from an input."""
     read = {node_name(edge) for node in export.nodes.values() for edge in node.input}
+    fed = {*_placeholders(export.nodes), *map(node_name, export.inputs.values())}
+    fed |= {name for name, node in export.nodes.items() if node.op == "IteratorGetNext"}
     return [
         name
         for name, node in export.nodes.items()
         if name not in read
         and node.op not in _NOT_OUTPUTS
         and (tf_ops.definition(node.op) is None or _gives_numbers(node))
-        and _placeholders(export.reached([name], control=False))
+        and not fed.isdisjoint(export.reached([name], control=False))
     ]
 
 

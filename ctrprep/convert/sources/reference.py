@@ -1,4 +1,4 @@
-"""The source model running in TensorFlow: the reference for outputs, and where weights and tables are read."""
+"""The source model running in TensorFlow: the reference for outputs, weights and tables."""
 
 import math
 from collections.abc import Iterator, Mapping

@@ -42,6 +42,8 @@ def _objection(node: Any) -> str | None:
         return "is a custom op, which TensorFlow itself does not have"
     if "PyFunc" in node.op:
         return "calls Python code"
+    if node.op.startswith("IteratorGetNext"):
+        return "reads a tf.data pipeline, so name its outputs with --inputs"
     if node.op == "PrintV2":
         reaches_out = tf_ops.read_attrs(node)["output_stream"].startswith(b"file:")
     else:

@@ -26,7 +26,7 @@ Outputs = dict[str, Array]
 def run_forms(
     folder: Path, manifest: ModelManifest, code: Code, feeds: Sequence[Mapping[str, Array]]
 ) -> dict[str, list[Outputs]]:
-    """The outputs for each feed, from each way of running the model. The inference model is written on the way."""
+    """The outputs for each feed, from each way of running the model. This writes the inference model."""
 
     def predictions(*, onednn: bool) -> list[Outputs]:
         return list(map(Model(folder, replace(manifest, onednn=onednn)).predict, feeds))

@@ -18,7 +18,7 @@ Values = dict[Value, Any]
 
 
 def first_divergence(graph: Graph, feed: Mapping[str, Array], form: str, scratch: Path) -> str:
-    """Convert the graph again with every value as an output, and set each beside TensorFlow's own kernel's."""
+    """Convert the graph again with every value as an output, and set each beside TensorFlow's."""
     probes = {
         str(index): value
         for index, value in enumerate(value for node in graph.nodes for value in node.outputs)
@@ -37,7 +37,8 @@ def first_divergence(graph: Graph, feed: Mapping[str, Array], form: str, scratch
         return f"The node at fault could not be found: {tf_ops.reason(error)}."
     for name, value in probes.items():
         if not agrees(actual[name], wanted := tf_ops.as_array(expected[value])):
-            return f"The first node that diverges is {value.node.name!r} ({value.op}): it {mismatch(actual[name], wanted)}."
+            fault = mismatch(actual[name], wanted)
+            return f"The first node that diverges is {value.node.name!r} ({value.op}): it {fault}."
     return "Each node alone agrees; the model may draw random numbers, or change its variables as it runs."
 
 

@@ -19,7 +19,7 @@ class Style:
 
     open_size: int = 5  # for open dimensions other than the batch
     integers: tuple[int, int] = (0, 5)  # the range for those that index nothing, such as lengths
-    largest_id: float = math.inf
+    largest_id: int = 2**62
     lowest_float: float = -1.0
     most_pieces: int = 3
 

@@ -48,7 +48,8 @@ def sample_feed(sample: Mapping[str, Array], graph: Graph, path: str) -> dict[st
             array.shape, value.shape
         ):
             raise UsageError(
-                f"The sample's {name!r} is {array.dtype} {array.shape}; the model takes {value.dtype} {value.shape}.",
+                f"The sample's {name!r} is {array.dtype} {array.shape}; "
+                f"the model takes {value.dtype} {value.shape}.",
                 file=path,
             )
         if not array.size:

@@ -62,7 +62,7 @@ def _note(graph: Graph, needs: Needs, node: Node, position: int) -> None:
         needs.is_hashed = True
     elif node.op == "NotEqual":
         other = node.inputs[1 - position]
-        needs.marks_missing |= other.is_integer and np.array_equal(other.constant, -1)
+        needs.marks_missing |= other.is_integer and other.equals(-1)
     elif node.op == "StringToNumber" and (needs.number is None or node.output.is_integer):
         needs.number = node.output.dtype
     elif node.op == "LookupTableFindV2" and position == 1 and node.inputs[0].op == "Table":

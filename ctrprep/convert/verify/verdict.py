@@ -27,14 +27,14 @@ from ctrprep.model.manifest import Difference, ModelManifest
 def verify(
     plan: Plan, manifest: ModelManifest, trials: Sequence[Trial], folder: Path, scratch: Path
 ) -> ModelManifest:
-    """The manifest with the measured differences. Raises ModelError unless the model agrees with TensorFlow."""
+    """The manifest with the measured differences. Raises ModelError if they are too large."""
     notices = _notices_of_nan(trials)
     results = run_forms(folder, manifest, plan.code, [trial.feed for trial in trials])
     for form in (LAYER, PREDICTOR):
         if found := _first_mismatch(trials, results[form]):
             trial, complaint = found
             raise ModelError(
-                f"The converted model does not agree with TensorFlow ({trial.name}): the {form}'s {complaint}. "
+                f"The converted model disagrees with TensorFlow ({trial.name}): the {form}'s {complaint}. "
                 + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
                 hint="No model was written.",
             )

@@ -21,7 +21,7 @@ from ctrprep.tamed_paddle import paddle
 
 
 def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: Path | None = None) -> ModelManifest:
-    """Write the code, the weights and the prelude. The manifest that is returned says what they take and give."""
+    """Write the code, the weights and the prelude. The manifest says what they take and give."""
 
     def spec(name: str, value: Value) -> TensorSpec:
         return TensorSpec(name, value.dtype, value.shape, id_limit(graph, value))

@@ -47,7 +47,7 @@ def scopes(name: str) -> list[str]:
 class Shortener:
     """Shortens a node's name to its last part and the most telling scope above it.
 
-    A scope that a library function opens, such as `Tensordot`, turns up under many others; a layer's under one.
+    The scope of a library function, such as `Tensordot`, turns up under many others; a layer's under one.
     """
 
     def __init__(self, names: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ def rows(x):
 
 
 def short_constant(x):
-    """A value list that is shorter than its tensor is padded with its last value, and an empty one with zeros."""
+    """A list of values shorter than its tensor is padded with its last value, and an empty one with zeros."""
     terms = []
     for values in ([1.0, 2.0], []):
         proto = tf.make_tensor_proto(0.0, shape=[4])
