@@ -1,4 +1,4 @@
-"""Keras's MobileNets, cut short after their first blocks of each kind."""
+"""Keras MobileNets, cut short after their first blocks of each kind, and a model made for GPUs."""
 
 import keras
 import numpy as np
@@ -55,3 +55,16 @@ def test_mobilenet(mobilenet, export, converted, tmp_path):
     kernels = [weight for weight in model.layer.parameters() if weight.ndim == 4 and not weight.stop_gradient]
     assert len(kernels) == sum(weight.ndim == 4 for weight in mobilenet.weights)
     assert all(kernel.grad.abs().max() > 0 for kernel in kernels)
+
+
+def test_a_saved_model_with_channels_first(converted, tmp_path):
+    module = tf.Module()
+    module.kernel = tf.Variable(floats(3, 3, 3, 4) / 255)
+
+    def features(x, layout):
+        return tf.nn.max_pool2d(tf.nn.conv2d(x, module.kernel, 1, "SAME", layout), 2, 2, "SAME", layout)
+
+    serve = tf.function(lambda x: {"y": features(x, "NCHW")}, [tf.TensorSpec((None, 3, 32, 32), name="x")])
+    tf.saved_model.save(module, str(tmp_path / "saved"), serve)
+    actual = converted(tmp_path / "saved").predict({"x": np.moveaxis(IMAGES, 3, 1)})["y"]
+    np.testing.assert_allclose(np.moveaxis(actual, 1, 3), features(IMAGES, "NHWC"), atol=1e-4, rtol=0)

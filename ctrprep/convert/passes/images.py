@@ -15,7 +15,7 @@ Size = Value | int
 def _space_to_batch(builder: Builder, attrs: Attrs, x: Value, block_shape: Value, paddings: Value) -> Value:
     blocks = _constant_list(block_shape)
     axes = len(blocks)
-    pads = [[0, 0], *_pairs(builder, paddings, axes), *[[0, 0]] * (x.rank - axes - 1)]
+    pads: list[Sequence[Size]] = [[0, 0], *_pairs(builder, paddings, axes), *[[0, 0]] * (x.rank - axes - 1)]
     x = builder.add("Pad", x, pack(builder, [_vector(builder, pair) for pair in pads]))
     batch, *sizes = _sizes(builder, x)
     counts = [_compute(builder, "FloorDiv", size, block) for size, block in zip(sizes, blocks, strict=False)]

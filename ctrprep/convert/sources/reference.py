@@ -50,6 +50,7 @@ def _session_config(export: Export) -> Any:
     )
     if any(node.attr["data_format"].s.startswith(b"NC") for node in windows):
         rewriting.optimizers.extend(["function", "layout"])
+        rewriting.function_optimization = rewriting.AGGRESSIVE  # inlines the calls of a SavedModel
         rewriting.cpu_layout_conversion = rewriting.NCHW_TO_NHWC
         rewriting.min_graph_nodes = -1
     else:
