@@ -1,7 +1,7 @@
 """One conversion, from the source to a verified folder, in this process."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ctrprep.convert.source import resolve_source, source_digest, source_files
 from ctrprep.convert.sources.ends import settle_ends
 from ctrprep.convert.sources.formats import read_export
 from ctrprep.convert.sources.reference import Reference, RejectedError, with_table_initialisers
+from ctrprep.convert.verify.easyrec_rows import easyrec_feed
 from ctrprep.convert.verify.given import day_feed, read_sample, sample_feed
 from ctrprep.convert.verify.trials import Feed, Trials
 from ctrprep.convert.verify.verdict import verify
@@ -60,7 +61,7 @@ def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> Model
         easyrec = next(path.glob("assets/pipeline.config"), None)
         manifest = write_layer(plan.graph, plan.code, folder, easyrec=easyrec)
         trials = Trials(plan.graph, reference)
-        verified_on = _collect(trials, request, sample, plan, manifest)
+        verified_on = _collect(trials, request, sample, plan, manifest, easyrec)
         reference.close()
         manifest = replace(
             manifest,
@@ -73,7 +74,9 @@ def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> Model
         return verify(plan, manifest, trials.batches, folder, scratch)
 
 
-def _collect(trials: Trials, request: Request, sample: Feed, plan: Plan, manifest: ModelManifest) -> str:
+def _collect(
+    trials: Trials, request: Request, sample: Feed, plan: Plan, manifest: ModelManifest, easyrec: Path | None
+) -> str:
     """Gather the batches, and say where they came from."""
     if request.sample:
         try:
@@ -90,5 +93,9 @@ def _collect(trials: Trials, request: Request, sample: Feed, plan: Plan, manifes
             trials.notices.append(f"TensorFlow cannot run the model on the day's first rows: {error}.")
         else:
             return "the day's rows"
-    trials.add_generated()
+    if easyrec and (feed := easyrec_feed(easyrec, manifest.inputs)):
+        with suppress(RejectedError):
+            trials.add_given(feed)
+    if not trials.batches:
+        trials.add_generated()
     return "generated inputs"
