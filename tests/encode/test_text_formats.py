@@ -55,6 +55,12 @@ def test_blank_lines_are_skipped_and_keep_their_numbers():
     assert block.faults[1].values == ("2 fields: 0,a",)
 
 
+def test_empty_cells_are_counted_in_the_good_rows_quoted_or_not():
+    good = '0,,x\n0,"",""\n0,x,x\n' * 7
+    for content in (good, f"{good}7,,\n,\n"):
+        assert parse(TEXTS, content).empty_cells == {"y": 0, "a": 14, "b": 7}
+
+
 def test_a_line_of_very_many_fields_is_counted():
     (fault,) = parse(TEXTS, "," * 100_000 + "\n").faults
     assert fault.values[0].startswith("100001 fields: ,,,")
