@@ -128,8 +128,10 @@ def _count_and_values(column: Column) -> tuple[Any, Any]:
     if is_empty.any():
         values = np.insert(values, lod[:-1][is_empty], 0)
         lod = lod + np.concatenate([[0], np.cumsum(is_empty)])
-    counts, texts = (to_arrow(numbers).cast(pa.large_string()) for numbers in (np.diff(lod), values))
-    return counts, texts if len(texts) == len(counts) else _joined(texts, lod, " ")
+    texts = to_arrow(values).cast(pa.large_string())
+    if len(texts) == column.rows:
+        return _text("1"), texts
+    return to_arrow(np.diff(lod)).cast(pa.large_string()), _joined(texts, lod, " ")
 
 
 def _joined(texts: Any, lod: np.ndarray, separator: str) -> Any:
