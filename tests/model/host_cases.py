@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
+from tests.support.op_cases import f32, i32, i64, strings
+
 
 @dataclass
 class Case:
@@ -15,22 +17,6 @@ class Case:
 
 def cases(ops, *argument_sets, refused=False, **shared):
     return [Case(op, shared | each, refused) for op in ops.split() for each in argument_sets or [{}]]
-
-
-def f32(values):
-    return np.array(values, np.float32)
-
-
-def i32(values):
-    return np.array(values, np.int32)
-
-
-def i64(values):
-    return np.array(values, np.int64)
-
-
-def text(values):
-    return np.array(values, object)
 
 
 def example(**features):
@@ -49,15 +35,17 @@ INTS = i64([[-7, 7, 0, 2**62 + 1], [6, -6, 1, -(2**62) - 1]])
 CUBE = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
 BOOLS = np.array([[True, False, True], [True, True, True]])
 NOTHING = np.zeros((0, 3), np.float32)
-WORDS = text([[b"a", b"", b"nul\0"], ["北京".encode(), b"\xff\xfe", b"x" * 100]])
-NO_WORDS = text([]).reshape(0, 2)
-ALL_LENGTHS = text([bytes(range(size)) for size in range(140)])
-LISTS = text([b"a|b", b"", b"|a||b;c|", b"|", b" one  two\tthree ", "北|京".encode()])
+WORDS = strings([[b"a", b"", b"nul\0"], ["北京".encode(), b"\xff\xfe", b"x" * 100]])
+NO_WORDS = strings([]).reshape(0, 2)
+ALL_LENGTHS = strings([bytes(range(size)) for size in range(140)])
+LISTS = strings([b"a|b", b"", b"|a||b;c|", b"|", b" one  two\tthree ", "北|京".encode()])
 NUMBERS = [{"x": FLOATS}, {"x": ODD_FLOATS}, {"x": NOTHING}, {"x": f32(2.5)}]
 PAIRS = [{"x": FLOATS, "y": f32([0.1, -2, 0, 0.5])}, {"x": f32(1), "y": f32(0.1)}]
 INT_PAIRS = [{"x": INTS, "y": i64([2, -3, 3, 1000])}, {"x": i32(-7), "y": i32(2)}]
-STRING_PAIRS = [{"x": WORDS, "y": y} for y in (text(b""), text(b"b"), text([b"a", b"\xff\xff", b"nul\0"]))]
-STRING_PAIRS.append({"x": text(b"a"), "y": text(b"a")})
+STRING_PAIRS = [
+    {"x": WORDS, "y": y} for y in (strings(b""), strings(b"b"), strings([b"a", b"\xff\xff", b"nul\0"]))
+]
+STRING_PAIRS.append({"x": strings(b"a"), "y": strings(b"a")})
 TENSORS = [CUBE, WORDS, NOTHING, NO_WORDS]
 
 ELEMENTWISE = [
@@ -82,9 +70,9 @@ ELEMENTWISE = [
     *cases("Cast", {"DstT": tf.int32}, {"DstT": tf.bool}, {"DstT": tf.float64}, x=FLOATS),
     *cases("Cast", {"x": INTS}, {"x": BOOLS}, DstT=tf.int32),
     *cases("Select", condition=np.array([True, False]), x=CUBE[:, :2, 0], y=CUBE[:, :2, 1]),
-    *cases("Select", condition=BOOLS, x=WORDS, y=text([[b"other"] * 3] * 2)),
+    *cases("Select", condition=BOOLS, x=WORDS, y=strings([[b"other"] * 3] * 2)),
     *cases("SelectV2", condition=np.array([True, False]), t=CUBE[:, :2, 0], e=i32(-1)),
-    *cases("SelectV2", condition=BOOLS, t=WORDS, e=text(b"none")),
+    *cases("SelectV2", condition=BOOLS, t=WORDS, e=strings(b"none")),
     *cases(
         "Bucketize", {"input": FLOATS}, {"input": ODD_FLOATS}, {"input": INTS}, boundaries=[-0.5, 1, 1, 7]
     ),
@@ -139,7 +127,7 @@ SHAPES = [
     *cases("Shape Size", input=CUBE, out_type=tf.int64),
     *cases("IdentityN ShapeN", input=[CUBE, CUBE[0]]),
     *cases("EnsureShape PlaceholderWithDefault", input=WORDS, shape=[None, 3]),
-    *cases("Fill", {"value": f32(1.5)}, {"value": text(b"word")}, dims=i32([2, 3])),
+    *cases("Fill", {"value": f32(1.5)}, {"value": strings(b"word")}, dims=i32([2, 3])),
     *cases("ZerosLike", {"x": CUBE}, {"x": WORDS}),
     *cases("OnesLike", {"x": CUBE}, {"x": BOOLS}),
     *cases("Range", start=i64(5), limit=i64(-2), delta=i64(-3)),
@@ -147,18 +135,18 @@ SHAPES = [
     *cases("Range", start=i32(0), limit=i32(0), delta=i32(1)),
     *cases("Reshape", *({"tensor": tensor} for tensor in TENSORS), shape=i32([-1, 2, 1])),
     *cases("Reshape", {"shape": i32([0, -1])}, {"shape": i64([-1, 0])}, tensor=np.zeros((2, 0, 3), np.int32)),
-    *cases("Reshape", tensor=text([b"one"]), shape=i32([])),
+    *cases("Reshape", tensor=strings([b"one"]), shape=i32([])),
     *cases("Reshape", tensor=CUBE, shape=i32([-1, 5]), refused=True),
     *cases("ExpandDims", *INPUTS, axis=i32(-1)),
     *cases("Squeeze", {}, {"axis": [-1]}, input=WORDS[:1, :1]),
     *cases("Squeeze", input=CUBE, axis=[0], refused=True),
     *cases("Transpose", x=WORDS, perm=i32([1, 0])),
     *cases("ReverseV2", {"tensor": CUBE}, {"tensor": WORDS}, axis=i32([0, -1])),
-    *cases("BroadcastTo", {"input": CUBE[0, :1, :3]}, {"input": text(b"word")}, shape=i32([2, 3])),
+    *cases("BroadcastTo", {"input": CUBE[0, :1, :3]}, {"input": strings(b"word")}, shape=i32([2, 3])),
     *cases("BroadcastArgs", s0=i32([2, 1]), s1=i32([4, 1, 3])),
     *cases("Tile", {"input": WORDS}, {"input": NOTHING}, multiples=i32([2, 3])),
     *cases("Pad", {"input": FLOATS}, {"input": WORDS}, paddings=i32([[1, 0], [0, 2]])),
-    *cases("PadV2", input=WORDS, paddings=i32([[0, 1], [2, 0]]), constant_values=text(b"pad")),
+    *cases("PadV2", input=WORDS, paddings=i32([[0, 1], [2, 0]]), constant_values=strings(b"pad")),
     *cases("Pad", input=f32([1, 2]), paddings=i32([[0, -1]]), refused=True),
     *cases("ConcatV2", {"values": [CUBE, CUBE]}, {"values": [WORDS, LISTS.reshape(2, 3)]}, axis=i32(-1)),
     *cases("Concat", values=[INTS, INTS], concat_dim=i32(0)),
@@ -236,7 +224,7 @@ SPARSE = [
         {"indices": i64([[0, 0], [0, 1], [1, 0]]), "dense_shape": i64([2, 2])},
         {"indices": i64([[1, 0], [0, 1], [0, 0]]), "dense_shape": i64([2, 2])},
         {"indices": NO_PLACES, "values": i64([])},
-        {"values": WORDS[0], "default_value": text(b"none")},
+        {"values": WORDS[0], "default_value": strings(b"none")},
         indices=PLACES,
         values=i64([7, 8, 9]),
         dense_shape=SHAPE,
@@ -244,7 +232,7 @@ SPARSE = [
     ),
     *cases(
         "SparseToDense",
-        {"sparse_values": WORDS[1], "default_value": text(b"none")},
+        {"sparse_values": WORDS[1], "default_value": strings(b"none")},
         {"sparse_values": f32(1), "default_value": f32(0)},
         {
             "sparse_indices": i32([1, 3]),
@@ -296,7 +284,7 @@ SPARSE = [
         "RaggedTensorToTensor",
         *({"shape": i64(shape)} for shape in (-1, [-1, 1, 2], [4, 3, -1])),
         values=LISTS,
-        default_value=text(b"pad"),
+        default_value=strings(b"pad"),
         row_partition_tensors=SPLITS,
         row_partition_types=["ROW_SPLITS", "ROW_SPLITS"],
     ),
@@ -317,9 +305,9 @@ REWRITES = [
     {"pattern": "^$", "rewrite": "empty"},
     {"pattern": r"[[:punct:]]", "rewrite": "_", "replace_global": False},
 ]
-CASED = text([b"MiXed 1", "ÉΣ straße".encode(), b""])
-LINES = text([b"1,2.5,a", b",,", b"-3,NA, b "])
-DEFAULTS = [i64([7]), f32([0.5]), text([b"none"])]
+CASED = strings([b"MiXed 1", "ÉΣ straße".encode(), b""])
+LINES = strings([b"1,2.5,a", b",,", b"-3,NA, b "])
+DEFAULTS = [i64([7]), f32([0.5]), strings([b"none"])]
 STRINGS = [
     *cases("AsString", *({"input": x} for x in (INTS, FLOATS, ODD_FLOATS, BOOLS, i32(5), NOTHING, WORDS))),
     *cases(
@@ -328,23 +316,23 @@ STRINGS = [
     *cases("AsString", {"width": 5}, {"width": 5, "fill": "0"}, input=i32([-12, 123456])),
     *cases(
         "StringToNumber",
-        string_tensor=text([b" 1 ", b"+2", b"1e3", b"0x10", b"nan", b"-inf", b".1", b"1e39"]),
+        string_tensor=strings([b" 1 ", b"+2", b"1e3", b"0x10", b"nan", b"-inf", b".1", b"1e39"]),
     ),
     *cases(
         "StringToNumber",
         {"out_type": tf.int32},
         {"out_type": tf.int64},
-        string_tensor=text([b" -7", b"+7", b"007"]),
+        string_tensor=strings([b" -7", b"+7", b"007"]),
     ),
-    *cases("StringToNumber", string_tensor=text([[b"0.1"]]), out_type=tf.float64),
+    *cases("StringToNumber", string_tensor=strings([[b"0.1"]]), out_type=tf.float64),
     *cases(
         "StringToNumber",
-        *({"string_tensor": text([x])} for x in (b"", b"1_0", b"\\N", b"NULL")),
+        *({"string_tensor": strings([x])} for x in (b"", b"1_0", b"\\N", b"NULL")),
         refused=True,
     ),
     *cases(
         "StringToNumber",
-        *({"string_tensor": text([x])} for x in (b"1.0", b"3000000000", b"+3000000000", b"")),
+        *({"string_tensor": strings([x])} for x in (b"1.0", b"3000000000", b"+3000000000", b"")),
         out_type=tf.int32,
         refused=True,
     ),
@@ -359,7 +347,7 @@ STRINGS = [
         *({"sep": sep, "maxsplit": most} for sep in ("|", "||", "") for most in (-1, 1)),
         input=LISTS,
     ),
-    *cases("StringJoin", {}, {"separator": "_X_"}, inputs=[WORDS, text(b"-"), LISTS.reshape(2, 3)]),
+    *cases("StringJoin", {}, {"separator": "_X_"}, inputs=[WORDS, strings(b"-"), LISTS.reshape(2, 3)]),
     *cases(
         "ReduceJoin",
         *({"reduction_indices": i32(axes)} for axes in (0, -1, [0, 1], [1, 0], [])),
@@ -396,7 +384,7 @@ STRINGS = [
     *cases("StringStrip", input=LISTS),
     *cases("StringLower StringUpper", {}, {"encoding": "utf-8"}, input=CASED),
     *cases("DecodeCSV", records=LINES, record_defaults=DEFAULTS, na_value="NA"),
-    *cases("DecodeCSV", records=text([b'1,"2","a,""b"""']), record_defaults=DEFAULTS),
+    *cases("DecodeCSV", records=strings([b'1,"2","a,""b"""']), record_defaults=DEFAULTS),
     *cases("DecodeCSV", records=LINES, record_defaults=DEFAULTS[::2], select_cols=[0, 2]),
     *cases(
         "DecodeCSV",
@@ -412,7 +400,7 @@ CROSSED = {
     "indices": [PLACES, i64([[0, 0], [0, 1], [1, 0], [3, 0]])],
     "values": [WORDS[1], i64([5, -1, 7, 2**62])],
     "shapes": [SHAPE, SHAPE],
-    "dense_inputs": [text([[b"p", b""]] * 5), i64([[1], [2], [3], [4], [5]])],
+    "dense_inputs": [strings([[b"p", b""]] * 5), i64([[1], [2], [3], [4], [5]])],
 }
 HASHED = {"hashed_output": True, "hash_key": 0xDECAFCAFFE, "out_type": tf.int64, "internal_type": tf.int64}
 HASHING = [
@@ -434,7 +422,7 @@ HASHING = [
     *cases("SparseCrossV2", **CROSSED, sep="+"),
 ]
 
-RECORDS = text(
+RECORDS = strings(
     [
         example(tags=[b"a", b""], ids=[1, -(2**63), 300], price=[1.5, 2.5], city=[b"x"], other=[1]),
         example(),
@@ -442,11 +430,11 @@ RECORDS = text(
     ]
 )
 PARSED = {
-    "names": text([]),
+    "names": strings([]),
     "sparse_keys": [b"tags", b"absent"],
     "sparse_types": [tf.string, tf.float32],
     "dense_keys": [b"price", b"city", b"ids"],
-    "dense_defaults": [f32([0, -1]), text(b"none"), i64(-1)],
+    "dense_defaults": [f32([0, -1]), strings(b"none"), i64(-1)],
     "dense_shapes": [[2], [], [None]],
 }
 PARSED_V2 = PARSED | {
@@ -463,7 +451,7 @@ EXAMPLES = [
         {"serialized": [b"\x0a\x05not an example"]},
         {"serialized": [example(tags=[1])]},
         {"serialized": [example(price=[1.0])]},
-        {"serialized": RECORDS, "dense_defaults": [f32([]), text(b"none"), i64(-1)]},
+        {"serialized": RECORDS, "dense_defaults": [f32([]), strings(b"none"), i64(-1)]},
         **PARSED_V2,
         refused=True,
     ),

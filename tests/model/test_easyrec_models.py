@@ -1,4 +1,7 @@
+import re
+import shutil
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -53,3 +56,18 @@ def test_a_warm_start_lowers_the_loss_and_moves_the_embeddings(export):
     }
     assert len([name for name in moved if "embedding" in name]) == 39 + 6  # the deep tables and the wide
     assert not {name for name in moved if "moving" in name}
+
+
+def test_the_documented_warm_start_runs(export, tmp_path, monkeypatch):
+    case, folder = export("deepfm_criteo")
+    shutil.copytree(folder, tmp_path / "converted")
+    shutil.copy(case / "pipeline.config", tmp_path)
+    (tmp_path / "logs" / "20261224").mkdir(parents=True)
+    shutil.copy(case / "data.tsv", tmp_path / "logs" / "20261224")
+    page = (Path(__file__).parents[2] / "docs" / "scoring.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"## Warm starts.*?```python(.*?)```", page, re.DOTALL)[1], names)
+    model, feed = names["model"], names["binding"].feed(names["batch"])
+    trained = model.layer(*model.layer_inputs(feed))[names["logits_at"]].numpy()
+    assert not np.allclose(trained, model.predict(feed)["logits"], atol=1e-4)

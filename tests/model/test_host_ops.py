@@ -6,7 +6,8 @@ from ctrprep.model.host import HOST_OPS, run_op
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.prelude import Prelude, Step
 from ctrprep.model.values import Table, as_tensor, to_numpy
-from tests.model.host_cases import CASES, INTS, WORDS, i32, i64, text
+from tests.model.host_cases import CASES, INTS, WORDS
+from tests.support.op_cases import i32, i64, strings
 
 # Their arguments are not all tensors, so each has a test of its own below.
 TESTED_ALONE = {"If", "While", "LookupTableFindV2", "LookupTableSizeV2"}
@@ -91,10 +92,10 @@ def test_an_op_cannot_be_registered_twice():
 @pytest.mark.parametrize(
     ("keys", "values", "queries", "default"),
     [
-        (text([b"x" * 100, b"", b"a"]), i64([5, 6, 7]), WORDS, i64(-1)),
-        (i64([7, -7, 2**62 + 1]), text([b"p", b"q", b"r"]), INTS, text(b"unknown")),
+        (strings([b"x" * 100, b"", b"a"]), i64([5, 6, 7]), WORDS, i64(-1)),
+        (i64([7, -7, 2**62 + 1]), strings([b"p", b"q", b"r"]), INTS, strings(b"unknown")),
         (i64([]), i64([]), INTS, i64(3)),
-        (text([]), i64([]), text(b"a"), i64(3)),
+        (strings([]), i64([]), strings(b"a"), i64(3)),
     ],
 )
 def test_tables_agree_with_tensorflow(keys, values, queries, default):

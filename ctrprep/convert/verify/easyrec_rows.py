@@ -85,7 +85,8 @@ class _Cells:
         sizes = [each.num_buckets for each in readers if each.num_buckets]
         if is_float:
             return round(self._random.uniform(min([0, *marks]), max([2, *marks])), 3)
-        return int(self._random.integers(1, max(2, min([*sizes, 2**31] if sizes else [max([9, *marks])]))))
+        limit = min([*sizes, 2**31]) if sizes else int(max([9, *marks]))
+        return int(self._random.integers(1, max(limit, 2)))
 
     def _word(self) -> str:
         return f"w{self._random.integers(10**6)}"
