@@ -40,9 +40,12 @@ def deployment_of(job: Job) -> RunnerDeployment:
     )
 
 
-def register_crash_automation() -> None:
+def crash_automation() -> AutomationCore:
     text = (files("ctrprep.deployments") / "automations.yaml").read_text()
-    automation = AutomationCore.model_validate(yaml.safe_load(text))
+    return AutomationCore.model_validate(yaml.safe_load(text))
+
+
+def register_automation(automation: AutomationCore) -> None:
     with get_client(sync_client=True) as client:
         if existing := client.read_automations_by_name(automation.name):
             client.update_automation(existing[0].id, automation)

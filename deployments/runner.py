@@ -9,7 +9,7 @@ import time
 from prefect.runner import Runner
 
 from ctrprep.config.job import load_job
-from ctrprep.deployments.register import deployment_of, register_crash_automation
+from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
 from ctrprep.flows.arrival import request_arrived_days
 from ctrprep.report.text import printable
 
@@ -21,7 +21,7 @@ MAX_RUNS = 8
 def serve_jobs(ui_address: str, job_paths: list[str]) -> None:
     # Pausing would drop the runs that fall due while this process is down.
     runner = Runner(pause_on_shutdown=False, query_seconds=POLL_SECONDS, prefetch_seconds=0, limit=MAX_RUNS)
-    register_crash_automation()
+    register_automation(crash_automation())
     for job in map(load_job, job_paths):
         runner.add_deployment(deployment_of(job))
         ways = [f"on schedule {job.schedule.cron!r} ({job.schedule.timezone})"] if job.schedule.cron else []

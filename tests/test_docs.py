@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer
+import yaml
 
 from ctrprep.cli.main import build_app
 from ctrprep.config.job import load_job
@@ -78,8 +79,8 @@ def test_getting_started_from_top_to_bottom(tmp_path, monkeypatch, cli, capfd, p
     for code in blocks("getting-started.md", "python") + blocks("python-api.md", "python"):
         exec(code, {})
     assert [line.split()[0] for line in capfd.readouterr().out.splitlines()] == ["1000", "1000"]
-    with Path("job.yaml").open("a") as job:
-        job.write(*blocks("getting-started.md", "yaml"))
+    [settings] = map(yaml.safe_load, blocks("getting-started.md", "yaml"))
+    Path("job.yaml").write_text(yaml.safe_dump(yaml.safe_load(Path("job.yaml").read_text()) | settings))
     assert load_job("job.yaml").gates.min_auc == 0.6
 
 

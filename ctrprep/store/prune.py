@@ -58,8 +58,10 @@ def _needed_by(output: Output, day: date) -> set[str]:
 
 def _orphans(parent: str, needed: set[str]) -> Iterator[str]:
     for name in storage.list_names(parent):
-        if name not in needed and STAGE_FOLDER.fullmatch(name):
-            folder = storage.join(parent, name)
+        folder = storage.join(parent, name)
+        if name.startswith("."):  # a draft that a killed writer left
+            yield folder
+        elif name not in needed and STAGE_FOLDER.fullmatch(name):
             record = _record_of(folder)
             # What an interrupted run has finished stays for a while, for the next run to resume from.
             if record is None or datetime.now(UTC) - record.built_at >= GRACE:

@@ -61,7 +61,9 @@ def reuse_or_build(
     """The output for `key`. If there is no whole one, `build` fills a folder and returns facts about it."""
     record = None if force else read_intact_record(record_path(parent, key), StageRecord)
     if record and _is_whole(parent, record):
-        return StageOutput(key=key, folder=storage.join(parent, record.folder), facts=record.facts, reused=True)
+        return StageOutput(
+            key=key, folder=storage.join(parent, record.folder), facts=record.facts, reused=True
+        )
 
     started = time.monotonic()
     name = f"{key}-{uuid.uuid4().hex[:8]}"

@@ -8,7 +8,6 @@ from importlib.resources import files
 import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
-from prefect.events.schemas.automations import AutomationCore
 from prefect.flow_engine import run_flow
 from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 from prefect.states import Crashed, Scheduled
@@ -16,7 +15,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from ctrprep.config.job import load_job
-from ctrprep.deployments.register import deployment_of, register_crash_automation
+from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
 from ctrprep.deployments.train_when_ready import train, when_ready
 from ctrprep.flows.arrival import request_arrived_days
 from ctrprep.flows.daily import daily
@@ -90,11 +89,11 @@ def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
 
 
 def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
-    register_crash_automation()
-    register_crash_automation()
-    [automation] = prefect.read_automations_by_name("ctrprep-crash-silent-runs")
-    automation.trigger.within = timedelta(seconds=10)  # the least that Prefect allows
-    prefect.update_automation(automation.id, AutomationCore(**automation.model_dump(exclude={"id"})))
+    impatient = crash_automation()
+    impatient.trigger.within = timedelta(seconds=10)  # the least that Prefect allows
+    register_automation(crash_automation())
+    register_automation(impatient)
+    [automation] = prefect.read_automations_by_name(impatient.name)
     job = SampleJob.create(tmp_path, done_file="_SUCCESS")
     try:
         with start_ctrprep("run", job.path, "--day", DAY, stderr=subprocess.PIPE) as process:

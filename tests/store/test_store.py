@@ -130,12 +130,15 @@ def test_prune_leaves_what_readers_and_resumed_runs_may_want(output):
     publish_day(output, TODAY, current)
     interrupted = stage(data, "finished before a crash")
     half_written = f"{data}/{key_of('x')}-0123abcd"
-    storage.write_atomically(f"{half_written}/part", b"ro")
+    draft = f"{output.models}/.converting-abc"
+    for folder in (half_written, draft):
+        storage.write_atomically(f"{folder}/part", b"ro")
 
     assert set(prune_output(output, 1, TODAY).orphans) == {
         long_replaced.folder,
         abandoned.folder,
         half_written,
+        draft,
     }
     assert all(map(exists, (just_replaced, current, interrupted)))
     assert not exists(abandoned)
