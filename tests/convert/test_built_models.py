@@ -9,6 +9,9 @@ from keras import layers
 
 from tests.support.tf_models import assert_predicts, freeze_saved_model, write_module, write_v1_export
 
+# Keras and the feature columns warn about themselves.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
 v1, columns = tf.compat.v1, tf.feature_column
 RANDOM = np.random.default_rng(0)
 HISTORIES = np.array([[3, 1, 4, 1, 5, 9, 2], [6, 5, 0, 0, 0, 0, 0], [8, 0, 0, 0, 0, 0, 0]], np.int32)

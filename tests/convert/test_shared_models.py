@@ -31,6 +31,14 @@ def test_frozen_graph(cases, converted, name):
     assert_predicts(converted(folder / "frozen.pb", **ends), *recorded(folder))
 
 
+def test_ends_may_be_named_as_they_were_for_freezing(cases, converted):
+    folder = cases / "tf-models" / "k3_strings"
+    feed, expected = recorded(folder)
+    feed = {f"{name}:0": array for name, array in feed.items()}
+    model = converted(folder / "frozen.pb", inputs=list(feed), outputs=["Identity:0", "unknown_init"])
+    assert_predicts(model, feed, {"Identity:0": expected["probs"]})
+
+
 def test_ends_of_a_frozen_function_are_found_among_its_dead_nodes(cases, converted):
     folder = cases / "tf-models" / "deepfm_hash"
     feed, expected = recorded(folder)

@@ -78,6 +78,12 @@ def test_a_model_that_changes_as_it_runs(tmp_path, converted):
         converted(tmp_path / "export")
 
 
+def test_saturated_outputs_are_called_a_weak_check(tmp_path, small_model, converted):
+    path = write_frozen(tmp_path / "model.pb", lambda: tf.sigmoid(v1.placeholder(tf.float32, [None]) + 50))
+    assert "the check is weak" in converted(path).manifest.notices[0]
+    assert converted(small_model).manifest.notices == ()
+
+
 def test_nothing_but_nan_verifies_nothing(tmp_path, converted):
     path = write_frozen(tmp_path / "model.pb", lambda: v1.placeholder(tf.float32, [None]) * np.nan)
     with pytest.raises(ModelError, match="nothing but NaN"):

@@ -20,11 +20,6 @@ def _shape(node: Node, x: Operand) -> str:
     return as_output(node, f"paddle.shape({x})", "int64")
 
 
-@lowers("Size")
-def _size(node: Node, x: Operand) -> str:
-    return as_output(node, f"paddle.numel({x})", "int64")
-
-
 @lowers("Reshape")
 def _reshape(node: Node, x: Operand, shape: Operand) -> str:
     return f"{x}.reshape({listed(shape.elements)})"

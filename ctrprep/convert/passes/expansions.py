@@ -36,6 +36,11 @@ def _shapes(builder: Builder, attrs: Attrs, *inputs: Value) -> list[Value]:
     return [builder.add("Shape", value, out_type=attrs["out_type"]) for value in inputs]
 
 
+@expands("Size")
+def _size(builder: Builder, attrs: Attrs, value: Value) -> Value:
+    return builder.add("Prod", builder.add("Shape", value, out_type=attrs["out_type"]), builder.constant(0))
+
+
 @expands("Rank")
 def _rank(builder: Builder, attrs: Attrs, value: Value) -> Value:
     return builder.constant(value.rank)

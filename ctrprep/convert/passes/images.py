@@ -15,8 +15,10 @@ Size = Value | int
 def _space_to_batch(builder: Builder, attrs: Attrs, x: Value, block_shape: Value, paddings: Value) -> Value:
     blocks = _constant_list(block_shape)
     axes = len(blocks)
-    pads: list[Sequence[Size]] = [[0, 0], *_pairs(builder, paddings, axes), *[[0, 0]] * (x.rank - axes - 1)]
-    x = builder.add("Pad", x, pack(builder, [_vector(builder, pair) for pair in pads]))
+    unpadded: Sequence[Size] = [0, 0]
+    pads = [unpadded, *_pairs(builder, paddings, axes), *[unpadded] * (x.rank - axes - 1)]
+    rows = [_vector(builder, pair) for pair in pads]
+    x = builder.add("Pad", x, pack(builder, rows))
     batch, *sizes = _sizes(builder, x)
     counts = [_compute(builder, "FloorDiv", size, block) for size, block in zip(sizes, blocks, strict=False)]
     rest = sizes[axes:]

@@ -82,13 +82,6 @@ def _shape_by_dimensions(builder: Builder, node: Node, x: Value) -> Value | None
     return pack(builder, [dimension(builder, x, axis, dtype) for axis in range(x.rank)], dtype)
 
 
-@simplifies("Size")
-def _known_size(builder: Builder, node: Node, x: Value) -> Value | None:
-    if x.shape is None:
-        return None
-    return builder.add("Prod", builder.add("Shape", x, out_type=node.output.dtype), builder.constant(0))
-
-
 @simplifies("GatherV2", "Slice", "StridedSlice", "Unpack", "Reshape", "Squeeze", "ReverseV2", "Split")
 def _pick_elements(builder: Builder, node: Node, *inputs: Value) -> list[Value] | None:
     """Apply the op to the positions in a packed vector, to learn which scalars it picks."""

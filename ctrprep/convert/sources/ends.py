@@ -10,7 +10,7 @@ import tensorflow as tf
 from ctrprep.convert import tf_ops
 from ctrprep.convert.graph import Shape, compatible
 from ctrprep.convert.request import Request
-from ctrprep.convert.sources.export import Export, data_inputs, node_name, output_index
+from ctrprep.convert.sources.export import TABLE_INITIALISERS, Export, data_inputs, node_name, output_index
 from ctrprep.errors import ModelError, UsageError, suggest
 from ctrprep.model.values import Array
 
@@ -23,8 +23,8 @@ def settle_ends(export: Export, request: Request, sample: Mapping[str, Array]) -
     inputs = _named(export, request.inputs, export.inputs, "input")
     inputs |= {name: tensor for name, tensor in export.inputs.items() if tensor not in inputs.values()}
     export = replace(export, inputs=inputs)
-    if request.outputs:
-        export = replace(export, outputs=_named(export, request.outputs, export.outputs, "output"))
+    if outputs := [name for name in request.outputs if not _is_initialiser(export, name)]:
+        export = replace(export, outputs=_named(export, outputs, export.outputs, "output"))
     elif not export.outputs:
         export = _with_inferred_outputs(export)
     inputs = {name: _cut_at(export, tensor) for name, tensor in inputs.items()}
@@ -38,10 +38,15 @@ def _named(export: Export, names: Sequence[str], signature: Mapping[str, str], r
     tensors = {}
     for text in names:
         alias, _, name = ("", "", text) if text in signature else text.rpartition("=")
-        tensors[alias or name.removesuffix(":0")] = signature.get(name) or _tensor(
-            export, name, signature, role
-        )
+        # An input goes by its node's name, which is how columns are bound to it.
+        key = alias or (name.removesuffix(":0") if role == "input" else name)
+        tensors[key] = signature.get(name) or _tensor(export, name, signature, role)
     return tensors
+
+
+def _is_initialiser(export: Export, name: str) -> bool:
+    """Freezing needs these listed as outputs, so a list that is reused from there has them."""
+    return name in export.nodes and export.nodes[name].op in TABLE_INITIALISERS
 
 
 def _tensor(export: Export, name: str, signature: Mapping[str, str], role: str) -> str:

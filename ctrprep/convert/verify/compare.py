@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,7 +35,10 @@ def run_forms(
     try:
         eager = _run_layer_and_save(Model(folder, manifest), code, feeds)
         results = {LAYER: eager, PREDICTOR: predictions(onednn=False)}
-        return results | {ONEDNN: predictions(onednn=True)} if manifest.onednn else results
+        if manifest.onednn:
+            with suppress(ModelError):  # the plain engine has just run the same files
+                results[ONEDNN] = predictions(onednn=True)
+        return results
     except DataError as error:
         raise ModelError(
             f"The converted model refuses inputs that TensorFlow takes. {error.message}",

@@ -60,6 +60,7 @@ class Generator:
         if dtype == "bool":
             # A flag that chooses a branch takes each value in one of the batches.
             return random.random(shape) < 0.5 if shape else np.array(self._rows > 1)
+        numbers: Array
         if needs.limit:
             numbers = random.integers(0, min(needs.limit - 1, style.largest_id), shape, endpoint=True)
         elif "float" in dtype:

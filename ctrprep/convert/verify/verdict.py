@@ -29,6 +29,8 @@ def verify(
 ) -> ModelManifest:
     """The manifest with the measured differences. Raises ModelError if they are too large."""
     notices = _notices_of_nan(trials)
+    if _is_by_row(trials[0]) and not any(map(_tells_rows_apart, trials)):
+        notices.append("The outputs hardly vary on these inputs, so the check is weak; try a real --sample.")
     results = run_forms(folder, manifest, plan.code, [trial.feed for trial in trials])
     for form in (LAYER, PREDICTOR):
         if found := _first_mismatch(trials, results[form]):
@@ -38,9 +40,9 @@ def verify(
                 + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
                 hint="No model was written.",
             )
-    if ONEDNN in results and (found := _first_mismatch(trials, results[ONEDNN])):
-        notices.append(f"Scoring will do without oneDNN, and be slower: with it, {found[1]}.")
-        del results[ONEDNN]
+    if manifest.onednn and (ONEDNN not in results or _first_mismatch(trials, results[ONEDNN])):
+        notices.append("Scoring will do without oneDNN, and be slower: with it, the model fails this check.")
+        results.pop(ONEDNN, None)
     differences = []
     for index, trial in enumerate(trials):
         layer, *predictors = (_largest(outputs[index], trial) for outputs in results.values())
@@ -64,6 +66,15 @@ def _first_mismatch(trials: Sequence[Trial], results: Sequence[Outputs]) -> tupl
 
 def _largest(outputs: Outputs, trial: Trial) -> float:
     return max(largest_difference(outputs[name], expected) for name, expected in trial.expected.items())
+
+
+def _is_by_row(trial: Trial) -> bool:
+    return trial.rows > 1 and all(array.shape[:1] == (trial.rows,) for array in trial.expected.values())
+
+
+def _tells_rows_apart(trial: Trial) -> bool:
+    outputs = [np.nan_to_num(array, posinf=0, neginf=0).astype(float) for array in trial.expected.values()]
+    return any(np.ptp(array, axis=0).max() > TOLERANCE for array in outputs if array.ndim and array.size)
 
 
 def _notices_of_nan(trials: Sequence[Trial]) -> list[str]:

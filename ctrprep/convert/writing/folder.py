@@ -1,6 +1,7 @@
 """Writes a graph as a model's folder, all but the manifest."""
 
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,7 @@ def write_inference_model(layer: Any, code: Code, folder: Path) -> None:
     specs = [
         paddle.static.InputSpec(list(value.dims), value.dtype, name) for name, value in code.inputs.items()
     ]
-    with located(code, "could not be saved for inference"):
+    with located(code, "could not be saved for inference"), warnings.catch_warnings(action="ignore"):
         paddle.jit.save(paddle.jit.to_static(layer, specs, full_graph=True), str(folder / INFERENCE_PREFIX))
 
 

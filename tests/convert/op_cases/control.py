@@ -104,7 +104,8 @@ def pushed(count, x):
     empty = raw.EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=tf.float32)
     body = lambda i, y, items: (i + 1, 2 * y, raw.TensorListPushBack(input_handle=items, tensor=y))  # noqa: E731
     items = tf.while_loop(lambda i, *_: i < count, body, (0, x, empty))[2]
-    return raw.TensorListStack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
+    stacked = raw.TensorListStack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
+    return stacked, raw.TensorListLength(input_handle=items)
 
 
 def three_ways(index, x):
