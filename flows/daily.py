@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from prefect import flow
+from prefect import State, flow
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from ctrprep.config.day_pattern import parse_day
 from ctrprep.config.job import Job, load_job

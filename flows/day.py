@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
+from typing import TypeVar, cast
 
 from prefect.utilities.annotations import quote
 
@@ -37,6 +38,8 @@ from ctrprep.tasks.publish import publish
 from ctrprep.tasks.read import read_split
 from ctrprep.tasks.report import report, score_split
 
+Argument = TypeVar("Argument")
+
 MAX_REPLANS = 2
 SAMPLED_FILES = 20  # that the conversion may take its rows from
 
@@ -58,10 +61,10 @@ def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds:
                 if not replans_left:
                     raise
                 say(f"Starting again. {change}")
-        payload = announce(quote(job), quote(manifest))
+        payload = announce(job, _as_is(manifest))
     if job.webhook:
         try:
-            call_webhook(quote(job), payload)
+            call_webhook(job, payload)
         except CtrprepError as error:
             say(f"{error} The day is published all the same.")
     return manifest
@@ -82,8 +85,7 @@ def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
 
 
 def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float) -> Manifest:
-    # Arguments are quoted, or Prefect would search every listed file for futures.
-    plan = load_config(quote(job), day, waited)
+    plan = load_config(job, day, waited)
     splits, files = plan.splits, plan.listing.files
     run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))
     megabytes = sum(file.size for file in files) / 1e6
@@ -94,7 +96,7 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
         paths = tuple(file.path for file in files if file.size)[:SAMPLED_FILES]
         conversion = workers.submit(convert_model, run=run, model=job.model, data_paths=paths)
     checks = gather("precheck", workers.map(precheck_split, splits, run=run))
-    data = judge_data(quote(run), quote(plan), quote(checks))
+    data = judge_data(run, _as_is(plan), checks)
     say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
 
     results = Results(plan=plan, checks=checks, data=data)
@@ -110,13 +112,18 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
         with _blocking_on_failure("report", results):
             _score(run, workers, results)
 
-    manifest = report(quote(run), quote(results))
+    manifest = report(run, _as_is(results))
     if splits and find_delivery(job, run.schema.layout, day).fingerprint != plan.fingerprint:
         raise InputChanged(
             "The day's files changed during the run.", hint="Use `done_file` to wait for them."
         )
-    publish(quote(run), quote(manifest), data.merged.path(PROFILE_FILE))
+    publish(run, _as_is(manifest), data.merged.path(PROFILE_FILE))
     return manifest
+
+
+def _as_is(argument: Argument) -> Argument:
+    """Keeps Prefect from searching an argument that lists thousands of files for futures."""
+    return cast(Argument, quote(argument))
 
 
 def _score(run: Run, workers: Workers, results: Results) -> None:

@@ -62,7 +62,7 @@ def start_workers(job: Job, threads: int) -> Iterator[Workers]:
 @contextmanager
 def _dask_runner(address: str) -> Iterator[Any]:
     try:
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise UsageError("The job asks for Dask.", hint="Install ctrprep with its `dask` extra.") from None
     with DaskTaskRunner(address=address) as runner:

@@ -1,4 +1,4 @@
-from prefect.states import State
+from prefect import State
 
 from ctrprep.config.job import ModelSource
 from ctrprep.stages import convert

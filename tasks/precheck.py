@@ -1,4 +1,4 @@
-from prefect.states import State
+from prefect import State
 
 from ctrprep.data.splits import Split
 from ctrprep.stages import precheck

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Task, task
+from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
+from prefect.states import Completed
 
 from ctrprep.errors import CtrprepError, StorageError
 from ctrprep.stages.run import InputChanged
