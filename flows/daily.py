@@ -12,11 +12,14 @@ from ctrprep.cores import thread_count
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.connection import FLOW_NAME, require_server
 from ctrprep.flows.day import prepare_day
+from ctrprep.flows.tracebacks import hide_expected_tracebacks
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
 
 # Someone who asks for a day by name is waiting for the answer, so only a short delay is sat out.
 WAIT_SECONDS_BY_HAND = 60
+
+hide_expected_tracebacks()
 
 
 def _run_name() -> str:

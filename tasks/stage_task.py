@@ -1,6 +1,5 @@
 """What all stage tasks have in common: a persisted result, and retries for transient errors only."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -8,7 +7,7 @@ from prefect import State, Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 
-from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.errors import StorageError
 from ctrprep.stages.run import InputChanged
 from ctrprep.store.stage import StageOutput
 
@@ -42,14 +41,3 @@ def shown(output: StageOutput) -> State[StageOutput]:
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:
     error = state.result(raise_on_failure=False)
     return isinstance(error, StorageError | OSError) and not isinstance(error, InputChanged)
-
-
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """Our own errors say all that a user needs."""
-    if record.exc_info and isinstance(record.exc_info[1], CtrprepError):
-        record.exc_info = None
-    return True
-
-
-for _logger in ("prefect.task_runs", "prefect.flow_runs"):
-    logging.getLogger(_logger).addFilter(_without_traceback)

@@ -112,8 +112,8 @@ def _default_name(path: Path) -> str:
 def _name(value: Value) -> str:
     # It names a Prefect deployment and an event's resource, where these characters have a meaning.
     name = value.text().strip()
-    if not name or not name.isprintable() or re.search(r"[/%&<>*{}]", name):
-        raise value.error(f"A job cannot be named {name!r}.", "Use a name without / % & < > * { or }.")
+    if not name or re.search(r"[/%&<>*{}\x00-\x1f\x7f-\x9f]", name):
+        raise value.error(f"A job cannot be named {name!r}.", "Use one line without / % & < > * { or }.")
     return name
 
 

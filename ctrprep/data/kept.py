@@ -15,9 +15,11 @@ def raw_column_names(schema: Schema) -> list[str]:
 
 
 def columns_to_keep(schema: Schema, asked: str | Iterable[str]) -> tuple[str, ...]:
-    """Those that were asked for, and the instance id where rows carry one."""
+    """Those that were asked for, and the instance id where rows carry one. `*` is all but the labels."""
     known = raw_column_names(schema)
     names = [asked] if isinstance(asked, str) else list(asked)
+    if "*" in names and "*" not in known:
+        names = [name for name in known if all(name != label.name for label in schema.labels)]
     for name in names:
         if name not in known:
             raise UsageError(f"There is no input column {name!r} to keep.", hint=suggest(name, known))

@@ -15,7 +15,8 @@ from tests.support.jobs import DAY, codes, statuses
 
 def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     case = cases / "easyrec-models" / "deepfm_criteo"
-    job.configure(schema=str(case / "pipeline.config"), model=str(case / "saved_model"), monitors=None)
+    schema = str(case / "pipeline.config")
+    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None, keep="*")
     lines = (case / "data.tsv").read_text().splitlines(keepends=True)
     job.write("a.csv", lines[:60])
     job.write("b.csv", lines[60:])
@@ -27,7 +28,11 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     auc = roc_auc_score([int(line[0]) for line in lines], expected)
     assert manifest["monitors"]["label_auc"]["values"]["auc"] == pytest.approx(auc, abs=1e-9)
     assert set(statuses(manifest).values()) == {"ran"}
-    assert ctrprep.open_day(job.output()).model.layer.parameters()
+    day = ctrprep.open_day(job.output())
+    [batch] = day.batches()
+    outputs = day.model.layer(*day.model.layer_inputs(day.model.bind(schema).feed(batch)))
+    by_name = dict(zip((spec.name for spec in day.model.manifest.outputs), outputs, strict=True))
+    np.testing.assert_allclose(by_name["probs"].numpy(), expected, rtol=0, atol=1e-5)
 
     again = statuses(run(job))
     assert (again["precheck"], again["convert"], again["read"]) == ("reused",) * 3

@@ -7,6 +7,7 @@ import subprocess
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -27,6 +28,7 @@ class Served:
     api: httpx.Client
     job: SampleJob  # takes arrivals and runs from the UI
     nightly: SampleJob
+    log: Path
 
     def deployment(self, name):
         return self.api.get(f"/deployments/name/ctrprep/{name}").json()
@@ -63,7 +65,7 @@ def served(tmp_path_factory):
         eventually(lambda: f"UI: http://127.0.0.1:{port}" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         with httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60) as api:
-            yield Served(process, port, api, job, nightly)
+            yield Served(process, port, api, job, nightly, log)
     finally:
         process.terminate()
         process.wait()
@@ -121,6 +123,7 @@ def test_notify_starts_a_day_once_and_again_after_a_failure(served, notify):
     assert notify(DAY)["started"]
     assert served.finished_runs(DAY, 2)[1]["state_type"] == "COMPLETED"
     assert notify(DAY) == {"day": str(DAY), "flow_run": None, "started": False}
+    assert "FailedRun" not in served.log.read_text()
 
 
 def test_an_event_starts_its_day(served):
