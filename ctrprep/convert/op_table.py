@@ -14,7 +14,7 @@ where all its inputs are constants, or where no chosen output needs its value, a
 
 | Column | Meaning |
 |---|---|
-| Paddle | It can be part of the Layer, and gradients pass through it. |
+| Paddle | It can be part of the Layer. |
 | Prelude | It can run on the host, before any trainable weight. Only there can it work on strings. |
 | Rewritten | It leaves the graph: it is inlined, read as data, or said in other ops. |
 

@@ -92,7 +92,8 @@ def reason(error: Exception) -> str:
     """The gist of one of TensorFlow's errors, without its stack traces and node dumps."""
     lines = [line.strip() for line in str(getattr(error, "message", error)).splitlines()]
     ends = [index for index, line in enumerate(lines) if line.startswith("[[") and index]
-    gist = lines[ends[0] - 1] if ends else next(filter(None, lines), type(error).__name__)
+    telling = (line for line in lines if line and line != "Graph execution error:")
+    gist = lines[ends[0] - 1] if ends else next(telling, type(error).__name__)
     return gist.partition(" for '{{node")[0].rstrip(". ")[:300]
 
 

@@ -1,5 +1,6 @@
 """The trainable form of a converted model: its generated code, filled with its weights."""
 
+import linecache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,8 +30,12 @@ def _layer_class(path: Path) -> Any:
     """Runs the file without importing it, which would leave a __pycache__ in a folder that never changes."""
     module = ModuleType("converted_model")
     module.__file__ = str(path)
+    # When Paddle traces the code it splits tracebacks at commas, so the file goes by a name without any.
+    name = str(path).replace(",", "%2C")
     try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        source = path.read_text("utf-8")
+        linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        exec(compile(source, name, "exec"), vars(module))
         return getattr(module, LAYER_CLASS)
-    except (FileNotFoundError, SyntaxError, AttributeError) as error:
+    except (FileNotFoundError, SyntaxError, UnicodeDecodeError, AttributeError) as error:
         raise damaged(path, error) from error

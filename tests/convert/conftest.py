@@ -14,7 +14,7 @@ def converted(tmp_path):
     numbers = itertools.count()
 
     def convert(source, **options):
-        scratch = tmp_path / f"conversion_{next(numbers)}"
+        scratch = tmp_path / f"conversion {next(numbers)}, é"  # Paddle's tracing can trip over a comma
         (scratch / "model").mkdir(parents=True)
         convert_into(Request(str(source), **options), scratch / "model", scratch)
         return load_model(scratch / "model")

@@ -120,8 +120,7 @@ def serialised(row):
     return example.SerializeToString()
 
 
-@pytest.mark.parametrize("form", ["", "frozen.pb"])
-def test_feature_columns_over_serialised_examples(tmp_path, converted, form):
+def test_feature_columns_over_serialised_examples(tmp_path, converted):
     def build():
         deep, wide = feature_columns(tmp_path / "cities.txt")
         examples = v1.placeholder(tf.string, [None], "examples")
@@ -132,15 +131,16 @@ def test_feature_columns_over_serialised_examples(tmp_path, converted, form):
     feed = {"examples": [*map(serialised, range(3)), b""]}
     expected = write_v1_export(tmp_path / "export", build, feed)
     (tmp_path / "cities.txt").rename(tmp_path / "export" / "cities.txt")
-    model = converted(tmp_path / "export" / form)
-    assert_predicts(model, feed, {"probs": expected["probs"]})
-    assert [each.batch for each in model.manifest.differences][:3] == [
-        "odd batch",
-        "one row",
-        "empty features",
-    ]
-    shapes = {name: tensor.shape for name, tensor in model.layer.named_parameters()}
-    assert [13, 3] in shapes.values(), "the three parts of the tags' table are one parameter"
+    for source in (tmp_path / "export", tmp_path / "export" / "frozen.pb"):
+        model = converted(source)
+        assert_predicts(model, feed, {"probs": expected["probs"]})
+        assert [each.batch for each in model.manifest.differences][:3] == [
+            "odd batch",
+            "one row",
+            "empty features",
+        ]
+        shapes = {name: tensor.shape for name, tensor in model.layer.named_parameters()}
+        assert [13, 3] in shapes.values(), "the three parts of the tags' table are one parameter"
 
 
 def test_attention_gated_recurrence_in_loop_frames(tmp_path, converted):

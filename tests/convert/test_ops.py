@@ -1,5 +1,6 @@
 """Every op against TensorFlow, in the Layer and in the predictor. The cases are the tables in op_cases/."""
 
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,11 +21,13 @@ FAMILIES = {
     path.stem: import_module(f"tests.convert.op_cases.{path.stem}").CASES
     for path in sorted(Path(__file__).with_name("op_cases").glob("*.py"))
 }
+WITH_EMPTY_TENSORS = ("control", "empty")
 
 
 class Family:
-    def __init__(self, cases):
-        graph_def, self.feed, self.outputs = build_graph(cases)
+    def __init__(self, name):
+        self.name = name
+        graph_def, self.feed, self.outputs = build_graph(FAMILIES[name])
         inputs = {name: f"{name}:0" for name in self.feed}
         outputs = {tensor: tensor for tensors in self.outputs.values() for tensor in tensors}
         self.export = Export(graph_def, Path(), inputs, outputs, initialisers=("init",))
@@ -33,12 +36,12 @@ class Family:
 
     def run(self, folder):
         manifest = write_layer(self.plan.graph, self.plan.code, folder)
+        # oneDNN fails on empty tensors, and the predictor would only fall back on the plain engine again.
+        manifest = replace(manifest, onednn=self.name not in WITH_EMPTY_TENSORS)
         return self.reference.run(self.feed), run_forms(folder, manifest, self.plan.code, [self.feed])
 
 
-@cache
-def family(name):
-    return Family(FAMILIES[name])
+family = cache(Family)
 
 
 @pytest.fixture(scope="module")

@@ -42,9 +42,13 @@ def test_a_wrong_host_op_is_traced_through_tables_and_loops(tmp_path, converted,
         converted(tmp_path / "export")
 
 
-def test_a_failure_in_paddle_names_its_node(small_model, converted, monkeypatch):
-    monkeypatch.setitem(LOWERINGS, "Sigmoid", lambda node, x: f"{x}.reshape([7, 7, 7])")
-    with pytest.raises(ModelError, match=r"failed in Paddle at the Sigmoid node"):
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [("{}.reshape([7, 7, 7])", "failed in Paddle"), ("paddle.to_tensor({}.numpy())", "saved for inference")],
+)
+def test_a_failure_in_paddle_names_its_node(small_model, converted, monkeypatch, code, message):
+    monkeypatch.setitem(LOWERINGS, "Sigmoid", lambda node, x: code.format(x))
+    with pytest.raises(ModelError, match=f"{message} at the Sigmoid node"):
         converted(small_model)
 
 

@@ -2,6 +2,7 @@
 
 from ctrprep.convert.graph import Node, UnsupportedError
 from ctrprep.convert.lowering.registry import Operand, helper, listed, lowers, lowers_to
+from ctrprep.convert.lowering.slices import one_index
 from ctrprep.tamed_paddle import paddle
 
 F = paddle.nn.functional
@@ -21,7 +22,7 @@ def _gather(node: Node, x: Operand, ids: Operand, axis: Operand) -> str:
         gathered = f"gather_per_row({x}.moveaxis({along}, {batch_dims}), {ids}, {batch_dims})"
         return f"{gathered}.moveaxis({list(picked)}, {places})" if picked else gathered
     if ids.is_constant and ids.rank == 0 and ids.constant >= 0:
-        return f"{x}[{':, ' * along}{ids.constant}]"
+        return one_index(x, along, ids.constant)
     if ids.in_range and x.dims[0] and along == 0 and x.rank == 2 and x.value.is_float and ids.rank > 0:
         return f"F.embedding({ids}, {x})"
     return f"gather({x}, {ids}, {along})" if along else f"gather({x}, {ids})"

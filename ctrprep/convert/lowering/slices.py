@@ -1,7 +1,11 @@
 """Ops that take a part of a tensor, or cut it into parts."""
 
+from itertools import pairwise
+
 from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.registry import Operand, listed, lowers
+
+_END = 2**31 - 1
 
 
 @lowers("StridedSlice")
@@ -24,7 +28,7 @@ def _strided_slice(node: Node, x: Operand, begin: Operand, end: Operand, strides
         else:
             bounds = f"{'' if is_set('begin', position) else start}:{'' if is_set('end', position) else stop}"
             parts.append(bounds if step == 1 else f"{bounds}:{step}")
-    return _indexed(x, parts)
+    return _indexed(x, parts, is_scalar=node.output.shape == ())
 
 
 @lowers("Slice")
@@ -42,10 +46,16 @@ def _slice(node: Node, x: Operand, begin: Operand, size: Operand) -> str:
     return _indexed(x, parts)
 
 
-def _indexed(x: Operand, parts: list[str]) -> str:
+def one_index(x: Operand, axis: int, index: int | str) -> str:
+    return _indexed(x, [*[":"] * axis, str(index)], is_scalar=x.rank == 1)
+
+
+def _indexed(x: Operand, parts: list[str], *, is_scalar: bool = False) -> str:
     while parts and parts[-1] == ":":
         parts.pop()
-    return f"{x}[{', '.join(parts)}]" if parts else str(x)
+    indexed = f"{x}[{', '.join(parts)}]" if parts else str(x)
+    # With oneDNN a single float comes back as a vector.
+    return f"{indexed}.reshape([])" if is_scalar and x.value.is_float else indexed
 
 
 @lowers("Split")
@@ -55,10 +65,17 @@ def _split(node: Node, axis: Operand, x: Operand) -> str:
 
 @lowers("SplitV")
 def _split_sizes(node: Node, x: Operand, sizes: Operand, axis: Operand) -> str:
-    return f"paddle.split({x}, {listed(sizes.elements)}, {axis.axes(x.rank)[0]})"
+    (along,) = axis.axes(x.rank)
+    if not sizes.is_constant or -1 not in sizes.constant:
+        return f"paddle.split({x}, {listed(sizes.elements)}, {along})"
+    # oneDNN misplaces the parts that follow one of size -1, so those are counted from the end.
+    known, rest = sizes.constant, sizes.constant.index(-1)
+    cuts = [
+        sum(known[:part]) if part <= rest else -sum(known[part:]) or _END for part in range(len(known) + 1)
+    ]
+    return listed(_indexed(x, [*[":"] * along, f"{start}:{stop}"]) for start, stop in pairwise(cuts))
 
 
 @lowers("Unpack")
 def _unpack(node: Node, x: Operand) -> str:
-    place = ":, " * (node.attrs["axis"] % x.rank)
-    return f"[{x}[{place}part] for part in range({len(node.outputs)})]"
+    return f"[{one_index(x, node.attrs['axis'] % x.rank, 'part')} for part in range({len(node.outputs)})]"

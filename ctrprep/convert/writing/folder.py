@@ -1,5 +1,7 @@
 """Writes a graph as a model's folder, all but the manifest."""
 
+import re
+import sys
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -19,6 +21,8 @@ from ctrprep.model.predictor import summary
 from ctrprep.model.prelude_file import save_prelude
 from ctrprep.model.values import Array
 from ctrprep.tamed_paddle import paddle
+
+_FRAMES_RECORDED = 6
 
 
 def write_layer(graph: Graph, code: Code, folder: Path, *, easyrec: Path | None = None) -> ModelManifest:
@@ -49,8 +53,20 @@ def write_inference_model(layer: Any, code: Code, folder: Path) -> None:
     specs = [
         paddle.static.InputSpec(list(value.dims), value.dtype, name) for name, value in code.inputs.items()
     ]
-    with located(code, "could not be saved for inference"), warnings.catch_warnings(action="ignore"):
+    with located(code, "could not be saved for inference"), _quick_tracing():
         paddle.jit.save(paddle.jit.to_static(layer, specs, full_graph=True), str(folder / INFERENCE_PREFIX))
+
+
+@contextmanager
+def _quick_tracing() -> Iterator[None]:
+    """Paddle records the whole call stack for every op that it traces, which takes most of the time."""
+    limit = getattr(sys, "tracebacklimit", 1000)
+    sys.tracebacklimit = _FRAMES_RECORDED
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        sys.tracebacklimit = limit
 
 
 @contextmanager
@@ -61,13 +77,10 @@ def located(code: Code, what: str) -> Iterator[None]:
     except (CtrprepError, MemoryError):
         raise
     except Exception as error:  # Paddle raises errors of every class
-        frames = traceback.extract_tb(error.__traceback__)
-        nodes = [
-            code.line_nodes.get(frame.lineno or 0)
-            for frame in frames
-            if Path(frame.filename).name == CODE_FILE
-        ]
-        node = next(filter(None, reversed(nodes)), None)
+        # An error in tracing has its frames in its message.
+        frames = "".join(traceback.format_exception(error))
+        lines = re.findall(rf'{re.escape(CODE_FILE)}", line (\d+)', frames)
+        node = next(filter(None, (code.line_nodes.get(int(line)) for line in reversed(lines))), None)
         place = f" at the {node.op} node {node.name!r}" if node else ""
         raise ModelError(
             f"The converted model {what}{place}: {summary(error)}.", hint="No model was written."

@@ -42,7 +42,7 @@ CASES = [
     Case("reshape_by_shape", lambda x, y: tf.reshape(x, tf.shape(y)), NO_ROWS, NO_STEPS),
     Case("rearrange", lambda x: [tf.transpose(x), tf.tile(x, [2, 2, 1]), x[:, ::-1], x[:, 1:, 0]], NO_STEPS),
     Case("concat", lambda x: [tf.concat([x, TABLE], 0), tf.concat([x, x], 1), tf.stack([x, x])], NO_ROWS),
-    Case("slice_of_nothing", lambda x: [x[2:1], x[:, 5:], x[1:2:-1]], TABLE),
+    Case("slice_of_nothing", lambda x: [x[2:1], x[:, 5:], x[1:2:-1], x[:, -99:2]], TABLE),
     Case(
         "gather", lambda ids: [tf.gather(TABLE, ids), tf.gather(TABLE[:, 0], ids), tf.one_hot(ids, 3)], NO_IDS
     ),

@@ -7,7 +7,7 @@ CUBE = floats(3, 4, 5)
 s = np.s_
 INDICES = [
     *(s[1], s[-1], s[1, 2, 3], s[:, -2], s[..., 0], s[1:, ..., :-1], s[None, :, None], s[..., None, 1]),
-    *(s[::2], s[:, 1:99], s[:, -99:2], s[:, 1::2, ::3], s[0, None, 1:3], s[::-1], s[:, ::-2], s[:, 2::-1]),
+    *(s[::2], s[:, 1:99], s[:, 1::2, ::3], s[0, None, 1:3], s[::-1], s[:, ::-2], s[:, 2::-1]),
     *(s[:, :0:-1], s[:, -1:-4:-2], s[:, 99:1:-1], s[:, 2:-99:-1], s[::-1, 1, ::-1]),
 ]
 
@@ -37,5 +37,6 @@ CASES = [
         lambda x: [*tf.unstack(x, axis=1), *tf.unstack(x, 3), *tf.unstack(x[..., :1], axis=-1)],
         CUBE,
     ),
+    Case("scalars", lambda x: [*tf.unstack(x, 5), tf.gather(x, 1)], CUBE[0, 0]),
     Case("unstack_bool", lambda x: tf.unstack(x, axis=1), CUBE > 0),
 ]
