@@ -51,9 +51,9 @@ def scan(
     """
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)
-    ledgers = (
-        Ledger(piece, with_digest=digest, least_line_bytes=2 * _columns(schema)) for piece in split.pieces
-    )
+    # A slot takes several times a field's memory, also in a row that leaves it out.
+    least_line_bytes = _columns(schema) * (8 if schema.slots else 2)
+    ledgers = (Ledger(piece, with_digest=digest, least_line_bytes=least_line_bytes) for piece in split.pieces)
     with closing(_parts(file_format, ledgers, block_bytes)) as parts:
         bundles = _bundles(parts, block_bytes)
         with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
