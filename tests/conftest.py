@@ -39,6 +39,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         group = "prefect" if "prefect_server" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
+        if item.get_closest_marker("slow") and not os.environ.get("CTRPREP_TEST_SLOW"):
+            item.add_marker(
+                pytest.mark.skip("it starts many processes; set CTRPREP_TEST_SLOW (.ci/run does)")
+            )
 
 
 @pytest.hookimpl(wrapper=True)

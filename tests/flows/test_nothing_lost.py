@@ -41,6 +41,7 @@ def before_each_read(monkeypatch, action):
     monkeypatch.setattr(read, "write_split", interrupted)
 
 
+@pytest.mark.slow
 def test_runs_that_are_killed_show_nothing_and_are_resumed(job, run):
     [path] = job.configure(split_mb=0.02).deliver(files=1, rows=12_000)
     delivered = path.read_bytes(), path.stat().st_mtime_ns
@@ -122,6 +123,7 @@ def test_a_transient_error_repeats_only_its_own_task(job, run, monkeypatch, pref
 
 # Given as a URL, the same folder is treated as an object store, on which runs take no lock.
 @pytest.mark.parametrize("has_locks", [True, False])
+@pytest.mark.slow
 def test_two_runs_at_once_publish_one_whole_day(job, prefect_server, has_locks):
     job.configure(done_file="_SUCCESS", output="out" if has_locks else f"file://{job.folder}/out")
     paths = job.deliver(files=4)

@@ -47,6 +47,7 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     assert (rebuilt["precheck"], rebuilt["convert"], rebuilt["read"]) == ("reused", "ran", "reused")
 
 
+@pytest.mark.slow
 def test_a_corrupt_model_blocks_the_day_and_fails_only_its_stage(job, run):
     (job.folder / "model.pb").write_bytes(b"\xff not a graph")
     job.configure(model="model.pb").deliver()
@@ -55,6 +56,7 @@ def test_a_corrupt_model_blocks_the_day_and_fails_only_its_stage(job, run):
     assert (statuses(manifest)["convert"], statuses(manifest)["read"]) == ("failed", "ran")
 
 
+@pytest.mark.slow
 def test_the_demo_and_the_steps_that_it_suggests(tmp_path, cli, prefect_server):
     outcome = cli("demo", tmp_path / "my demo")
     assert outcome.status == 0, outcome.err

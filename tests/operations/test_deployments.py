@@ -88,6 +88,7 @@ def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
     assert train(folders()[0], return_state=True).is_completed()
 
 
+@pytest.mark.slow
 def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
     impatient = crash_automation()
     impatient.trigger.within = timedelta(seconds=10)  # the least that Prefect allows
@@ -113,6 +114,7 @@ def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
         prefect.delete_automation(automation.id)
 
 
+@pytest.mark.slow
 def test_prefect_yaml_registers_for_a_pool_what_serve_registers(tmp_path, prefect):
     job = SampleJob.create(tmp_path, name="my-job", schedule={"cron": "30 2 * * *"})
     text = (files("ctrprep.deployments") / "prefect.yaml").read_text()

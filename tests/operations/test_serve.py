@@ -16,6 +16,8 @@ import pytest
 from tests.support.jobs import DAY, SampleJob, statuses
 from tests.support.processes import descendants, eventually, free_port, is_alive, start_ctrprep
 
+pytestmark = pytest.mark.slow
+
 # Most of the time, the date here is not the date in UTC.
 ZONE = "Pacific/Kiritimati"
 TODAY = datetime.now(UTC).date()
