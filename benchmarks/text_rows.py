@@ -1,6 +1,7 @@
 """Checking and reading delimited text, beside Polars and tf.data."""
 
 import os
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -84,10 +85,8 @@ def polars_read(folder: Path, threads: int):
 def our_read(folder: Path, threads: int):
     from ctrprep.data.prepared import write_split
     from ctrprep.data.prepared_batches import iter_batches
-    from ctrprep.storage import remove
 
     schema, _, splits = _our_input(folder)
-    out = folder / "prepared"
 
     def answer(files):
         totals = {"rows": 0, "clicks": 0, "ids": 0}
@@ -100,7 +99,7 @@ def our_read(folder: Path, threads: int):
         return totals
 
     def work():
-        remove(str(out))
+        out = Path(tempfile.mkdtemp(dir=folder))  # fresh, as in the flow
         parts = [
             write_split(schema, split, str(out), threads=threads, stem=f"part-{index}")
             for index, split in enumerate(splits)

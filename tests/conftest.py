@@ -40,9 +40,7 @@ def pytest_collection_modifyitems(items):
         group = "prefect" if "prefect_server" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
         if item.get_closest_marker("slow") and not os.environ.get("CTRPREP_TEST_SLOW"):
-            item.add_marker(
-                pytest.mark.skip("it starts many processes; set CTRPREP_TEST_SLOW (.ci/run does)")
-            )
+            item.add_marker(pytest.mark.skip("it is slow; set CTRPREP_TEST_SLOW, as .ci/run does"))
 
 
 @pytest.hookimpl(wrapper=True)

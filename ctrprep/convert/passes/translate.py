@@ -1,9 +1,8 @@
 """From NodeDefs to our graph, on demand from the outputs: calls are inlined, dead code is never seen."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -129,19 +128,7 @@ class Scope:
             self.values[ref] = self.translate(ref)
         return self.values[ref]
 
-    @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """The walk recurses along the graph's longest path, in Python frames alone. Parsers need the limit."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, 200_000))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-@_deep_recursion()
-def translate(self, ref: Ref) -> Value:
+    def translate(self, ref: Ref) -> Value:
         name, index = ref
         if name in self.arguments:
             return self.arguments[name]()
@@ -269,19 +256,7 @@ class _Branch(Scope):
         super().__init__(outer.source, outer.body, outer.prefix)
         self._outer, self._condition, self._guard = outer, condition, guard
 
-    @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """The walk recurses along the graph's longest path, in Python frames alone. Parsers need the limit."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, 200_000))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-@_deep_recursion()
-def translate(self, ref: Ref) -> Value:
+    def translate(self, ref: Ref) -> Value:
         if self._condition not in self.body.conditions(ref):
             return self._outer.value(ref)
         if self.body.op(ref) == "Switch" and self.body.origin(self.body.input(ref, 1)) == self._condition[0]:
@@ -296,19 +271,7 @@ class _Frame(Scope):
         super().__init__(outer.source, outer.body, outer.prefix)
         self._outer, self._variable = outer, variable
 
-    @contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """The walk recurses along the graph's longest path, in Python frames alone. Parsers need the limit."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, 200_000))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-@_deep_recursion()
-def translate(self, ref: Ref) -> Value:
+    def translate(self, ref: Ref) -> Value:
         op = self.body.op(ref)
         if op == "Enter":
             return self._outer.value(self.body.input(ref, 0))
