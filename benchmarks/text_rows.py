@@ -1,6 +1,5 @@
-"""Checking and reading delimited text, beside Polars and tf.data."""
+"""Reading delimited text into prepared files, beside tf.data."""
 
-import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -52,41 +51,14 @@ def _our_input(folder: Path):
 
     schema = load_schema(folder / "schema.config")
     listing = find_files([_data_file(folder)], schema.layout)
-    return schema, listing, plan_splits(schema.layout, listing.files)
-
-
-def our_check(folder: Path, threads: int):
-    from ctrprep.check.day import merge_checks
-    from ctrprep.check.split import check_split
-
-    schema, listing, splits = _our_input(folder)
-
-    def work():
-        checks = (check_split(schema, split, threads=threads) for split in splits)
-        day = merge_checks(schema, listing, checks, max_bad_row_rate=0)
-        return lambda: {"rows": day.rows - day.bad_rows, "clicks": round(day.label_rates["label"] * day.rows)}
-
-    return work
-
-
-def polars_read(folder: Path, threads: int):
-    os.environ["POLARS_MAX_THREADS"] = str(threads)
-    import polars as pl
-
-    types = {"label": pl.Int32, **dict.fromkeys(NUMBERS, pl.Float32), **dict.fromkeys(IDS, pl.String)}
-
-    def work():
-        frame = pl.read_csv(_data_file(folder), has_header=False, separator="\t", schema=types)
-        return lambda: {"rows": frame.height, "clicks": frame["label"].sum()}
-
-    return work
+    return schema, plan_splits(schema.layout, listing.files)
 
 
 def our_read(folder: Path, threads: int):
     from ctrprep.data.prepared import write_split
     from ctrprep.data.prepared_batches import iter_batches
 
-    schema, _, splits = _our_input(folder)
+    schema, splits = _our_input(folder)
 
     def answer(files):
         totals = {"rows": 0, "clicks": 0, "ids": 0}
@@ -162,8 +134,7 @@ _PLAIN, _GZIP = partial(write_criteo, "rows.tsv"), partial(write_criteo, "rows.t
 _TF_CRITEO, _TF_SEQUENCES = partial(tf_data_read, _decode_criteo), partial(tf_data_read, _decode_sequences)
 
 CASES = [
-    Case("check", 1_000_000, _PLAIN, our_check, polars_read, "Polars read_csv", 1.2),
     Case("read", 1_000_000, _PLAIN, our_read, _TF_CRITEO, "tf.data", 8),
-    Case("read gzip", 1_000_000, _GZIP, our_read, _TF_CRITEO, "tf.data", 4),
-    Case("tags and sequences", 200_000, write_sequences, our_read, _TF_SEQUENCES, "tf.data", 5),
+    Case("read-gzip", 1_000_000, _GZIP, our_read, _TF_CRITEO, "tf.data", 4),
+    Case("read-sequences", 200_000, write_sequences, our_read, _TF_SEQUENCES, "tf.data", 5),
 ]

@@ -116,8 +116,8 @@ def _columns(schema: Schema) -> int:
 
 
 def _block_bytes(schema: Schema) -> int:
-    """Python's cost is per column and block, so wide rows get larger blocks."""
-    return min(max(2 * 2**20, _columns(schema) * 24 * 1024), 8 * 2**20)
+    """Python's cost, which threads cannot share, is per column and block, so wide rows get larger blocks."""
+    return min(max(4 * 2**20, _columns(schema) * 24 * 1024), 8 * 2**20)
 
 
 def _parts(file_format: Format, ledgers: Iterable[Ledger], block_bytes: int) -> Generator[Part]:
