@@ -13,6 +13,7 @@ from benchmarks.measure import Timing, all_cases, time_contender
 from ctrprep.cores import thread_count
 
 MIN_ROWS = 2_000
+SECONDS_EACH = 7
 PEER_COLUMNS = (
     "Work", "Peer", "Rows", "Rows per CPU s", "Peer's", "Ratio", "Target",
     "Wall s, all cores", "Peer's", "Gain from all cores", "Peak MB", "Peer's",
@@ -22,13 +23,13 @@ PEER_COLUMNS = (
 def compare(case: Case, folder: Path, scale: float) -> list[str]:
     rows = max(MIN_ROWS, int(case.rows * scale))
     case.generate(folder, rows)
-    repeats = 3 if scale >= 0.1 else 1
-    ours, peer = (time_contender(case, side, folder, 1, repeats) for side in ("ours", "peer"))
+    seconds = SECONDS_EACH if scale >= 0.1 else 0
+    ours, peer = (time_contender(case, side, folder, 1, seconds) for side in ("ours", "peer"))
     require_agreement(case, ours, peer)
     if scale >= 0.1:
         cores = thread_count(None)
         ours_wide, peer_wide = (
-            time_contender(case, side, folder, cores, repeats) for side in ("ours", "peer")
+            time_contender(case, side, folder, cores, seconds) for side in ("ours", "peer")
         )
         require_agreement(case, ours_wide, peer_wide)
         wall = [f"{ours_wide.wall_seconds:.2f}", f"{peer_wide.wall_seconds:.2f}"]

@@ -32,9 +32,9 @@ def all_cases() -> dict[str, Case]:
     return {case.name: case for topic in TOPICS for case in import_module(f"benchmarks.{topic}").CASES}
 
 
-def time_contender(case: Case, side: str, folder: Path, threads: int, repeats: int) -> Timing:
+def time_contender(case: Case, side: str, folder: Path, threads: int, seconds: float) -> Timing:
     result = folder / "timing.json"
-    arguments = [case.name, side, folder, threads, repeats, result]
+    arguments = [case.name, side, folder, threads, seconds, result]
     _check(subprocess.run([sys.executable, "-m", __name__, *map(str, arguments)], capture_output=True))
     return Timing(**json.loads(result.read_text()))
 
@@ -62,13 +62,13 @@ def _check(done: subprocess.CompletedProcess[bytes]) -> None:
         sys.exit(f"{done.args} failed:\n{done.stderr.decode(errors='replace')}")
 
 
-def _time_here(name: str, side: str, folder: str, threads: str, repeats: str, result: str) -> None:
-    """The best of several runs, after one that warms up caches."""
+def _time_here(name: str, side: str, folder: str, threads: str, seconds: str, result: str) -> None:
+    """The best of the runs that start within `seconds`, after one that warms up caches."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(threads)])
     work = getattr(all_cases()[name], side)(Path(folder), int(threads))
     work()
     cpu, wall = [], []
-    for _ in range(int(repeats)):
+    while not wall or sum(wall) < float(seconds):
         cpu_before, wall_before = _cpu_seconds(), time.perf_counter()
         answer = work()
         cpu.append(_cpu_seconds() - cpu_before)

@@ -151,7 +151,7 @@ def _select_lod(lod: Offsets, rows: Selection) -> tuple[Offsets, Selection]:
     if isinstance(rows, slice):
         bounds = lod[rows.start : rows.stop + 1]
         return bounds - bounds[0], slice(bounds.item(0), bounds.item(-1))
-    lod = np.require(lod, np.int64, "CW")
+    lod = np.require(lod, np.int64, ["C", "W"])
     taken = np.empty(len(rows) + 1, np.int64)
     _take_offsets(lod, rows, taken)
     items = np.empty(taken[-1], np.int64)

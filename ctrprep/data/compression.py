@@ -69,7 +69,7 @@ def _inflate(stored: IO[bytes], flag: int) -> Iterator[bytes]:
         while not member.eof:
             try:
                 content = member.decompress(packed, _STEP)
-            except igzip_lib.IsalError as error:
+            except igzip_lib.IsalError as error:  # type: ignore[misc]  # isal's stub has it as an instance
                 raise BrokenStream(CORRUPT) from error
             yield content
             packed = stored.read(_STEP) if member.needs_input and not member.eof else b""

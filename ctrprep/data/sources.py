@@ -112,7 +112,8 @@ def _open(path: str) -> Any:
 def _separate(patterns: Paths, comma_lists: bool) -> list[str]:
     """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
     separate = []
-    for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
+    for path in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        pattern = os.fspath(path)
         if comma_lists and "," in pattern and (is_url(pattern) or not _expand(pattern)):
             separate += [part.strip() for part in pattern.split(",") if part.strip()]
         else:
@@ -171,7 +172,7 @@ def _expand_url(url: str) -> dict[str, Mapping[str, Any]]:
 
 
 def _match_url(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
-    entries = {}
+    entries: dict[str, Mapping[str, Any]] = {}
     for url, entry in _expand_url(pattern).items():
         if entry["type"] == "directory":
             system, inner = file_system(url)

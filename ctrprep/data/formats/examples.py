@@ -95,7 +95,7 @@ class ExampleParser:
 def _values(features: Text) -> tuple[dict[int, FeatureValues], NDArray[np.bool_]]:
     """What each Feature message holds, and which of them are malformed."""
     (strings, floats, integers), kinds, malformed = single_fields(features, 3)
-    lists = {
+    lists: dict[int, tuple[Any, NDArray[np.int64], NDArray[np.bool_]]] = {
         BYTES: delimited_fields(strings, _STRINGS),
         FLOAT: float_lists(floats),
         INT64: int64_lists(integers),

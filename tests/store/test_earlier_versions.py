@@ -1,0 +1,63 @@
+"""What a release has stored must open in every later one. The fixtures are never rewritten.
+
+Both days were made from these rows; the second is Parquet, and was accepted in spite of a COPC gate.
+
+    1,u1,1.5,a:2|b:0.5,c|a
+    0,u2,2,,b
+    0,,3,c:1,a
+    1,u1,cheap,,a
+"""
+
+import shutil
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ctrprep
+from ctrprep.check.history import History
+from ctrprep.store.history import published_manifest, read_acceptance
+from ctrprep.store.layout import Output
+
+TENSORFLOWS_ANSWER = [0.80681425, 0.48670918]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("fixtures") / "version_1", tmp_path / "stored")
+
+
+@pytest.mark.parametrize("folder", ["prepared/2026-12-01", "prepared/2026-12-02", "read"])
+def test_prepared_rows(stored, folder):
+    [batch] = ctrprep.open_day(stored / folder).batches()
+    assert (batch["click"].values.tolist(), batch["price"].values.tolist()) == (
+        [[1], [0], [0]],
+        [[1.5], [2], [3]],
+    )
+    assert (len(batch["user"].values), batch["user"].lod.tolist()) == (2, [0, 1, 2, 2])
+    tags, history = batch["tags"], batch["history"]
+    assert (tags.values.tolist(), tags.weights.tolist(), tags.lod.tolist()) == (
+        [0, 1, 2],
+        [2, 0.5, 1],
+        [0, 2, 2, 3],
+    )
+    assert (history.values.tolist(), history.lod.tolist()) == ([2, 0, 1, 0], [0, 2, 3, 4])
+
+
+def test_the_converted_model(stored):
+    model = ctrprep.open_day(stored / "prepared" / "2026-12-01").model
+    inputs = {"user": ["u1", "u2"], "price": [1.5, 2]}
+    np.testing.assert_allclose(model.predict(inputs)["probs"], TENSORFLOWS_ANSWER, atol=1e-6)
+    np.testing.assert_allclose(model.layer(*model.layer_inputs(inputs))[0], TENSORFLOWS_ANSWER, atol=1e-6)
+
+
+def test_manifests_and_history(stored, cli):
+    output, second = Output(str(stored / "prepared")), date(2026, 12, 2)
+    manifest = published_manifest(output, second)
+    assert (manifest.rows, manifest.bad_rows, manifest.monitors["click_auc"].values["ins_count"]) == (4, 1, 3)
+    assert read_acceptance(output, second, manifest.fingerprint).by == "on-call"
+    assert [past.profile.rows for past in History(output.profiles).before(date(2026, 12, 3))] == [3, 3]
+    days = cli("status", stored / "job.yaml", "--json").json["days"]
+    assert [(day["verdict"], day["accepted"]) for day in days] == [("ready", False), ("ready", True)]
+    assert cli("prune", stored / "job.yaml", "--keep-days", 2, "--json").json["orphans"] == []
