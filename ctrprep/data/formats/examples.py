@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 
 from ctrprep.data.batch import Offsets
 from ctrprep.data.encode.items import select
-from ctrprep.data.formats.protobuf_wire import delimited_fields, float_lists, int64_lists, single_fields
+from ctrprep.data.formats.protobuf_wire import (
+    Repeated,
+    delimited_fields,
+    float_lists,
+    int64_lists,
+    single_fields,
+)
 from ctrprep.data.strings import Vocabulary
 from ctrprep.data.text import Text
 
@@ -95,7 +101,7 @@ class ExampleParser:
 def _values(features: Text) -> tuple[dict[int, FeatureValues], NDArray[np.bool_]]:
     """What each Feature message holds, and which of them are malformed."""
     (strings, floats, integers), kinds, malformed = single_fields(features, 3)
-    lists: dict[int, tuple[Any, NDArray[np.int64], NDArray[np.bool_]]] = {
+    lists: dict[int, Repeated[Any]] = {
         BYTES: delimited_fields(strings, _STRINGS),
         FLOAT: float_lists(floats),
         INT64: int64_lists(integers),
