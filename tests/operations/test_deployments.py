@@ -83,7 +83,7 @@ def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
     def folders():
         return sorted(run.parameters["folder"] for run in runs_of(prefect, deployment))
 
-    eventually(lambda: str(job.output(days[1])) in folders())
+    eventually(lambda: len(set(folders())) == 2)
     assert folders() == [str(job.output(day)) for day in days]
     assert train(folders()[0], return_state=True).is_completed()
 
