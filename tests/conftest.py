@@ -55,6 +55,9 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def prefect_server():
     """The suite's one Prefect server, on PostgreSQL where there is one."""
+    # Prefect sets up logging on this import. Left until a test captures its output, that would make
+    # TensorFlow's log handler close pytest's own stream.
+    import prefect.main  # noqa: F401
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
