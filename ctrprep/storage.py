@@ -149,10 +149,13 @@ def flush_folder(folder: str) -> None:
                 os.fsync(file.fileno())
 
 
+def copy_file(source: str, target: str) -> None:
+    make_folder(target.rpartition("/")[0])
+    remote = source if is_url(source) else target
+    with storage_errors(remote), open_file(source) as reader, open_file(target, "wb") as writer:
+        shutil.copyfileobj(reader, writer, 2**23)
+
+
 def copy_folder(source: str, target: str) -> None:
     for name in file_sizes(source):
-        origin, copy = join(source, name), join(target, name)
-        make_folder(copy.rpartition("/")[0])
-        remote = origin if is_url(origin) else copy
-        with storage_errors(remote), open_file(origin) as reader, open_file(copy, "wb") as writer:
-            shutil.copyfileobj(reader, writer, 2**23)
+        copy_file(join(source, name), join(target, name))

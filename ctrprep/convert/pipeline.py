@@ -1,6 +1,5 @@
 """One conversion, from the source to a verified folder, in this process."""
 
-import shutil
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -44,10 +43,7 @@ def _local_copy(source: str, scratch: Path) -> Path:
         return Path(source)
     files = source_files(source)
     for name, url in files.items():
-        copy = scratch / "source" / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with storage.storage_errors(url), storage.open_file(url) as reader, copy.open("wb") as writer:
-            shutil.copyfileobj(reader, writer, 1 << 23)
+        storage.copy_file(url, str(scratch / "source" / name))
     return scratch / "source" / (source.rpartition("/")[2] if source in files.values() else "")
 
 
