@@ -78,7 +78,8 @@ def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
         with suppress(StorageError):  # an outage during a long wait is only more waiting
             if not (missing := missing_done_files(job, day)):
                 break
-            if announced != (announced := missing[0]):
+            if missing[0] != announced:
+                announced = missing[0]
                 say(f"Waiting up to {timedelta(seconds=round(seconds - waited))} for {announced}")
         time.sleep(min(1 + waited / 10, 30, seconds - waited))
     return waited
