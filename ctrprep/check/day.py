@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.check.comparison import show_share
 from ctrprep.check.diagnosis import diagnose
 from ctrprep.check.files import FileCheck, copied_files, differing_headers, empty_files, join_pieces
@@ -15,6 +13,7 @@ from ctrprep.check.grouping import FaultGroups
 from ctrprep.check.profile import Profile
 from ctrprep.check.profiler import finish_profile, merge_sketches
 from ctrprep.check.tally import LabelCount, SplitCheck
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE, is_over_budget
 from ctrprep.config.schema import LabelKind, Schema
 from ctrprep.data.sources import Listing
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, Verdict, worst_first
@@ -63,11 +62,11 @@ def merge_checks(
         findings += empty_files(readable)
     elif whole_day and files and not groups.unreadable_paths:
         findings.append(_no_rows(files))
-    is_over_budget = bad_rows > Fraction(str(max_bad_row_rate)) * rows or bad_rows == rows > 0
-    if not (is_over_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
+    breaks_budget = is_over_budget(bad_rows, rows, max_bad_row_rate) or bad_rows == rows > 0
+    if not (breaks_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
         findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
         findings += _one_class_labels(schema, total.labels) if whole_day else ()
-    if is_over_budget and not groups.blocks:
+    if breaks_budget and not groups.blocks:
         findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
     day = DayCheck(
         Verdict.BLOCKED if groups.blocks else Verdict.READY,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.cli.options import AsJson, BadRowRate, SchemaPath, Strict, Threads
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
 from ctrprep.findings import Severity, Verdict
 

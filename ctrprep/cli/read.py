@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.check import DEFAULT_BAD_ROW_RATE
 from ctrprep.cli.options import AsJson, BadRowRate, DataPaths, SchemaPath, Strict, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.cores import thread_count
 from ctrprep.findings import Verdict
 from ctrprep.report.text import printable

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from ctrprep import storage
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings, read_drift_settings
 from ctrprep.config.yaml_file import Value, read_yaml
@@ -43,7 +44,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Gates:
-    max_bad_row_rate: float = 0.0001
+    max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE
     min_auc: float | None = None
     max_auc_drop: float | None = None
     copc: tuple[float, float] | None = None

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 
+from ctrprep.config.budget import is_over_budget
 from ctrprep.config.schema import Schema
 from ctrprep.data.block import RawColumn
 from ctrprep.data.kept import kept_name
@@ -51,7 +51,7 @@ def score_to_file(
             good += len(scanned.block.batch)
             columns = prediction_columns(outputs)
             yield columns | {kept_name(name, columns): scanned.block.raw[name] for name in settings.keep}
-        if not good or skipped.count > Fraction(str(settings.max_bad_row_rate)) * (good + skipped.count):
+        if not good or is_over_budget(skipped.count, good + skipped.count, settings.max_bad_row_rate):
             raise _unfit(schema, split, good, skipped.count)
 
     return write_predictions(path, parts()) + skipped.count, skipped.count
