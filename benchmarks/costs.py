@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import criteo_data
+from benchmarks.harness import is_dry_run
 from benchmarks.measure import time_command
 from benchmarks.scoring import EXPORT
 
@@ -34,9 +35,12 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     """With an EasyRec DeepFM to convert and score, and Prefect's embedded server."""
     _warmed_up(folder)
     sizes = [_scaled(rows, scale) for rows in (2_500_000, 5_000_000, 10_000_000)]
-    for rows in sizes if scale >= 0.1 else sizes[-1:]:
+    model = str(EXPORT / "saved_model")
+    if not is_dry_run(scale):  # the first run creates Prefect's database, and compiles scoring's kernels
+        _run_flow(folder, folder / "small.tsv", model=model)
+    for rows in sizes[-1:] if is_dry_run(scale) else sizes:
         data = _write_files(folder / "logs", 20, rows)
-        seconds, peak_mb, manifest = _run_flow(folder, data, model=str(EXPORT / "saved_model"))
+        seconds, peak_mb, manifest = _run_flow(folder, data, model=model)
         work = {name: stage["seconds"] for name, stage in manifest["stages"].items()}
         shares = ", ".join(f"{name} {part / sum(work.values()):.0%}" for name, part in work.items())
         measured = f"{seconds:.0f} s, {peak_mb:,.0f} MB; {shares}"
@@ -51,7 +55,7 @@ def small_files(folder: Path, scale: float) -> Iterator[Row]:
         "`check`": lambda data: _stage("check", schema, data)[0],
         "`read`": lambda data: _stage("read", schema, data)[0],
     }
-    if scale >= 0.1:
+    if not is_dry_run(scale):
         timers["The flow"] = lambda data: _run_flow(folder, data)[0]
     for title, timer in timers.items():
         timer(few)
@@ -63,13 +67,13 @@ def small_files(folder: Path, scale: float) -> Iterator[Row]:
 def start_up(folder: Path, scale: float) -> Iterator[Row]:
     schema = _warmed_up(folder)
     check = (*CTRPREP, "check", schema, folder / "small.tsv")
-    repeats = 7 if scale >= 0.1 else 1
+    repeats = 1 if is_dry_run(scale) else 7
     imports = _best_seconds(repeats, "-c", "import numba, pyarrow")
     for title, command in (("`--help`", (*CTRPREP, "--help")), ("`check` of 1,000 rows", check)):
         seconds = _best_seconds(repeats, *command)
         measured = f"{seconds:.2f} s against {imports:.2f} s: {seconds / imports:.2f} x"
         yield f"{title}, against importing Numba and pyarrow", measured, "2 x"
-    if scale >= 0.1:
+    if not is_dry_run(scale):
         seconds, _ = time_command(*check, env={**os.environ, "CTRPREP_CACHE_DIR": str(folder / "cache")})
         yield "The same `check` with no kernel compiled yet", f"{seconds:.0f} s", "-"
 

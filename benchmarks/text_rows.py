@@ -44,25 +44,20 @@ def _data_file(folder: Path) -> str:
     return str(next(folder.glob("rows.*")))
 
 
-def _our_input(folder: Path):
-    from ctrprep.config.load import load_schema
-    from ctrprep.data.sources import find_files
-    from ctrprep.data.splits import plan_splits
-
-    schema = load_schema(folder / "schema.config")
-    listing = find_files([_data_file(folder)], schema.layout)
-    return schema, plan_splits(schema.layout, listing.files)
-
-
 def our_read(folder: Path, threads: int):
-    from ctrprep.data.prepared import write_split
+    """All that `ctrprep read` does, its verdict included."""
+    from ctrprep.config.load import load_config
     from ctrprep.data.prepared_batches import iter_batches
+    from ctrprep.data.sources import find_files
+    from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
+    from ctrprep.store.output_folder import OutputFolder
 
-    schema, splits = _our_input(folder)
+    config = load_config(folder / "schema.config")
+    settings = ReadSettings("arrow", keep=(), strict=False, max_bad_row_rate=0, threads=threads)
 
-    def answer(files):
+    def answer(out, names):
         totals = {"rows": 0, "clicks": 0, "ids": 0}
-        for batch in iter_batches(files, 65_536):
+        for batch in iter_batches([str(Path(out.name, name)) for name in names], 65_536):
             totals["rows"] += len(batch)
             totals["clicks"] += int(batch["label"].values.sum())
             totals["ids"] += sum(
@@ -71,12 +66,10 @@ def our_read(folder: Path, threads: int):
         return totals
 
     def work():
-        out = Path(tempfile.mkdtemp(dir=folder))  # fresh, as in the flow
-        parts = [
-            write_split(schema, split, str(out), threads=threads, stem=f"part-{index}")
-            for index, split in enumerate(splits)
-        ]
-        return partial(answer, [str(out / name) for part in parts for name in part.files])
+        out = tempfile.TemporaryDirectory(dir=folder)  # removed along with the answer
+        listing = find_files([_data_file(folder)], config.schema.layout)
+        _, manifest = check_and_prepare(config, listing, OutputFolder(out.name), settings, lambda size: None)
+        return partial(answer, out, manifest["files"])
 
     return work
 
