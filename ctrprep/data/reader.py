@@ -1,23 +1,19 @@
 """The one way from a split to blocks, in any format. Checking, reading and scoring all go through it."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ctrprep.config.schema import FileFormat, Schema
+from ctrprep.data.ahead import map_ahead
 from ctrprep.data.block import Block, LineParser, ReadOptions
 from ctrprep.data.faults import Effect
 from ctrprep.data.lines import LineFormat
 from ctrprep.data.parts import Format, Ledger, Part
 from ctrprep.data.spans import Span, spans_of
 from ctrprep.data.splits import Split
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MAX_PARTS_PER_BLOCK = 1024
 
@@ -46,8 +42,8 @@ def scan(
 ) -> Generator[Scanned]:
     """The split's blocks in order, with at least one span for each piece.
 
-    Parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces that of
-    the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
+    Reading, parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces
+    that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _block_bytes(schema)
@@ -91,24 +87,6 @@ def format_of(schema: Schema, options: ReadOptions) -> Format:
             from ctrprep.data.formats import slots
 
             return LineFormat(slots.parser(schema, options))
-
-
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
-    """Like `map`, on several threads, and never more than two items a thread ahead of the caller."""
-    if threads <= 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="ctrprep")
-    waiting: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) >= 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _columns(schema: Schema) -> int:

@@ -12,8 +12,9 @@ from ctrprep.check.rejected import RejectedRows, write_rejected
 from ctrprep.check.tally import SplitCheck, Tally
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import Schema
+from ctrprep.data.ahead import map_ahead
 from ctrprep.data.prepared import PreparedPart, write_split
-from ctrprep.data.reader import Scanned, map_ahead
+from ctrprep.data.reader import Scanned
 from ctrprep.data.sources import Listing
 from ctrprep.data.splits import Split, plan_splits
 from ctrprep.errors import UsageError
