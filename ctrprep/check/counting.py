@@ -4,14 +4,15 @@ A value's hash picks its bucket. A bucket keeps a count and a mark, the largest 
 those come out the same in any order of rows. It also holds a vote, to name the value that fills most of it.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.vectors import Bytes, Word, load_word, prefetch_bytes, signed
+from ctrprep.data.kernels.columns import TILE, Integers, Words, cells_of_tile, load_words
+from ctrprep.data.kernels.vectors import Bytes, Word, load_word, low_bits, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
-
-Words = NDArray[np.uint64]
 
 BUCKET_BITS = 10
 BUCKETS = 1 << BUCKET_BITS
@@ -22,8 +23,16 @@ LEAD = NAME_WORDS
 BIN_SHIFT = 20
 BINS = 1 << (32 - BIN_SHIFT)
 
-_AHEAD = 24  # rows: a column's cells lie a line apart, so each is a cache miss
 _BYTE_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+
+
+class Tables(NamedTuple):
+    """A row for each column that is counted."""
+
+    counts: Words
+    marks: Words
+    ballots: Words
+    bins: Words  # its rows are empty but for numbers
 
 
 @kernel
@@ -31,38 +40,55 @@ def count_text(
     data: Bytes,
     starts: Positions,
     ends: Positions,
-    counts: Words,
-    marks: Words,
-    ballots: Words,
-    vote_every: int,
+    rows: int,
+    columns: Integers,
+    vote_steps: Integers,
+    keys: Words,
+    into: Tables,
 ) -> None:
-    last = Word(len(starts) - 1)
-    for row in range(Word(len(starts))):
-        prefetch_bytes(data, signed(starts[min(row + Word(_AHEAD), last)]))
-        _count(_key(data, signed(starts[row]), signed(ends[row] - starts[row])), counts, marks)
-    for row in range(0, len(starts), vote_every):
-        start, size = signed(starts[row]), signed(ends[row] - starts[row])
-        name = (
-            _name_word(data, start, size, 0),
-            _name_word(data, start, size, 8),
-            _name_word(data, start, size, 16),
-            _name_word(data, start, size, 24),
-        )
-        _vote(ballots, _bucket(_hash(_key(data, start, size))), name, vote_every)
+    """`keys` is room for one tile."""
+    for first in range(0, rows, TILE):
+        tile = slice(first, min(first + TILE, rows))
+        for index in range(len(columns)):
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
+            _find_keys(data, cell_starts, cell_ends, keys)
+            counts, marks, vote_every = into.counts[index], into.marks[index], vote_steps[index]
+            for row in range(len(cell_starts)):
+                _count(keys[row], counts, marks)
+            for row in range(-first % vote_every, len(cell_starts), vote_every):
+                start, size = signed(cell_starts[row]), signed(cell_ends[row] - cell_starts[row])
+                name = (
+                    _name_word(data, start, size, 0),
+                    _name_word(data, start, size, 8),
+                    _name_word(data, start, size, 16),
+                    _name_word(data, start, size, 24),
+                )
+                _vote(into.ballots[index], _bucket(_hash(keys[row])), name, vote_every)
 
 
 @kernel
-def count_words(
-    words: Words, counts: Words, marks: Words, ballots: Words, vote_every: int, bins: Words
+def count_numbers(
+    numbers: NDArray[Any], starts: Integers, sizes: Integers, vote_steps: Integers, into: Tables
 ) -> None:
-    """The words are integers, or float64 if there are `bins` to sort them into."""
-    for row in range(Word(len(words))):
-        _count(words[row], counts, marks)
-    for row in range(0, len(words), vote_every):
-        _vote(ballots, _bucket(_hash(words[row])), (words[row], Word(0), Word(0), Word(0)), vote_every)
-    for row in range(Word(len(words) if len(bins) else 0)):
-        number = np.float32(Word(words[row]).view(np.float64))
-        bins[number.view(np.uint32) >> np.uint32(BIN_SHIFT)] += Word(1)
+    """Each column is a run of `numbers`: float64 if there are bins to sort them into, else integers."""
+    for index in range(len(starts)):
+        values, vote_every = numbers[starts[index] : starts[index] + sizes[index]], vote_steps[index]
+        counts, marks, bins = into.counts[index], into.marks[index], into.bins[index]
+        if len(bins):
+            for row in range(Word(len(values))):
+                _count(_word(values[row], True), counts, marks)
+                bins[np.float32(np.float64(values[row])).view(np.uint32) >> np.uint32(BIN_SHIFT)] += Word(1)
+        else:
+            for row in range(Word(len(values))):
+                _count(_word(values[row], False), counts, marks)
+        for row in range(0, len(values), vote_every):
+            word = _word(values[row], len(bins) > 0)
+            _vote(into.ballots[index], _bucket(_hash(word)), (word, Word(0), Word(0), Word(0)), vote_every)
+
+
+@inline
+def _word(value: Any, as_float: bool) -> Word:
+    return np.float64(value).view(np.uint64) if as_float else Word(signed(value))
 
 
 @inline
@@ -96,6 +122,20 @@ def _hash(key: Word) -> Word:
 @inline
 def _bucket(hashed: Word) -> Word:
     return hashed >> Word(64 - BUCKET_BITS)
+
+
+@inline
+def _find_keys(data: Bytes, starts: Positions, ends: Positions, keys: Words) -> None:
+    """Short cells are their own keys, which the compiler can cut out several at once."""
+    load_words(data, starts, keys)
+    longest = 0
+    for row in range(len(starts)):
+        size = signed(ends[row] - starts[row])
+        keys[row] &= low_bits(8 * size)
+        longest = max(longest, size)
+    if longest > 8:
+        for row in range(len(starts)):
+            keys[row] = _key(data, signed(starts[row]), signed(ends[row] - starts[row]))
 
 
 @inline

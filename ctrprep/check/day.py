@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -11,7 +12,8 @@ from ctrprep.check.diagnosis import diagnose
 from ctrprep.check.files import FileCheck, copied_files, differing_headers, empty_files, join_pieces
 from ctrprep.check.grouping import FaultGroups
 from ctrprep.check.profile import Profile
-from ctrprep.check.profiler import finish_profile, merge_sketches
+from ctrprep.check.profiler import finish_profile
+from ctrprep.check.sketch import merge_sketches
 from ctrprep.check.tally import LabelCount, SplitCheck
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE, is_over_budget
 from ctrprep.config.schema import LabelKind, Schema
@@ -88,7 +90,7 @@ def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
         total.pieces.extend(check.pieces)
         total.faults.extend(check.faults)
         empty_cells.update(check.empty_cells)
-        merge_sketches(total.sketches, check.sketches)
+        merge_sketches(total.sketches, check.sketches if total.sketches else deepcopy(check.sketches))
         for name, count in check.labels.items():
             total.labels[name] = total.labels[name] + count if name in total.labels else count
     return total

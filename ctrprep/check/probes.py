@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.check.comparison import ColumnKind
+from ctrprep.check.sketcher import Table
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Schema
-from ctrprep.data.block import Block, RawColumn
+from ctrprep.data.block import Block
+from ctrprep.data.cells import Cells
 from ctrprep.data.kernels.numbers import OK
-from ctrprep.data.strings import parse_numbers, split_any, split_on
+from ctrprep.data.raw_columns import RawColumn
+from ctrprep.data.strings import Lod, parse_numbers, split_any, split_on
 from ctrprep.data.text import Text
 
 MAX_ELEMENTS = 32  # a wider vector is profiled as one column, not element by element
-
-Lod = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,30 @@ class Probe:
             return [f"{self.column}[{index}]" for index in range(self.dim)]
         return [self.column]
 
-    def take(self, block: Block) -> tuple[list[RawColumn], Lod | None]:
-        """The values under each of the names, and a list's offsets."""
+    @property
+    def is_id_slot(self) -> bool:
+        return self.field is None and self.kind == ColumnKind.IDS
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a cell of text is counted whole, as it stands."""
+        return self.kind == ColumnKind.IDS and not (
+            self.step_separator or self.delimiters or self.pair_delimiters
+        )
+
+    def take(self, block: Block) -> tuple[Table, Lod | None]:
+        """A column of values for each of the names, and a list's offsets. Not for id slots."""
         if self.field:
             return self._from_cells(block.raw[self.column])
-        column = block.batch[self.column]
-        values = column.values.astype(np.uint64) if self.kind == ColumnKind.IDS else column.values
-        return self._elements(values), column.lod
+        return self._elements(block.batch[self.column].values), None
 
-    def take_filler(self) -> tuple[list[RawColumn], Lod | None]:
-        """The same for one empty cell."""
+    def take_filler(self) -> tuple[Table, Lod | None]:
+        """The same for one empty cell, of any column."""
         if self.field:
             return self._from_cells(Text.from_strings([self.field.default or ""]))
-        return self._elements(np.zeros(self.dim, np.int64)), np.arange(2)
+        return self._elements(np.zeros(self.dim, np.int64)), np.arange(2) if self.is_list else None
 
-    def _from_cells(self, cells: RawColumn) -> tuple[list[RawColumn], Lod | None]:
+    def _from_cells(self, cells: RawColumn) -> tuple[Table, Lod | None]:
         if not isinstance(cells, Text):
             return self._elements(cells), None
         values, lod = self._split(cells)
@@ -62,9 +72,9 @@ class Probe:
             numbers = _parse(values, np.float32)
             if self.dim > 1 and lod is not None:
                 return self._elements(_padded(numbers, lod, self.dim)), None
-            return [numbers], lod
+            return numbers[np.newaxis], lod if self.is_list else None
         is_text = self.field is None or self.field.type == FieldType.STRING
-        return [values if is_text else _parse(values, np.int64)], lod
+        return Cells.of(values) if is_text else _parse(values, np.int64)[np.newaxis], lod
 
     def _split(self, cells: Text) -> tuple[Text, Lod | None]:
         lod = None
@@ -80,10 +90,8 @@ class Probe:
             cells = halves.take(np.minimum(pairs[:-1], len(halves) - 1))
         return cells, lod
 
-    def _elements(self, values: NDArray[Any]) -> list[RawColumn]:
-        if self.kind != ColumnKind.IDS and values.dtype.kind != "f":
-            values = values.astype(np.float64)
-        return list(values.reshape(-1, self.dim).T) if 1 < self.dim <= MAX_ELEMENTS else [values.reshape(-1)]
+    def _elements(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.reshape(-1, self.dim if self.dim <= MAX_ELEMENTS else 1).T
 
 
 def plan_probes(schema: Schema) -> list[Probe]:

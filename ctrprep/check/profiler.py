@@ -1,49 +1,65 @@
 """Sketches the columns of each block, on the thread that parsed it."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
-from ctrprep.check.probes import Lod, Probe, plan_probes
+from ctrprep.check.comparison import ColumnKind
+from ctrprep.check.probes import plan_probes
 from ctrprep.check.profile import ColumnProfile, Profile, profile_column
-from ctrprep.check.sketch import Sketch
+from ctrprep.check.sketch import Sketch, merge_sketches
+from ctrprep.check.sketcher import Sketcher
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import Block, RawColumn
+from ctrprep.data.block import Block
+from ctrprep.data.cells import Cells
+from ctrprep.data.raw_columns import RawColumns, RawTable
 
 
 class Profiler:
     def __init__(self, schema: Schema) -> None:
-        self._probes = plan_probes(schema)
-        self._by_thread: dict[int, list[list[Sketch]]] = {}
+        self._probes = {probe.column: probe for probe in plan_probes(schema)}
+        self._id_slots = [name for name, probe in self._probes.items() if probe.is_id_slot]
+        self._others = {name: probe for name, probe in self._probes.items() if not probe.is_id_slot}
+        self._sketchers: dict[tuple[int, tuple[str, ...]], Sketcher] = {}  # by thread and names
 
     @property
     def raw_columns(self) -> tuple[str, ...]:
-        return tuple(probe.column for probe in self._probes if probe.field)
+        return tuple(name for name, probe in self._probes.items() if probe.field)
 
     def add(self, block: Block) -> None:
         if not len(block.batch):
             return
-        thread = threading.get_ident()
-        if thread not in self._by_thread:
-            self._by_thread[thread] = [[Sketch() for _ in probe.names] for probe in self._probes]
-        for probe, sketches in zip(self._probes, self._by_thread[thread], strict=True):
-            _feed(probe, sketches, *probe.take(block))
+        if self._id_slots:
+            self._sketcher(self._id_slots, ColumnKind.IDS).add_slots([block.batch[n] for n in self._id_slots])
+        left = dict(self._others)
+        for table, kind, names in self._groups(block):
+            self._sketcher(names, kind).add(table.values, columns=[table.columns[name] for name in names])
+            for name in names:
+                del left[name]
+        for probe in left.values():
+            self._sketcher(probe.names, probe.kind).add(*probe.take(block))
 
     def sketches(self) -> dict[str, Sketch]:
         """Those of all threads together, by name."""
         merged: dict[str, Sketch] = {}
-        while self._by_thread:
-            for probe, sketches in zip(self._probes, self._by_thread.popitem()[1], strict=True):
-                merge_sketches(merged, dict(zip(probe.names, sketches, strict=True)))
+        while self._sketchers:
+            merge_sketches(merged, self._sketchers.popitem()[1].sketches())
         return merged
 
+    def _groups(self, block: Block) -> Iterator[tuple[RawTable, ColumnKind, list[str]]]:
+        """The columns that can be counted together, where they lie."""
+        for table in block.raw.tables if isinstance(block.raw, RawColumns) else ():
+            by_kind = defaultdict(list)
+            for probe in (self._probes[name] for name in table.columns):
+                if probe.is_plain if isinstance(table.values, Cells) else probe.dim == 1:
+                    by_kind[probe.kind].append(probe.column)
+            yield from ((table, kind, names) for kind, names in by_kind.items())
 
-def merge_sketches(total: dict[str, Sketch], more: Mapping[str, Sketch]) -> None:
-    for name, sketch in more.items():
-        if name in total:
-            total[name].merge(sketch)
-        else:
-            total[name] = deepcopy(sketch)
+    def _sketcher(self, names: list[str], kind: ColumnKind) -> Sketcher:
+        key = threading.get_ident(), tuple(names)
+        if key not in self._sketchers:
+            self._sketchers[key] = Sketcher(names, kind)
+        return self._sketchers[key]
 
 
 def finish_profile(
@@ -52,19 +68,11 @@ def finish_profile(
     """Reduce the sketches of all the good rows, which it uses up, to the day's profile."""
     columns: list[ColumnProfile] = []
     for probe in plan_probes(schema) if sketches else ():
-        parts = [sketches[name] for name in probe.names]
         if empty := empty_cells.get(probe.column, 0):
-            fillers = [Sketch() for _ in parts]
-            _feed(probe, fillers, *probe.take_filler())
-            for sketch, filler in zip(parts, fillers, strict=True):
-                sketch.remove(filler, times=empty)
-        for name, sketch in zip(probe.names, parts, strict=True):
-            columns.append(profile_column(name, probe.column, probe.kind, sketch, present=rows - empty))
+            fillers = Sketcher(probe.names, probe.kind)
+            fillers.add(*probe.take_filler())
+            for name, filler in fillers.sketches().items():
+                sketches[name].remove(filler, times=empty)
+        for name in probe.names:
+            columns.append(profile_column(name, probe.column, probe.kind, sketches[name], rows - empty))
     return Profile(rows, tuple(columns))
-
-
-def _feed(probe: Probe, sketches: Sequence[Sketch], parts: Sequence[RawColumn], lod: Lod | None) -> None:
-    for sketch, values in zip(sketches, parts, strict=True):
-        sketch.add(values)
-    if probe.is_list and lod is not None:
-        sketches[0].add_lengths(lod)

@@ -1,66 +1,33 @@
 """A column's values in a few tables that add up across blocks, threads and splits."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.check.counting import (
-    BIN_SHIFT,
-    BINS,
-    BUCKET_BITS,
-    BUCKETS,
-    LEAD,
-    NAME_WORDS,
-    Words,
-    count_text,
-    count_words,
-)
-from ctrprep.data.block import RawColumn
-from ctrprep.data.text import Text
-
-# Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
-_FULL_VOTE = 1024
-_MAX_VOTE_STEP = 509
-_WORD_TYPES = {"f": "float64", "u": "uint64"}
+from ctrprep.check.counting import BIN_SHIFT, BUCKET_BITS, BUCKETS, LEAD, NAME_WORDS
+from ctrprep.data.kernels.columns import Words
 
 
 @dataclass
 class Sketch:
-    counts: Words = field(default_factory=lambda: np.zeros(BUCKETS, np.uint64))
-    marks: Words = field(default_factory=lambda: np.zeros(BUCKETS, np.uint64))
-    ballots: Words = field(default_factory=lambda: np.zeros((BUCKETS, NAME_WORDS + 1), np.uint64))
-    bins: Words = field(default_factory=lambda: np.zeros(0, np.uint64))  # none but for numbers
-    values: int = 0
-    dtype: str = ""  # of the values; none for text
-    squared_lengths: int = 0  # of lists
-    max_length: int = 0
-
-    def add(self, values: RawColumn) -> None:
-        """Count text or integers as ids, and floats as numbers."""
-        tables = self.counts, self.marks, self.ballots, min(self.values // _FULL_VOTE | 1, _MAX_VOTE_STEP)
-        if isinstance(values, Text):
-            count_text(values.data, values.starts, values.ends, *tables)
-        else:
-            self.dtype = _WORD_TYPES.get(values.dtype.kind, "int64")
-            if self.dtype == "float64" and not len(self.bins):
-                self.bins = np.zeros(BINS, np.uint64)
-            count_words(values.astype(self.dtype).view(np.uint64), *tables, self.bins)
-        self.values += len(values)
-
-    def add_lengths(self, lod: NDArray[np.int64]) -> None:
-        lengths = lod[1:] - lod[:-1]
-        self.squared_lengths += int(lengths @ lengths)
-        self.max_length = max(self.max_length, int(lengths.max(initial=0)))
+    counts: Words
+    marks: Words
+    ballots: Words
+    bins: Words  # none but for numbers
+    values: int
+    dtype: str  # of the values; none for text
+    squared_lengths: int  # of lists
+    max_length: int
 
     def merge(self, other: "Sketch") -> None:
         self.counts += other.counts
         self.marks = np.maximum(self.marks, other.marks)
         self._merge_ballots(other.ballots)
-        self.bins = self.bins + other.bins if len(self.bins) else other.bins.copy()
+        self.bins += other.bins
         self.values += other.values
-        self.dtype = other.dtype
         self.squared_lengths += other.squared_lengths
         self.max_length = max(self.max_length, other.max_length)
 
@@ -102,3 +69,12 @@ class Sketch:
         lead = ours + np.where(same, theirs, -theirs)
         self.ballots[lead < 0] = other[lead < 0]
         self.ballots[:, LEAD] = np.abs(lead)
+
+
+def merge_sketches(total: dict[str, Sketch], more: Mapping[str, Sketch]) -> None:
+    """The total takes over those whose names are new to it, and changes them later."""
+    for name, sketch in more.items():
+        if name in total:
+            total[name].merge(sketch)
+        else:
+            total[name] = sketch

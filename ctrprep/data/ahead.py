@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -30,9 +31,9 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
         try:
             with turn:
                 future = unclaimed.popleft()
-                if (item := next(source, future)) is future:
+                if not (drawn := list(islice(source, 1))):
                     raise _Exhausted
-            future.set_result(function(item))
+            future.set_result(function(drawn.pop()))
         except BaseException as error:
             future.set_exception(error)
 

@@ -17,7 +17,8 @@ Offsets = NDArray[np.int64]
 Selection = slice | NDArray[np.int64]
 
 
-@dataclass(frozen=True, init=False)
+# Not frozen: one is made per column and batch, and a frozen one takes three times as long.
+@dataclass
 class Column:
     """Dense `[rows, dim]` values, or ragged ones of which row `i` owns `values[lod[i]:lod[i + 1]]`."""
 
@@ -25,16 +26,6 @@ class Column:
     lod: Offsets | None = None
     weights: NDArray[np.float32] | None = None  # one per id
     inner_lod: Offsets | None = None  # if set, `lod` counts steps and this gives each step's ids
-
-    def __init__(
-        self,
-        values: NDArray[Any],
-        lod: Offsets | None = None,
-        weights: NDArray[np.float32] | None = None,
-        inner_lod: Offsets | None = None,
-    ) -> None:
-        # One is made per column and batch, and a frozen dataclass's own constructor takes twice as long.
-        self.__dict__.update(values=values, lod=lod, weights=weights, inner_lod=inner_lod)
 
     @property
     def rows(self) -> int:
@@ -113,9 +104,7 @@ class Batch:
         for name, column in self.columns.items():
             lod, inner_lod, items = column.lod, column.inner_lod, rows
             if lod is not None:
-                if id(lod) not in by_lod:
-                    by_lod[id(lod)] = _select_lod(lod, rows)
-                lod, items = by_lod[id(lod)]
+                lod, items = by_lod.get(id(lod)) or by_lod.setdefault(id(lod), _select_lod(lod, rows))
             if inner_lod is not None:
                 inner_lod, items = _select_lod(inner_lod, items)
             weights = None if column.weights is None else _pick(column.weights, items)

@@ -12,9 +12,10 @@ import numpy as np
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
 from ctrprep.data.batch import Batch, Column, rebatch
-from ctrprep.data.block import Block, RawColumn, ReadOptions
+from ctrprep.data.block import Block, ReadOptions
 from ctrprep.data.faults import Effect
 from ctrprep.data.kept import columns_to_keep, kept_name
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks, require_files
 from ctrprep.data.sources import Paths, find_files

@@ -5,17 +5,14 @@ A file is cut into chunks of whole rows. A format's parser turns each into a blo
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch
 from ctrprep.data.faults import Fault
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.text import Text
-
-# One value a row, with the field's default filled in: text, or numbers of the field's type.
-RawColumn = Text | NDArray[Any]
 
 # glibc returns freed memory to the system until it has seen a larger allocation freed. Showing it one, which
 # is never touched, lets each block reuse the last one's pages instead of faulting in its own.
@@ -27,6 +24,7 @@ class ReadOptions:
     raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
     strict: bool = False  # reject the rows that are merely untidy
     faults_only: bool = False  # the batch may lack features that no row can be at fault in
+    ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty
 
 
 @dataclass(frozen=True)

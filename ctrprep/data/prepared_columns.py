@@ -13,6 +13,7 @@ from ctrprep.data.arrow_arrays import items_of, nulls_of, numbers_of, to_arrow
 from ctrprep.data.batch import Batch, Column, Offsets
 from ctrprep.data.block import Block
 from ctrprep.data.kept import kept_name
+from ctrprep.data.kernels.columns import NO_ID
 from ctrprep.data.text import Text, offsets_of
 
 FORMAT_VERSION = 1
@@ -36,6 +37,7 @@ class RecordBatchMaker:
     def __init__(self, schema: Schema, empty: Block) -> None:
         self._labels = {label.name: label for label in schema.labels}
         self._single_ids = {feature.name for feature in schema.features if _has_single_id(feature, schema)}
+        self._id_fields = {f.name: f.inputs[0] for f in schema.features if f.type == FeatureType.ID}
         self._raw_dims = {f.name: f.dim for f in schema.features if f.type == FeatureType.RAW}
         fields = [
             pa.field(name, array.type, metadata={_KIND_KEY: kind.value})
@@ -53,10 +55,15 @@ class RecordBatchMaker:
         )
 
     def _arrays(self, block: Block) -> Iterator[tuple[str, Kind, Any]]:
+        offsets: dict[int, Any] = {}
         for name, column in block.batch.columns.items():
             if column.lod is None and name in self._labels:
                 is_binary = self._labels[name].kind == LabelKind.BINARY and column.values.dtype.kind == "i"
                 yield name, Kind.LABEL, _dense(column.values.astype(np.int8) if is_binary else column.values)
+            elif column.lod is None and name in self._id_fields:
+                has_gaps = block.empty_cells[self._id_fields[name]]
+                validity = np.packbits(column.values != NO_ID, bitorder="little") if has_gaps else None
+                yield name, Kind.ID, to_arrow(column.values, validity)
             elif column.lod is None:
                 yield name, Kind.DENSE, _dense(column.values)
             elif name in self._raw_dims and column.weights is not None:
@@ -64,7 +71,7 @@ class RecordBatchMaker:
             elif name in self._single_ids:
                 yield name, Kind.ID, _single_ids(column.values, column.lod)
             else:
-                yield name, Kind.RAGGED, _ragged(column)
+                yield name, Kind.RAGGED, _ragged(column, offsets)
         for name, raw in block.raw.items():
             array = raw.to_arrow() if isinstance(raw, Text) else to_arrow(raw)
             yield kept_name(name, block.batch), Kind.RAW, array
@@ -100,13 +107,16 @@ def _single_ids(ids: NDArray[Any], lod: Offsets) -> Any:
     return to_arrow(spread, np.packbits(lod[1:] != lod[:-1], bitorder="little"))
 
 
-def _ragged(column: Column) -> Any:
+def _ragged(column: Column, offsets: dict[int, Any]) -> Any:
+    """`offsets` remembers the lods that have been converted, for the other columns that share them."""
     items = to_arrow(column.values)
     if column.weights is not None:
         items = pa.StructArray.from_arrays([items, to_arrow(column.weights)], ["id", "weight"])
     for lod in (column.inner_lod, column.lod):
         if lod is not None:
-            items = pa.ListArray.from_arrays(to_arrow(lod.astype(np.int32)), items)
+            if id(lod) not in offsets:
+                offsets[id(lod)] = to_arrow(lod.astype(np.int32))
+            items = pa.ListArray.from_arrays(offsets[id(lod)], items)
     return items
 
 

@@ -15,6 +15,8 @@ from ctrprep.data.parts import Format, Ledger, Part
 from ctrprep.data.spans import Span, spans_of
 from ctrprep.data.splits import Split
 
+# Python's cost, which threads cannot share, is per block. Larger ones gain little more, and take memory.
+_BLOCK_BYTES = 8 * 2**20
 _MAX_PARTS_PER_BLOCK = 1024
 
 
@@ -46,7 +48,7 @@ def scan(
     that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
-    block_bytes = block_bytes or _block_bytes(schema)
+    block_bytes = block_bytes or _BLOCK_BYTES
     # A slot takes several times a field's memory, also in a row that leaves it out.
     least_line_bytes = _columns(schema) * (8 if schema.slots else 2)
     ledgers = (Ledger(piece, with_digest=digest, least_line_bytes=least_line_bytes) for piece in split.pieces)
@@ -91,11 +93,6 @@ def format_of(schema: Schema, options: ReadOptions) -> Format:
 
 def _columns(schema: Schema) -> int:
     return max(len(schema.slots), len(schema.fields), len(schema.features), 1)
-
-
-def _block_bytes(schema: Schema) -> int:
-    """Python's cost, which threads cannot share, is per column and block, so wide rows get larger blocks."""
-    return min(max(4 * 2**20, _columns(schema) * 24 * 1024), 8 * 2**20)
 
 
 def _parts(file_format: Format, ledgers: Iterable[Ledger], block_bytes: int) -> Generator[Part]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ctrprep import storage
 from ctrprep.data.arrow_arrays import to_arrow
-from ctrprep.data.block import RawColumn
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.text import Text
 from ctrprep.model.values import Array
 

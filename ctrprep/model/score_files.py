@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import RawColumn
 from ctrprep.data.kept import kept_name
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
 from ctrprep.errors import DataError

@@ -11,8 +11,9 @@ from ctrprep import storage
 from ctrprep.config.load import load_config
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import RawColumn, ReadOptions
+from ctrprep.data.block import ReadOptions
 from ctrprep.data.places import place_of_row
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split

@@ -89,3 +89,30 @@ def test_slots_keep_all_64_bits_of_their_ids(space):
     assert (found["a"].present, found["a"].distinct, found["a"].mean_length) == (2 / 3, 2, 1.5)
     assert found["a"].commonest[0] == (str(2**64 - 1), 2 / 3)
     assert found["d[1]"].quantiles[::6] == (32, 64)
+
+
+def test_columns_counted_together_equal_those_counted_alone(space):
+    """A default takes a field out of the block's table. No cell is empty, so it changes nothing else."""
+    random = np.random.default_rng(0)
+    words = ["a", "8-bytes!", "nine-bytes", "x" * 40, "文"]
+    lines = [f"{row % 2},{random.choice(words)},{random.choice(words)}{row % 50}" for row in range(3000)]
+    lines[700] = "bad,never,never"
+    path = space.write("d.csv", lines)
+
+    def sketches(setting):
+        (space.folder / "two.config").write_text(f"""
+            data_config {{
+              label_fields: "y"
+              input_fields: [{{input_name: "y" input_type: INT32}},
+                {{input_name: "a" {setting}}}, {{input_name: "b" {setting}}}]
+            }}
+            feature_configs {{ input_names: "a" feature_type: IdFeature hash_bucket_size: 9 }}
+            feature_configs {{ input_names: "b" feature_type: IdFeature hash_bucket_size: 9 }}
+        """)
+        schema = load_schema(space.folder / "two.config")
+        return check_split(schema, whole_files(find_files(path, schema.layout).files)).sketches
+
+    together, alone = sketches(""), sketches('default_val: "none"')
+    assert (together["a"].values, together["a"].distinct()) == (2999, len(words))
+    for name in "ab":
+        np.testing.assert_equal(vars(together[name]), vars(alone[name]))

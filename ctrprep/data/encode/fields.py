@@ -1,5 +1,6 @@
 """One block's input fields, read as their declared types, with defaults filled in."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from ctrprep.config.schema import FieldType
 from ctrprep.data import strings
-from ctrprep.data.block import RawColumn
 from ctrprep.data.cells import Cells
 from ctrprep.data.encode import rules
 from ctrprep.data.encode.fault_log import FaultLog
@@ -18,6 +18,7 @@ from ctrprep.data.encode.items import Items, Mask, as_bytes, convert, exact_text
 from ctrprep.data.faults import MAX_SHOWN, Rule
 from ctrprep.data.kernels import columns
 from ctrprep.data.kernels.numbers import EMPTY, INVALID, NULL, OK
+from ctrprep.data.raw_columns import RawColumn, RawColumns, RawTable
 from ctrprep.data.strings import Lod
 from ctrprep.data.text import Text, offsets_of
 
@@ -148,10 +149,20 @@ class Fields:
 
     def raw(self, name: str) -> RawColumn:
         """One value a row; a list is joined as its feature would split it."""
-        if self.cells is not None and name in self.plan.plain_text:
-            return self.cells.column(self.plan.columns[name])
         items = self.items(name)
         return self._joined(items) if items.lods else items.values
+
+    def raw_columns(self, names: Sequence[str]) -> RawColumns:
+        """Those that can stay in the block's tables do."""
+        tables = []
+        if self.cells is not None and names:
+            plain = {name: self.plan.columns[name] for name in names if name in self.plan.plain_text}
+            tables.append(RawTable(self.cells, plain))
+            for kind, table in self.tables.items():
+                rows = {n: self.plan.table_rows[n] for n in names if self.plan.fields[n].type == kind}
+                tables.append(RawTable(table, rows, DTYPES[kind]))
+        homes = {name: table for table in tables for name in table.columns}
+        return RawColumns({name: homes.get(name) or self.raw(name) for name in names})
 
     def given_text(self, name: str, rows: NDArray[np.int64]) -> Text:
         """The rows' values as they came, for a rejected row."""

@@ -14,7 +14,7 @@ from ctrprep.data.encode import rules
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
 from ctrprep.data.encode.items import Items, as_bytes
-from ctrprep.data.kernels.columns import NO_ID, TILE, hash_cells, replace_empty
+from ctrprep.data.kernels.columns import NO_ID, TILE, close_gaps, hash_cells
 from ctrprep.data.text import Text
 
 _INT32_LIMIT = 2**31
@@ -94,18 +94,19 @@ class HashedCells:
                     Text.from_strings([default]), feature.hash_buckets
                 )[0]
 
-    def encode(self, cells: Cells, unit_lod: strings.Lod) -> dict[str, Column]:
+    def encode(self, cells: Cells, unit_lod: strings.Lod, *, in_place: bool) -> dict[str, Column]:
         ids = np.empty((len(self._names), cells.rows), self._dtype)
-        lods = np.empty((len(self._names), cells.rows + 1), np.int64)
         empties, words = np.zeros(len(self._names), np.int64), np.empty((3, TILE), np.uint64)
-        hash_cells(cells.data, cells.starts, cells.ends, self._columns, self._buckets, words, ids, empties)
-        replace_empty(cells.starts, cells.ends, self._columns, empties, self._defaults, ids, lods)
-        gaps = (empties * (self._defaults == NO_ID)).tolist()
+        source = cells.data, cells.starts, cells.ends, self._columns
+        hash_cells(*source, self._buckets, self._defaults, words, ids, empties)
+        if in_place:
+            return dict(zip(self._names, map(Column, ids[:, :, np.newaxis]), strict=True))
+        gaps = empties * (self._defaults == NO_ID)
+        lods = np.empty((len(self._names), cells.rows + 1), np.int64)
+        close_gaps(gaps, ids, lods)
         return {
-            name: Column(ids[index, : -gaps[index]], lods[index])
-            if gaps[index]
-            else Column(ids[index], unit_lod)
-            for index, name in enumerate(self._names)
+            name: Column(values[:-missing], lod) if missing else Column(values, unit_lod)
+            for name, values, lod, missing in zip(self._names, ids, lods, gaps.tolist(), strict=True)
         }
 
 

@@ -16,7 +16,6 @@ from ctrprep.data.encode.fault_log import FaultLog
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
 from ctrprep.data.encode.inputs import InputRows
-from ctrprep.data.encode.items import select
 from ctrprep.data.encode.scales import Scale
 from ctrprep.data.text import Text
 from ctrprep.errors import UsageError, suggest
@@ -58,13 +57,13 @@ class RowEncoder:
         batch = Batch(self._columns(fields), fields.rows)
         for group in self._aligned:
             sequences.check_alignment(group, fields)
-        raw = {name: fields.raw(name) for name in self._options.raw_columns}
+        raw = fields.raw_columns(self._options.raw_columns)
 
         rejected, text = log.reject_lines(rows.faults, rows.lines), _NO_TEXT
         if len(rejected):
             text = rows.text_of(rejected) if rows.text_of else _rendered(fields, rows.row_lines, rejected)
             if len(kept := np.flatnonzero(log.kept)) < fields.rows:
-                batch, raw = batch.take(kept), {name: select(values, kept) for name, values in raw.items()}
+                batch, raw = batch.take(kept), raw.take(kept)
         faults = (*rows.faults, *log.drain())
         return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts())
 
@@ -73,7 +72,7 @@ class RowEncoder:
         grouped: dict[str, Column] = {}
         if fields.cells is not None:
             for hashed in self._hashed:
-                grouped |= hashed.encode(fields.cells, fields.unit_lod)
+                grouped |= hashed.encode(fields.cells, fields.unit_lod, in_place=self._options.ids_in_place)
         for scalars in self._scalars:
             if fields.cells is not None or not any(map(fields.is_list, scalars.inputs)):
                 grouped |= scalars.encode(fields)

@@ -78,7 +78,7 @@ def split_cells(
     most_rows = min(len(text), len(text.data) // width)
     # An odd number of cache lines apart, the columns do not compete for the same few places in the cache.
     starts, ends = np.empty((2, len(sources), (most_rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)
-    bounds, counts = np.empty((BOUNDS_ROWS, width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
+    bounds, counts = np.empty(BOUNDS_ROWS * (width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
     unquoted = np.empty(len(text.data) if quoted else 0, np.uint8)
     rows, rewritten = splitting.find_cells(
         text.data,

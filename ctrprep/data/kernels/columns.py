@@ -18,7 +18,15 @@ from ctrprep.data.kernels.numbers import (
     short_decimal,
     short_integer,
 )
-from ctrprep.data.kernels.vectors import VECTOR, Bytes, Word, load_word, prefetch_bytes, signed
+from ctrprep.data.kernels.vectors import (
+    VECTOR,
+    Bytes,
+    Word,
+    load_word,
+    prefetch_bytes,
+    prefetch_positions,
+    signed,
+)
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
@@ -28,7 +36,7 @@ Words = NDArray[np.uint64]
 
 NO_ID = -1
 
-TILE = 512
+TILE = 128  # rows; the text of so many usual ones fits the first-level cache
 
 
 @kernel
@@ -47,10 +55,9 @@ def parse_floats(
     for first in range(0, values.shape[1], TILE):
         tile = slice(first, min(first + TILE, values.shape[1]))
         for index in range(len(columns)):
-            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
-            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
             out, status, default = values[index][tile], statuses[index][tile], defaults[index]
-            _load_words(data, cell_starts, words)
+            load_words(data, cell_starts, words)
             _short_whole_floats(words, cell_starts, cell_ends, default, out, status)
             if _any_invalid(status):
                 _other_floats(data, words, cell_starts, cell_ends, single, default, out, status)
@@ -102,10 +109,9 @@ def parse_integers(
     for first in range(0, values.shape[1], TILE):
         tile = slice(first, min(first + TILE, values.shape[1]))
         for index in range(len(columns)):
-            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
-            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
             out, status, default = values[index][tile], statuses[index][tile], defaults[index]
-            _load_words(data, cell_starts, words)
+            load_words(data, cell_starts, words)
             for row in range(len(out)):
                 number, negative, status[row] = short_integer(words[row], cell_ends[row] - cell_starts[row])
                 out[row] = default if cell_starts[row] == cell_ends[row] else -number if negative else number
@@ -121,17 +127,35 @@ def parse_integers(
 
 
 @inline
-def _prefetch_next_tile(data: Bytes, starts: Positions, share: int, shares: int) -> None:
-    """Each column asks for its share of the text that follows, taking that to be as long as this tile's."""
-    lines = min((starts[-1] - starts[0]) // (VECTOR * shares) + 1, TILE)
-    for line in range(share * lines, (share + 1) * lines):
-        prefetch_bytes(data, starts[-1] + VECTOR * line)
+def cells_of_tile(
+    data: Bytes, starts: Positions, ends: Positions, columns: Integers, index: int, tile: slice
+) -> tuple[Positions, Positions]:
+    """One column's bounds within a tile. It asks the cache for what will be read next.
+
+    That is the next column's bounds, and this column's share of the text that follows, taking that to be as
+    long as this tile's.
+    """
+    cell_starts = starts[columns[index]][tile]
+    lines = min((cell_starts[-1] - cell_starts[0]) // (VECTOR * len(columns)) + 1, TILE)
+    for line in range(index * lines, (index + 1) * lines):
+        prefetch_bytes(data, cell_starts[-1] + VECTOR * line)
+    following, first = (
+        (columns[index + 1], tile.start) if index + 1 < len(columns) else (columns[0], tile.stop)
+    )
+    for row in range(first, first + TILE, VECTOR // starts.itemsize):
+        prefetch_positions(starts[following], row)
+        prefetch_positions(ends[following], row)
+    return cell_starts, ends[columns[index]][tile]
 
 
 @inline
-def _load_words(data: Bytes, starts: Positions, words: Words) -> None:
+def load_words(data: Bytes, starts: Positions, words: Words) -> None:
     """With these side by side, the compiler can work on several cells at once."""
-    for row in range(len(starts)):
+    whole = len(starts) // 4 * 4
+    for row in range(0, whole, 4):
+        for step in range(4):
+            words[Word(row + step)] = load_word(data, starts[Word(row + step)])
+    for row in range(whole, len(starts)):
         words[row] = load_word(data, starts[row])
 
 
@@ -150,16 +174,16 @@ def hash_cells(
     ends: Positions,
     columns: Integers,
     buckets: Words,
+    defaults: Integers,
     words: Words,
     ids: NDArray[Any],
     empties: Integers,
 ) -> None:
-    """Counts empty cells, whose ids mean nothing, in `empties`. `words` is room for three tiles."""
+    """Empty cells get their column's default, and count in `empties`. `words` is room for three tiles."""
     for first in range(0, ids.shape[1], TILE):
         tile = slice(first, min(first + TILE, ids.shape[1]))
         for index in range(len(columns)):
-            cell_starts, cell_ends = starts[columns[index]][tile], ends[columns[index]][tile]
-            _prefetch_next_tile(data, cell_starts, index, len(columns))
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
             size, empty = _common_size(cell_starts, cell_ends)
             empties[index] += empty
             out, hashes = ids[index][tile], words[0]
@@ -171,15 +195,18 @@ def hash_cells(
             modulus, inverse = buckets[index], reciprocal(buckets[index])
             for row in range(len(out)):
                 out[row] = bucket(hashes[row], modulus, inverse)
+            default = out.dtype.type(defaults[index])
+            for row in range(len(out) if empty else 0):
+                out[row] = default if cell_starts[row] == cell_ends[row] else out[row]
 
 
 @inline
 def _hash_one_size(data: Bytes, starts: Positions, size: int, words: Words) -> None:
     """Into `words[0]`. Ids of one width need no branch, so the compiler can hash several at once."""
     hashes, firsts, lasts = words[0], words[1], words[2 if size > 8 else 1]
-    _load_words(data, starts, firsts)
+    load_words(data, starts, firsts)
     if size > 8:
-        _load_words(data[size - 8 :], starts, lasts)
+        load_words(data[size - 8 :], starts, lasts)
     for row in range(len(starts)):
         hashes[row] = fingerprint_8_to_16(firsts[row], lasts[row], size)
 
@@ -197,32 +224,15 @@ def _common_size(starts: Positions, ends: Positions) -> tuple[int, int]:
 
 
 @kernel
-def replace_empty(
-    starts: Positions,
-    ends: Positions,
-    columns: Integers,
-    empties: Integers,
-    defaults: Integers,
-    ids: NDArray[Any],
-    lods: Integers,
-) -> None:
-    """Give empty cells their column's default id. If that is NO_ID, close the gaps and fill in the lod."""
-    for index in range(len(columns)):
-        cell_starts, cell_ends, out, lod = (
-            starts[columns[index]],
-            ends[columns[index]],
-            ids[index],
-            lods[index],
-        )
-        default = defaults[index]
-        if empties[index] and default != NO_ID:
+def close_gaps(gaps: Integers, ids: NDArray[Any], lods: Integers) -> None:
+    """In each column that has gaps, move the ids other than NO_ID together, and fill in the lod."""
+    for index in range(len(gaps)):
+        if gaps[index]:
+            out, lod, count = ids[index], lods[index], 0
             for row in range(len(out)):
-                out[row] = default if cell_starts[row] == cell_ends[row] else out[row]
-        elif empties[index]:
-            count = 0
-            for row in range(len(out)):
-                lod[row], out[Word(count)] = count, out[row]
-                count += cell_starts[row] != cell_ends[row]
+                value = out[row]
+                lod[row], out[Word(count)] = count, value
+                count += value != NO_ID
             lod[len(out)] = count
 
 

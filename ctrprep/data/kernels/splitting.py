@@ -9,6 +9,7 @@ from ctrprep.data.kernels.vectors import (
     Word,
     clear_lowest_bit,
     copy_bytes,
+    copy_positions,
     count_bits,
     low_bits,
     match_mask,
@@ -21,7 +22,7 @@ from ctrprep.jit import inline, kernel
 LINE_FEED, RETURN, QUOTE, SPACE = b'\n\r" '
 BAD_QUOTES = -1  # in place of a line's number of cells
 # `find_cells` gathers the bounds of so many lines at a time, and needs so much room after those of each.
-BOUNDS_ROWS = 16
+BOUNDS_ROWS = VECTOR // 4
 BOUNDS_SLACK = 2 * VECTOR
 
 _UNROLLED = 12
@@ -71,12 +72,13 @@ def find_cells(
     """Count each line's cells. Those with `width` become the tables' rows, column `i` from cell `sources[i]`.
 
     Gives the number of rows, and whether the cells lie in `unquoted`: a copy of the data that is made once
-    a line has to be rewritten.
+    a line has to be rewritten. In `bounds`, the waiting lines' first bounds come first, then their second
+    ones, and so on.
     """
-    rows = waiting = 0
-    copied = any_wrapped = False
+    rows = waiting = wrapped_lines = 0
+    copied = False
     for line in range(len(line_starts)):
-        start, end, line_bounds = line_starts[line], line_ends[line], bounds[waiting]
+        start, end, line_bounds = line_starts[line], line_ends[line], bounds[waiting:]
         count, quotes = _find_bounds(data, start, end, separator, width, line_bounds)
         wrapped = quoted and quotes > 0
         if wrapped and not (count == width and quotes == 2 * _count_wrapped(data, line_bounds, width)):
@@ -84,47 +86,50 @@ def find_cells(
                 copy_bytes(unquoted, 0, data, 0, len(data))
             count = _unquote(unquoted, start, end, separator, width, line_bounds)
             copied, wrapped = True, False
-        counts[line], line_bounds[len(line_bounds) - 1] = count, wrapped
-        any_wrapped |= wrapped
+        counts[line] = count
+        wrapped_lines |= (wrapped and count == width) << waiting
         waiting += count == width
         if waiting == BOUNDS_ROWS or line == len(line_starts) - 1:
-            _transpose(bounds, sources, starts, ends, rows)
-            if any_wrapped:
-                _unwrap(data, bounds[:waiting], starts, ends, rows)
-            rows, waiting, any_wrapped = rows + waiting, 0, False
+            _store(bounds, sources, starts, ends, rows)
+            _unwrap(data, Word(wrapped_lines), starts, ends, rows)
+            rows, waiting, wrapped_lines = rows + waiting, 0, 0
     return rows, copied
 
 
 @inline
-def _transpose(
+def _store(
     bounds: Positions, sources: NDArray[np.int64], starts: Positions, ends: Positions, first: int
 ) -> None:
     """Write a whole cache line of each column at once. After the last row that is junk."""
     for column in range(len(sources)):
-        source = Word(sources[column])
         prefetch_positions(starts[column], first + BOUNDS_ROWS * 2)
         prefetch_positions(ends[column], first + BOUNDS_ROWS * 2)
-        for row in range(BOUNDS_ROWS):
-            starts[column, Word(first + row)] = bounds[row, source] + 1
-            ends[column, Word(first + row)] = bounds[row, source + Word(1)]
+        copy_positions(starts[column], first, bounds, _at(sources[column]), 1)
+        copy_positions(ends[column], first, bounds, _at(sources[column] + 1), 0)
 
 
 @inline
-def _unwrap(data: Bytes, bounds: Positions, starts: Positions, ends: Positions, first: int) -> None:
-    """Take the quotes off the cells of those lines whose last bound says that they are still there."""
-    for row in range(first, first + len(bounds)):
-        if bounds[row - first, -1]:
-            for column in range(len(starts)):
-                margin = data[starts[column, row]] == QUOTE
-                starts[column, row] += margin
-                ends[column, row] -= margin
+def _unwrap(data: Bytes, lines: Word, starts: Positions, ends: Positions, first: int) -> None:
+    """Take the quotes off the cells of the rows that a mask selects."""
+    while lines:
+        row, lines = first + trailing_zeros(lines), clear_lowest_bit(lines)
+        for column in range(len(starts)):
+            margin = data[starts[column, row]] == QUOTE
+            starts[column, row] += margin
+            ends[column, row] -= margin
+
+
+@inline
+def _at(bound: int) -> Word:
+    """Where a line's bound lies, counted from its first."""
+    return Word(bound * BOUNDS_ROWS)
 
 
 @inline
 def _find_bounds(
     data: Bytes, start: int, end: int, separator: int, width: int, bounds: Positions
 ) -> tuple[int, int]:
-    """Count a line's cells and quotes. Cell `i` lies between `bounds[i]` and `bounds[i + 1]`."""
+    """Count a line's cells and quotes. Cell `i` lies between its bounds `i` and `i + 1`."""
     bounds[0] = start - 1
     count, quotes = 1, 0
     for at in range(start, end, VECTOR):
@@ -136,10 +141,10 @@ def _find_bounds(
         while separators:
             # Writing a fixed number of bounds, some of them junk, is cheaper than a mispredicted branch.
             for step in range(_UNROLLED):
-                bounds[Word(slot + step)] = at + trailing_zeros(separators)
+                bounds[_at(slot + step)] = at + trailing_zeros(separators)
                 separators = clear_lowest_bit(separators)
             slot += _UNROLLED
-    bounds[min(count, width)] = end
+    bounds[_at(min(count, width))] = end
     return count, quotes
 
 
@@ -148,7 +153,7 @@ def _count_wrapped(data: Bytes, bounds: Positions, width: int) -> int:
     """How many cells begin and end with a quote."""
     wrapped = 0
     for cell in range(width):
-        first, last = bounds[cell] + 1, bounds[cell + 1] - 1
+        first, last = bounds[_at(cell)] + 1, bounds[_at(cell + 1)] - 1
         wrapped += first < last and data[first] == QUOTE and data[last] == QUOTE
     return wrapped
 
@@ -161,21 +166,21 @@ def _unquote(data: Bytes, start: int, end: int, separator: int, width: int, boun
     for at in range(start, end):
         byte = data[at]
         if byte == QUOTE and not closed:
-            if not inside and target != bounds[min(count - 1, width)] + 1:
+            if not inside and target != bounds[_at(min(count - 1, width))] + 1:
                 return BAD_QUOTES
             inside, closed = not inside, inside
             continue
         if byte == QUOTE:  # the second of a doubled pair
             inside = True
         elif byte == separator and not inside:
-            bounds[min(count, width)] = target
+            bounds[_at(min(count, width))] = target
             count += 1
         elif closed:
             return BAD_QUOTES
         closed = False
         data[target] = byte
         target += 1
-    bounds[min(count, width)] = target
+    bounds[_at(min(count, width))] = target
     return BAD_QUOTES if inside else count
 
 

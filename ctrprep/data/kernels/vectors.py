@@ -25,6 +25,7 @@ signed = cast(Callable[[Any], int], np.int64)
 _BIT, _BYTE, _INT32, _INT64, _INT128 = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
 _BYTES = types.Array(types.uint8, 1, "C")
 _INPUT = _BYTES.copy(readonly=True)
+_POSITIONS = types.Array(types.int32, 1, "C")
 
 
 def _emits(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -65,12 +66,15 @@ def _load(context: Any, builder: Any, data: Any, position: Any, kind: Any, size:
     return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
 
 
+def _repeat(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector.count)(None))
+
+
 def _compare(context: Any, builder: Any, operator: str, data: Any, position: Any, byte: Any) -> Any:
     vector = ir.VectorType(_BYTE, VECTOR)
-    first = builder.insert_element(vector(ir.Undefined), byte, _INT32(0))
-    repeated = builder.shuffle_vector(first, first, ir.VectorType(_INT32, VECTOR)(None))
     loaded = _load(context, builder, data, position, vector, VECTOR)
-    return builder.bitcast(builder.icmp_unsigned(operator, loaded, repeated), _INT64)
+    return builder.bitcast(builder.icmp_unsigned(operator, loaded, _repeat(builder, byte, vector)), _INT64)
 
 
 @_emits(types.uint64(_INPUT, types.int64))
@@ -91,6 +95,19 @@ def copy_bytes(context: Any, builder: Any, target: Any, at: Any, source: Any, st
     size = builder.sub(end, start)
     addresses = _address(context, builder, target, at, size), _address(context, builder, source, start, size)
     cgutils.raw_memmove(builder, *addresses, size, 1)
+
+
+@_emits(types.void(_POSITIONS, types.int64, _POSITIONS, types.int64, types.int32))
+def copy_positions(
+    context: Any, builder: Any, target: Any, at: Any, source: Any, start: Any, plus: Any
+) -> None:
+    """`copy_positions(target, at, source, start, plus)`: a vector's worth of int32, each raised by `plus`."""
+    vector = ir.VectorType(_INT32, VECTOR // 4)
+    raised = builder.add(
+        _load(context, builder, source, start, vector, vector.count), _repeat(builder, plus, vector)
+    )
+    address = _address(context, builder, target, at, _INT64(vector.count))
+    builder.store(raised, builder.bitcast(address, vector.as_pointer()), align=1)
 
 
 @_emits(types.uint64(_INPUT, types.int64, types.uint8))
@@ -115,7 +132,7 @@ def _prefetch(context: Any, builder: Any, array: Any, index: Any) -> None:
 
 
 prefetch_bytes = _emits(types.void(_INPUT, types.int64))(_prefetch)
-prefetch_positions = _emits(types.void(types.Array(types.int32, 1, "C"), types.int64))(_prefetch)
+prefetch_positions = _emits(types.void(_POSITIONS, types.int64))(_prefetch)
 
 
 @_emits(types.uint64(types.int64))
@@ -170,8 +187,7 @@ def digit_groups(context: Any, builder: Any, data: Any, end: Any, count: Any) ->
     """
     text = ir.VectorType(_BYTE, 32)
     loaded = _load(context, builder, data, builder.sub(end, _INT64(32)), text, 32)
-    first = builder.insert_element(text(ir.Undefined), builder.trunc(count, _BYTE), _INT32(0))
-    counts = builder.shuffle_vector(first, first, ir.VectorType(_INT32, 32)(None))
+    counts = _repeat(builder, builder.trunc(count, _BYTE), text)
     is_digit = builder.icmp_signed(">", counts, text(list(range(31, -1, -1))))
     numbers = builder.select(is_digit, builder.and_(loaded, text([15] * 32)), text(None))
     for digits in (1, 2, 4):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch, Column
-from ctrprep.data.block import Block, LineChunk, RawColumn
+from ctrprep.data.block import Block, LineChunk
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
 from ctrprep.data.formats.slots.faults import faults_of
@@ -15,6 +15,7 @@ from ctrprep.data.formats.slots.plan import FIRST_PREFIX, Grammar, Kind, Part, S
 from ctrprep.data.formats.slots.tokens import measure
 from ctrprep.data.formats.slots.values import LOGKEY_COLUMNS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
+from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
 
