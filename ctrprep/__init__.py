@@ -4,7 +4,15 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
-from ctrprep.errors import ConfigError, CtrprepError, DataError, ModelError, StorageError, UsageError
+from ctrprep.errors import (
+    ConfigError,
+    CtrprepError,
+    DataError,
+    ModelError,
+    NewerFormatError,
+    StorageError,
+    UsageError,
+)
 
 # In a checkout, flows/ and tasks/ lie beside this folder and are found through the editable install.
 __path__ = extend_path(__path__, __name__)
@@ -45,6 +53,7 @@ __all__ = [
     "DataError",
     "ModelError",
     "Monitors",
+    "NewerFormatError",
     "StorageError",
     "UsageError",
     "load_model",

@@ -55,6 +55,19 @@ class StorageError(CtrprepError):
     """Storage, a server or a child process failed. Trying again may help."""
 
 
+class NewerFormatError(CtrprepError):
+    """A later ctrprep stored the file. Unlike a damaged one, it must not be replaced."""
+
+    exit_status = 2
+
+
+def require_known_version(found: int, newest: int, file: str | None) -> None:
+    """Every stored format passes through here before it is read."""
+    if found > newest:
+        message = f"The file has format version {found}, and this ctrprep reads up to {newest}."
+        raise NewerFormatError(message, hint="Upgrade ctrprep.", file=file)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A hint that names the choice nearest to `word`, or lists them where none is near."""
     names = list(choices)

@@ -41,3 +41,11 @@ class Finding:
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda finding: not finding.is_error))
+
+
+def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Errors first, with the findings that differ only in their column together."""
+    groups: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in worst_first(findings):
+        groups.setdefault((finding.severity, finding.code, finding.message, finding.hint), []).append(finding)
+    return list(groups.values())

@@ -10,7 +10,6 @@ import os
 import re
 import sys
 import tempfile
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -23,6 +22,9 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+
+from ctrprep.errors import StorageError
+from ctrprep.storage import write_atomically
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -114,11 +116,8 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         if path is None or result.library.has_dynamic_globals:
             return
         content = serialize.dumps(result._reduce())
-        with suppress(OSError):  # a full disk only costs the next run some time
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(f".{uuid.uuid4().hex}")
-            partial.write_bytes(hashlib.sha256(content).digest() + content)
-            partial.replace(path)
+        with suppress(StorageError):  # a full disk only costs the next run some time
+            write_atomically(str(path), hashlib.sha256(content).digest() + content)
 
     def _path(self, signature: Any, codegen: Any) -> Path | None:
         if (root := _cache_root()) is None:

@@ -73,18 +73,37 @@ def write_atomically(path: str, content: bytes) -> None:
             make_folder(path.rpartition("/")[0])
             system, inner = file_system(path)
             system.pipe_file(inner, content)
-            return
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-        try:
-            with draft.open("wb") as file:
+        else:
+            with whole_file(path) as file:
                 file.write(content)
+
+
+@contextmanager
+def whole_file(path: str) -> Iterator[IO[bytes]]:
+    """A file to write, which takes the place of `path` only if the block ends well."""
+    path = path if is_url(path) else Path(path).resolve().as_posix()  # a link stays a link
+    folder, _, name = path.rpartition("/")
+    make_folder(folder or "/")
+    draft = join(folder, f".{name}.{uuid.uuid4().hex}")
+    try:
+        with open_file(draft, "wb") as file:
+            yield file
+            if not is_url(path):
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        move(draft, path)
+    finally:
+        remove(draft)
+
+
+def move(source: str, target: str) -> None:
+    """Within one file system."""
+    with storage_errors(target):
+        if is_url(source):
+            system, inner = file_system(source)
+            system.mv(inner, file_system(target)[1])
+        else:
+            Path(source).replace(target)
 
 
 def file_size(path: str) -> int | None:

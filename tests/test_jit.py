@@ -7,13 +7,16 @@ from pathlib import Path
 
 import pytest
 
+import ctrprep.errors
 import ctrprep.jit
+import ctrprep.storage
 
 
 def test_cache_is_reused_until_an_imported_source_changes(tmp_path):
     package = tmp_path / "ctrprep"
     package.mkdir()
-    shutil.copy(ctrprep.jit.__file__, package)
+    for module in (ctrprep.jit, ctrprep.errors, ctrprep.storage):
+        shutil.copy(module.__file__, package)
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(
         "from ctrprep.inner import STEP\nfrom ctrprep.jit import kernel\n"

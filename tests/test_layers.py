@@ -12,7 +12,8 @@ ROOT = Path(__file__).parents[1]
 # A part may import those on earlier lines, and no other.
 LAYERS = [
     {"errors", "findings", "cores", "prefect_settings"},
-    {"storage", "jit", "tamed_paddle"},
+    {"storage", "tamed_paddle"},
+    {"jit"},
     {"config"},
     {"data"},
     {"check", "metrics", "model", "infer"},

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ctrprep.errors import StorageError
+from ctrprep.errors import StorageError, require_known_version
 
 # Covers the hashing and the buckets too: sketches of different versions cannot be compared.
 FORMAT_VERSION = 1
@@ -26,9 +26,7 @@ def reading(content: bytes, *, file: str | None = None, hint: str = "") -> Itera
     """Yields the document. Whatever turns out to be missing or malformed in it is a StorageError."""
     try:
         document = json.loads(content, object_hook=_unpack)
-        if (version := document.pop("format_version")) != FORMAT_VERSION:
-            message = f"The file has format version {version}, and this ctrprep reads {FORMAT_VERSION}."
-            raise StorageError(message, hint="Upgrade ctrprep.", file=file)
+        require_known_version(document.pop("format_version"), FORMAT_VERSION, file)
         yield document
     except (AttributeError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise StorageError(f"The stored result is damaged ({error!r}).", hint=hint, file=file) from error

@@ -16,6 +16,7 @@ from ctrprep.check.sketcher import Table
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Schema
 from ctrprep.data.block import Block
 from ctrprep.data.cells import Cells
+from ctrprep.data.encode.items import as_bytes, padded
 from ctrprep.data.kernels.numbers import OK
 from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.strings import Lod, parse_numbers, split_any, split_on
@@ -71,7 +72,7 @@ class Probe:
         if self.kind == ColumnKind.NUMBERS:
             numbers = _parse(values, np.float32)
             if self.dim > 1 and lod is not None:
-                return self._elements(_padded(numbers, lod, self.dim)), None
+                return self._elements(padded(numbers, lod, self.dim)), None
             return numbers[np.newaxis], lod if self.is_list else None
         is_text = self.field is None or self.field.type == FieldType.STRING
         return Cells.of(values) if is_text else _parse(values, np.int64)[np.newaxis], lod
@@ -79,14 +80,12 @@ class Probe:
     def _split(self, cells: Text) -> tuple[Text, Lod | None]:
         lod = None
         if self.step_separator:
-            cells, lod = split_on(cells, self.step_separator.encode(errors="surrogateescape"))
+            cells, lod = split_on(cells, as_bytes(self.step_separator))
         if self.delimiters:
-            cells, inner = split_any(cells, self.delimiters.encode(errors="surrogateescape"))
+            cells, inner = split_any(cells, as_bytes(self.delimiters))
             lod = inner if lod is None else inner[lod]
         if self.pair_delimiters:
-            halves, pairs = split_any(
-                cells, self.pair_delimiters.encode(errors="surrogateescape"), skip_empty=False
-            )
+            halves, pairs = split_any(cells, as_bytes(self.pair_delimiters), skip_empty=False)
             cells = halves.take(np.minimum(pairs[:-1], len(halves) - 1))
         return cells, lod
 
@@ -157,9 +156,3 @@ def _parse(text: Text, dtype: type[np.generic]) -> NDArray[Any]:
     numbers, status = parse_numbers(text, dtype)
     numbers[status != OK] = 0
     return numbers
-
-
-def _padded(numbers: NDArray[Any], lod: Lod, dim: int) -> NDArray[Any]:
-    """Each row's first `dim` numbers, with zeros for those that it lacks."""
-    positions = lod[:-1, None] + np.arange(dim)
-    return np.append(numbers, np.float32(0))[np.where(positions < lod[1:, None], positions, len(numbers))]

@@ -51,8 +51,7 @@ def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> No
     import pyarrow.csv
 
     files = {file.path.encode(errors="surrogateescape"): file for file in day.files}
-    storage.make_folder(target.rpartition("/")[0] or ".")
-    with storage.open_file(target, "wb") as file:
+    with storage.whole_file(target) as file:
         file.write(f"{','.join(COLUMNS)}\n".encode())
         for batch in _stored_batches(split_paths):
             pyarrow.csv.write_csv(

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 import typer
 
@@ -12,6 +11,7 @@ from ctrprep.check.day import DayCheck, merge_checks
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.shards import lines_before, shard_of
 from ctrprep.check.split import check_split
+from ctrprep.cli.options import require_safe_target
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.loaded import LoadedConfig
@@ -46,7 +46,7 @@ def check_files(
     with ExitStack() as stack:
         draft = None
         if rejected:
-            _require_separate(rejected, listing)
+            require_safe_target("--rejected", rejected, (file.path for file in listing.files))
             draft = storage.join(stack.enter_context(tempfile.TemporaryDirectory()), "rejected")
         with progress("Checking", split.size) as advance:
             checked = check_split(
@@ -74,10 +74,3 @@ def conclude(day: DayCheck, *, as_json: bool) -> None:
         print_verdict(day)
     if day.verdict == Verdict.BLOCKED:
         raise typer.Exit(1)
-
-
-def _require_separate(rejected: str, listing: Listing) -> None:
-    if Path(rejected).resolve() in {Path(file.path).resolve() for file in listing.files}:
-        raise UsageError(
-            f"--rejected would overwrite the data file {rejected}.", hint="Name a file elsewhere."
-        )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson
+from ctrprep.cli.options import AsJson, listed_names
 from ctrprep.cli.output import print_json
 from ctrprep.errors import UsageError
 from ctrprep.report.text import printable
@@ -48,7 +48,7 @@ def convert(
     from ctrprep.convert.request import Request
 
     shapes = dict(map(_parse_shape, shape or ()))
-    request = Request(model, signature, _names(inputs), _names(outputs), shapes, sample)
+    request = Request(model, signature, listed_names(inputs), listed_names(outputs), shapes, sample)
     manifest = child.convert(request, out, timeout=timeout)
     if as_json:
         print_json(manifest)
@@ -56,13 +56,9 @@ def convert(
         print("\n".join(map(printable, _summary(manifest, out))))
 
 
-def _names(options: list[str] | None) -> list[str]:
-    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
-
-
 def _parse_shape(text: str) -> tuple[str, list[int]]:
     name, _, dims = text.rpartition("=")
-    sizes = ["-1" if size in ("?", "None") else size for size in _names([dims.strip("[]() ")])]
+    sizes = ["-1" if size in ("?", "None") else size for size in listed_names([dims.strip("[]() ")])]
     if not name or not all(size == "-1" or (size.isascii() and size.isdecimal()) for size in sizes):
         raise UsageError(
             f"Cannot read --shape {text!r}.", hint="Write it as NAME=-1,13, with -1 for an open dimension."

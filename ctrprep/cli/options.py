@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,3 +30,18 @@ BadRowRate = Annotated[
 ]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+
+
+def listed_names(options: list[str] | None) -> list[str]:
+    """Of an option that may be repeated, and may hold several names with commas between them."""
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
+
+
+def require_safe_target(option: str, path: str, data_files: Iterable[str]) -> None:
+    """A file that a command writes must not take the place of anything but an earlier result."""
+    if path.endswith("/") or Path(path).is_dir():
+        raise UsageError("This is a folder.", hint=f"Give {option} the name of a file.", file=path)
+    if Path(path).exists() and not Path(path).is_file():
+        raise UsageError("This is a pipe or a device.", hint=f"Give {option} the name of a file.", file=path)
+    if Path(path).resolve() in {Path(file).resolve() for file in data_files}:
+        raise UsageError("This is one of the data files.", hint=f"Give {option} another name.", file=path)

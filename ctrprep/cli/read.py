@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, BadRowRate, DataPaths, SchemaPath, Strict, Threads
+from ctrprep.cli.options import AsJson, BadRowRate, DataPaths, SchemaPath, Strict, Threads, listed_names
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
@@ -46,7 +46,7 @@ def read(
     from ctrprep.store.output_folder import OutputFolder
 
     config = load_config(schema)
-    kept = columns_to_keep(config.schema, [name.strip() for names in keep or () for name in names.split(",")])
+    kept = columns_to_keep(config.schema, listed_names(keep))
     settings = ReadSettings(file_format.value, kept, strict, max_bad_row_rate, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
     listing = find_files(data, config.schema.layout)

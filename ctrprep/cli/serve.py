@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from ctrprep.cli.flow_console import checked_job
 from ctrprep.cli.options import DEFAULT_PORT
 from ctrprep.errors import StorageError, UsageError
 
@@ -44,13 +45,10 @@ def _until_signalled() -> Iterator[None]:
 
 
 def _checked_paths(paths: list[str]) -> list[str]:
-    from ctrprep.config.job import load_job
-    from ctrprep.config.load import load_config
     from ctrprep.deployments.register import deployment_of
 
     by_name: dict[str, str] = {}
-    for job in map(load_job, paths):
-        load_config(job.schema)
+    for job in map(checked_job, paths):
         deployment_of(job)
         if by_name.setdefault(job.name, job.path) != job.path:
             message = f"{by_name[job.name]} and {job.path} are both named {job.name!r}."

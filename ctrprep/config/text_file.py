@@ -12,7 +12,7 @@ MAX_NESTING = 64
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def read_limited(path: str, limit: int) -> bytes:
+def _read_limited(path: str, limit: int) -> bytes:
     try:
         with open_file(path) as file:
             content = file.read(limit + 1)
@@ -29,9 +29,9 @@ def read_limited(path: str, limit: int) -> bytes:
     return content
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, limit: int = MAX_CONFIG_BYTES) -> str:
     """The text with LF line ends and no BOM. Bytes that are not UTF-8 become surrogate escapes."""
-    content = read_limited(path, MAX_CONFIG_BYTES)
+    content = _read_limited(path, limit)
     if content.startswith(_UTF16_MARKS):
         text = content.decode("utf-16", "replace")
     else:

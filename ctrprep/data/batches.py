@@ -17,8 +17,8 @@ from ctrprep.data.faults import Effect
 from ctrprep.data.kept import columns_to_keep, kept_name
 from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.reader import Scanned
-from ctrprep.data.rows import SkippedRows, good_blocks, require_files
-from ctrprep.data.sources import Paths, find_files
+from ctrprep.data.rows import SkippedRows, good_blocks
+from ctrprep.data.sources import Paths, require_files
 from ctrprep.data.splits import whole_files
 from ctrprep.data.text import Text
 from ctrprep.errors import UsageError
@@ -64,12 +64,11 @@ def read_batches(
         raise UsageError(f"batch_size and threads must be at least 1, not {batch_size} and {threads}.")
     schema = load_schema(schema)
     options = ReadOptions(raw_columns=columns_to_keep(schema, keep))
-    listing = find_files(paths, schema.layout)
-    require_files(listing)
+    files = require_files(paths, schema.layout)
     skipped = SkippedRows()
     blocks = good_blocks(
         schema,
-        whole_files(listing.files),
+        whole_files(files),
         options,
         skipped=skipped if skip_bad_rows else None,
         threads=threads,

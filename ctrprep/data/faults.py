@@ -26,6 +26,15 @@ class Rule:
     hint: str
 
 
+# Its lines are no rows, good or bad. A format may give it a hint of its own.
+BLANK_LINE = Rule(
+    "blank_line",
+    Effect.UNTIDY,
+    "The line is blank, and is skipped.",
+    "EasyRec fails on it. Remove blank lines where the files are written.",
+)
+
+
 @dataclass(frozen=True)
 class Fault:
     """One rule broken in one column, on some lines of a block."""

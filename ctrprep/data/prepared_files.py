@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ctrprep.data.prepared_columns import FORMAT_VERSION, ROW_COUNTS_KEY, VERSION_KEY
-from ctrprep.errors import DataError
+from ctrprep.errors import DataError, require_known_version
 from ctrprep.storage import file_system, is_url, storage_errors
 
 
@@ -41,7 +41,7 @@ def _open(path: str) -> Any:
 
 def _open_arrow(source: Any, path: str) -> PreparedFile:
     reader = pa.ipc.open_file(source)
-    _require_known_version(reader.schema, path)
+    _require_ours(reader.schema, path)
 
     def row_counts() -> list[int]:
         _, metadata = reader.get_batch_with_custom_metadata(reader.num_record_batches - 1)
@@ -59,7 +59,7 @@ def _open_parquet(source: Any, path: str) -> PreparedFile:
     import pyarrow.parquet as pq
 
     reader = pq.ParquetFile(source, pre_buffer=is_url(path), page_checksum_verification=True)
-    _require_known_version(reader.schema_arrow, path)
+    _require_ours(reader.schema_arrow, path)
     return PreparedFile(
         reader.schema_arrow,
         lambda: [reader.metadata.row_group(index).num_rows for index in range(reader.num_row_groups)],
@@ -67,15 +67,10 @@ def _open_parquet(source: Any, path: str) -> PreparedFile:
     )
 
 
-def _require_known_version(schema: Any, path: str) -> None:
+def _require_ours(schema: Any, path: str) -> None:
     version = (schema.metadata or {}).get(VERSION_KEY, b"").decode(errors="replace")
-    if not version:
+    if not version.isdecimal():
         raise DataError(
             "This file was not prepared by ctrprep.", hint="Use read_batches for raw files.", file=path
         )
-    if version != str(FORMAT_VERSION):
-        raise DataError(
-            f"The file has format version {version}, and this ctrprep reads version {FORMAT_VERSION}.",
-            hint="Upgrade ctrprep.",
-            file=path,
-        )
+    require_known_version(int(version), FORMAT_VERSION, path)

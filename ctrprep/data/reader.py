@@ -30,6 +30,15 @@ class Scanned:
     def bytes_read(self) -> int:
         return sum(span.bytes_read for span in self.spans)
 
+    def place_of(self, row: int, lines_before: int = 0) -> tuple[str, int]:
+        """A good row's file and line. `lines_before` precede a piece that starts in mid-file."""
+        for span in self.spans:
+            lines = span.good_lines()
+            if row < len(lines):
+                return span.piece.file.path, int(lines[row]) + 1 + (lines_before if span.piece.start else 0)
+            row -= len(lines)
+        raise IndexError("The block has no such row.")
+
 
 def scan(
     schema: Schema,

@@ -10,7 +10,6 @@ from ctrprep.config.schema import Schema
 from ctrprep.data.block import ReadOptions
 from ctrprep.data.faults import Effect, Fault
 from ctrprep.data.reader import Scanned, scan
-from ctrprep.data.sources import Listing
 from ctrprep.data.spans import Span
 from ctrprep.data.splits import Split
 from ctrprep.errors import DataError
@@ -22,12 +21,6 @@ class SkippedRows:
 
     count: int = 0
     by_code: Counter[str] = field(default_factory=Counter)  # a row with several faults counts under each
-
-
-def require_files(listing: Listing) -> None:
-    for finding in listing.findings:
-        if finding.is_error:
-            raise DataError(finding.message, hint=finding.hint)
 
 
 def good_blocks(

@@ -15,7 +15,7 @@ from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.formats.criteo_files import pair_files
 from ctrprep.data.services import export_hint, service_finding
 from ctrprep.data.splits import SourceFile
-from ctrprep.errors import StorageError
+from ctrprep.errors import DataError, StorageError
 from ctrprep.findings import Example, Finding, Severity
 from ctrprep.storage import file_system, is_url, storage_errors
 
@@ -68,6 +68,15 @@ def find_files(
         paired, unpaired = pair_files(list(files.values()))
         return Listing(paired, (*findings, *unpaired))
     return Listing(tuple(files.values()), tuple(findings))
+
+
+def require_files(patterns: Paths, layout: Layout) -> tuple[SourceFile, ...]:
+    """As `find_files`, for callers that have no report to put a finding in."""
+    listing = find_files(patterns, layout)
+    for finding in listing.findings:
+        if finding.is_error:
+            raise DataError(finding.message, hint=finding.hint)
+    return listing.files
 
 
 def find_folders(pattern: str) -> list[str]:

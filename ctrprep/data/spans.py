@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.block import Block
-from ctrprep.data.faults import Fault
+from ctrprep.data.faults import BLANK_LINE, Fault
 from ctrprep.data.parts import Part
 from ctrprep.data.splits import Piece
 from ctrprep.data.text import Text
@@ -30,16 +30,17 @@ class Span:
     rejected_lines: NDArray[np.int64]
     rejected_text: Text
 
+    def good_lines(self) -> NDArray[np.int64]:
+        left_out = np.concatenate([self.rejected_lines, *_blank_lines(self.faults)])
+        return np.setdiff1d(self.first_line + np.arange(self.lines), left_out)
+
 
 def spans_of(block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
     edges = [0, *accumulate(part.lines for part in parts)]
     faults = [list(part.faults) for part in parts]
-    blanks = [0] * len(parts)
     for fault in block.faults:
         for index, share in _shares(fault, parts, edges):
             faults[index].append(share)
-            if fault.rule.code == "blank_line":
-                blanks[index] += len(share.lines)
     cuts = np.searchsorted(block.rejected_lines, edges).tolist()
     rows = len(block.batch) + len(block.rejected_lines)
     none_rejected = _rejected(block, 0, 0, 0)
@@ -48,7 +49,7 @@ def spans_of(block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
             part.piece,
             part.first_line,
             part.lines,
-            rows if part.lines == block.lines else part.lines - blanks[index],
+            rows if part.lines == block.lines else part.lines - sum(map(len, _blank_lines(faults[index]))),
             part.bytes_read,
             part.digest,
             part.compressed,
@@ -62,6 +63,10 @@ def spans_of(block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
         )
         for index, part in enumerate(parts)
     )
+
+
+def _blank_lines(faults: Sequence[Fault]) -> list[NDArray[np.int64]]:
+    return [fault.lines for fault in faults if fault.rule.code == BLANK_LINE.code]
 
 
 def _shares(fault: Fault, parts: Sequence[Part], edges: list[int]) -> list[tuple[int, Fault]]:

@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.sources import find_files
@@ -34,7 +35,7 @@ output: {output}/
 # schedule: {{cron: "30 2 * * *", timezone: UTC, lag_days: 1}}    # for `ctrprep serve`
 
 gates:
-  max_bad_row_rate: 0.0001    # a day with a larger share of bad rows is blocked
+  max_bad_row_rate: {rate}    # a day with a larger share of bad rows is blocked
   # min_auc: 0.6              # these two need predictions
   # copc: [0.8, 1.25]
 """
@@ -70,7 +71,9 @@ def write_job(data: Sequence[str], schema: str | None = None, label: str | None 
     )
     listed = [f" {yaml_text(pattern)}" for pattern in patterns]
     data_text = listed[0] if len(listed) == 1 else "".join(f"\n  -{item}" for item in listed)
-    _create(job, _JOB.format(schema=yaml_text(schema), data=data_text, output=output))
+    _create(
+        job, _JOB.format(schema=yaml_text(schema), data=data_text, output=output, rate=DEFAULT_BAD_ROW_RATE)
+    )
     day = max(filter(None, map(last_day, files)), default=None)
     return NewJob(job, schema, summary, sample, patterns, day)
 

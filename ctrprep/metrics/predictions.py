@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import find_files, open_unchanged
+from ctrprep.data.sources import open_unchanged, require_files
 from ctrprep.data.splits import SourceFile
 from ctrprep.errors import DataError
 from ctrprep.metrics.columns import BadValue
@@ -15,11 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
-    listing = find_files(patterns, Layout(FileFormat.CSV))
-    for finding in listing.findings:
-        if finding.is_error:
-            raise DataError(finding.message, hint=finding.hint)
-    return listing.files
+    return require_files(patterns, Layout(FileFormat.CSV))
 
 
 def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:

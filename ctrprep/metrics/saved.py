@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep import storage
-from ctrprep.errors import DataError, UsageError
+from ctrprep.errors import DataError, UsageError, require_known_version
 from ctrprep.metrics.monitor import Monitor, State
 
 FORMAT_VERSION = 1
@@ -49,9 +49,7 @@ def restore_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
 
 
 def _check_header(header: dict[str, Any], monitors: Mapping[str, Monitor], path: str) -> None:
-    if header["format_version"] != FORMAT_VERSION:
-        message = f"The saved state has format {header['format_version']}, not {FORMAT_VERSION}."
-        raise UsageError(message, hint="Upgrade ctrprep.", file=path)
+    require_known_version(header["format_version"], FORMAT_VERSION, path)
     if any(header["monitors"].get(name) != own for name, own in _definitions(monitors).items()):
         hint = "Use the same monitors file and bucket size on both sides."
         raise UsageError("The state was saved by different monitors.", hint=hint, file=path)

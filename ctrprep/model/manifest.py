@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ctrprep import storage
-from ctrprep.errors import ModelError
+from ctrprep.errors import ModelError, require_known_version
 
 FORMAT_VERSION = 1
 
@@ -90,7 +90,7 @@ def read_manifest(folder: str | Path) -> ModelManifest:
         )
     try:
         document = json.loads(storage.read_bytes(path))
-        require_known_version(document, FORMAT_VERSION, path)
+        require_known_version(document["format_version"], FORMAT_VERSION, path)
         sizes = document.pop("file_sizes")
         manifest = _manifest(document)
         for name in _INFERENCE_FILES:
@@ -103,15 +103,6 @@ def read_manifest(folder: str | Path) -> ModelManifest:
 def _require_size(path: str, size: int | None) -> None:
     if (found := storage.file_size(path)) != size:
         raise damaged(path, "it is missing" if found is None else f"it has {found} bytes, and had {size}")
-
-
-def require_known_version(document: Mapping[str, Any], newest: int, path: str | Path) -> None:
-    if document["format_version"] > newest:
-        raise ModelError(
-            f"It has format version {document['format_version']}, and this ctrprep reads up to {newest}.",
-            hint="Upgrade ctrprep, or convert the model again with this version.",
-            file=str(path),
-        )
 
 
 def damaged(path: str | Path, cause: object) -> ModelError:

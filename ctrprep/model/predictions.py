@@ -3,11 +3,8 @@
 import csv
 import io
 import math
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -44,7 +41,7 @@ def write_predictions(path: str, parts: Iterable[Mapping[str, RawColumn]]) -> in
     if (first := next(tables, None)) is None:
         return 0
     write = _write_parquet if path.lower().endswith(_PARQUET_SUFFIXES) else _write_csv
-    with _whole_file(path) as file:
+    with storage.whole_file(path) as file:
         return write(file, first.schema, chain([first], tables))
 
 
@@ -81,20 +78,3 @@ def _write_parquet(file: IO[bytes], schema: Any, tables: Iterable[Any]) -> int:
             writer.write_table(table)
             rows += len(table)
     return rows
-
-
-@contextmanager
-def _whole_file(path: str) -> Iterator[IO[bytes]]:
-    folder, _, name = (path if storage.is_url(path) else Path(path).absolute().as_posix()).rpartition("/")
-    storage.make_folder(folder or "/")
-    draft = storage.join(folder, f".{name}.{uuid.uuid4().hex}")
-    try:
-        with storage.open_file(draft, "wb") as file:
-            yield file
-        if storage.is_url(path):
-            system, inner = storage.file_system(path)
-            system.mv(storage.file_system(draft)[1], inner)
-        else:
-            Path(draft).replace(path)
-    finally:
-        storage.remove(draft)

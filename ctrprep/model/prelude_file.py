@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ctrprep.errors import ModelError
+from ctrprep.errors import ModelError, require_known_version
 from ctrprep.model.arrays import read_arrays, write_arrays
 from ctrprep.model.host import HOST_OPS
-from ctrprep.model.manifest import PRELUDE_ARRAYS_FILE, PRELUDE_FILE, damaged, require_known_version
+from ctrprep.model.manifest import PRELUDE_ARRAYS_FILE, PRELUDE_FILE, damaged
 from ctrprep.model.prelude import Prelude, Step
 from ctrprep.model.values import Array, Strings, Table
 
@@ -30,7 +30,7 @@ def load_prelude(folder: Path) -> Prelude:
     path = folder / PRELUDE_FILE
     try:
         document = json.loads(path.read_bytes())
-        require_known_version(document, FORMAT_VERSION, path)
+        require_known_version(document["format_version"], FORMAT_VERSION, str(path))
         return _decode_prelude(document["prelude"], dict(read_arrays(folder / PRELUDE_ARRAYS_FILE)))
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from error

@@ -11,7 +11,6 @@ import numpy as np
 from ctrprep.config.schema import Schema
 from ctrprep.data.block import Block, ReadOptions
 from ctrprep.data.encode.items import select
-from ctrprep.data.places import place_of_row
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks
 from ctrprep.data.splits import Split
@@ -93,5 +92,5 @@ def _located(model: Model, binding: Binding, scanned: Scanned, lines_before: int
         _predict(model, binding, scanned.block, start, stop)
     except DataError as own:
         error = own
-        error.file, error.line = place_of_row(scanned, start, lines_before)
+        error.file, error.line = scanned.place_of(start, lines_before)
     return error

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TextIO
 
-from ctrprep.findings import Finding, Verdict, worst_first
+from ctrprep.findings import Finding, Verdict, grouped
 from ctrprep.report.text import printable
 from ctrprep.report.words import counted, show_place
 
@@ -49,10 +49,9 @@ class _Page:
         return [_INDENT + line for line in lines]
 
 
-def print_findings(findings: Iterable[Finding], stream: TextIO | None = None) -> None:
+def print_findings(findings: Iterable[Finding]) -> None:
     """Errors first. Findings that differ only in their column are shown as one."""
-    stream = stream or sys.stdout
-    stream.write(_findings_text(findings, _Page.of(stream)))
+    print(_findings_text(findings, _Page.of(sys.stdout)), end="")
 
 
 def format_findings(findings: Iterable[Finding]) -> str:
@@ -61,10 +60,8 @@ def format_findings(findings: Iterable[Finding]) -> str:
 
 
 def _findings_text(findings: Iterable[Finding], page: _Page) -> str:
-    groups: dict[tuple[str, ...], list[Finding]] = {}
-    for finding in worst_first(findings):
-        groups.setdefault((finding.severity, finding.code, finding.message, finding.hint), []).append(finding)
-    blocks = ["\n".join(_group_lines(group, page)) for group in list(groups.values())[:_MAX_FINDINGS]]
+    groups = grouped(findings)
+    blocks = ["\n".join(_group_lines(group, page)) for group in groups[:_MAX_FINDINGS]]
     if len(groups) > _MAX_FINDINGS:
         blocks.append(f"... and {len(groups) - _MAX_FINDINGS:,} more; --json lists them all.")
     return "".join(f"{block}\n\n" for block in blocks)

@@ -10,6 +10,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from ctrprep.check.comparison import show_amount, show_share
+from ctrprep.findings import grouped
 from ctrprep.report import plots, sections, summary
 from ctrprep.report.text import printable
 from ctrprep.report.words import counted
@@ -25,7 +26,7 @@ def render_html(manifest: Manifest) -> str:
             day=manifest,
             reason=summary.verdict_reason(manifest),
             conversion_line=summary.conversion_line(manifest),
-            finding_groups=sections.finding_groups(manifest),
+            finding_groups=grouped(manifest.findings),
             tiles=list(sections.tiles(manifest)),
             monitors=list(sections.monitors(manifest)),
             columns=sections.columns(manifest),

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from ctrprep.check.comparison import ColumnSummary, Comparison, show_share
-from ctrprep.findings import Finding, worst_first
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
 from ctrprep.report.summary import (
     TITLES,
@@ -51,14 +50,6 @@ class ColumnView:
     summary: ColumnSummary
     status: str
     comparisons: list[Comparison]  # the most telling first
-
-
-def finding_groups(manifest: Manifest) -> list[list[Finding]]:
-    """Findings that differ only in their column are shown as one."""
-    groups = defaultdict(list)
-    for finding in worst_first(manifest.findings):
-        groups[finding.severity, finding.code, finding.message, finding.hint].append(finding)
-    return list(groups.values())
 
 
 def tiles(manifest: Manifest) -> Iterator[Tile]:

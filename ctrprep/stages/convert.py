@@ -1,12 +1,7 @@
 """The conversion stage. Its output depends on no day, so days share it."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from ctrprep import storage
 from ctrprep.config.job import ModelSource
 from ctrprep.convert.child import convert
 from ctrprep.convert.request import DayRows, Request
@@ -33,8 +28,7 @@ def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> 
     )
 
     def build(folder: str) -> dict[str, Any]:
-        with _local_stand_in(folder) as local:
-            convert(request, local, timeout=model.timeout_minutes * 60)
+        convert(request, folder, timeout=model.timeout_minutes * 60)
         if source_digest(source) != digest:
             raise InputChanged("The model changed while it was being converted.", file=source)
         return {}
@@ -42,15 +36,3 @@ def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> 
     key = key_of(LOGIC_VERSION, digest, model.signature, model.inputs, model.outputs, model.shapes)
     with exclusive(run.output.lock(f"model-{key}")):
         return reuse_or_build(run.output.models, key, build, force=run.force)
-
-
-@contextmanager
-def _local_stand_in(folder: str) -> Iterator[str]:
-    """Paddle writes only to a local disk."""
-    if not storage.is_url(folder):
-        yield folder
-        return
-    with tempfile.TemporaryDirectory(prefix="ctrprep-") as scratch:
-        local = str(Path(scratch, "model"))
-        yield local
-        storage.copy_folder(local, folder)

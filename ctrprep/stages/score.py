@@ -12,7 +12,6 @@ from ctrprep.config.load import load_config
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.config.schema import Schema
 from ctrprep.data.block import ReadOptions
-from ctrprep.data.places import place_of_row
 from ctrprep.data.raw_columns import RawColumn
 from ctrprep.data.reader import Scanned
 from ctrprep.data.rows import SkippedRows, good_blocks
@@ -59,7 +58,7 @@ def score_split(run: Run, split: Split, scoring: Scoring, lines_before: int) -> 
                 try:
                     monitors.update(columns)
                 except BadValue as error:
-                    raise error.at(*place_of_row(scanned, error.row, lines_before)) from error
+                    raise error.at(*scanned.place_of(error.row, lines_before)) from error
                 yield columns
 
         rows = write_predictions(storage.join(folder, PREDICTIONS_FILE), monitored())

@@ -52,11 +52,11 @@ class OutputFolder:
         earlier = self._earlier_files()
         self._is_publishing = True
         if MANIFEST in earlier:
-            _move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
+            storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
         for name in earlier - {MANIFEST}:
             storage.remove(storage.join(self.path, name))
         for name in (*manifest["files"], *manifest["rejected"], MANIFEST):
-            _move(storage.join(self.draft, name), storage.join(self.path, name))
+            storage.move(storage.join(self.draft, name), storage.join(self.path, name))
         for name in storage.list_names(self.path):
             if name.startswith(_DRAFT_PREFIX):
                 storage.remove(storage.join(self.path, name))
@@ -83,12 +83,3 @@ def _named_by(manifest_path: str) -> set[str]:
         if manifest["written_by"] == _WRITER:
             return {MANIFEST, *manifest["files"], *manifest["rejected"]}
     return set()
-
-
-def _move(source: str, target: str) -> None:
-    with storage.storage_errors(target):
-        if storage.is_url(source):
-            system, inner = storage.file_system(source)
-            system.mv(inner, storage.file_system(target)[1])
-        else:
-            Path(source).replace(target)

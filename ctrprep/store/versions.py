@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from ctrprep import storage
-from ctrprep.errors import DataError, UsageError
+from ctrprep.errors import DataError, require_known_version
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -18,20 +18,15 @@ def read_record(path: str, kind: type[Record]) -> Record | None:
     except FileNotFoundError:
         return None
     try:
-        version = json.loads(content)["format_version"]
-        if version <= kind.model_fields["format_version"].default:
-            return kind.model_validate_json(content)
+        newest = kind.model_fields["format_version"].default
+        require_known_version(json.loads(content)["format_version"], newest, path)
+        return kind.model_validate_json(content)
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(
             "The file is damaged, or was not written by ctrprep.",
             hint="Run the day again to replace it.",
             file=path,
         ) from error
-    raise UsageError(
-        f"The file has format version {version}, which this ctrprep cannot read.",
-        hint="Upgrade ctrprep.",
-        file=path,
-    )
 
 
 def read_intact_record(path: str, kind: type[Record]) -> Record | None:

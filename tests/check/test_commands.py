@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 
 import pytest
 
@@ -135,6 +136,7 @@ def test_without_data_the_configs_own_paths_are_checked(space, cli):
         ("--accept",),
         ("--max-bad-row-rate", "nan"),
         ("--rejected", "d.csv"),
+        ("--rejected", "."),
     ],
 )
 def test_wrong_usage_touches_nothing(space, cli, options):
@@ -181,3 +183,13 @@ def test_the_terminal_shows_place_value_and_verdict_as_inert_text(space, cli):
     assert r"d.csv:5  \x1b[2J" in outcome.out
     assert "\x1b" not in outcome.out
     assert "BLOCKED  5 rows in 1 file: 1 bad row, 2 errors" in outcome.out
+
+
+def test_rejected_rows_go_through_a_link_but_replace_no_pipe(space, cli):
+    space.write("d.csv", [*space.rows(4), "cut short"])
+    (space.folder / "link.csv").symlink_to("kept.csv")
+    assert cli("check", "p.config", "d.csv", "--rejected", "link.csv").status == 1
+    assert "cut short" in (space.folder / "kept.csv").read_text()
+    os.mkfifo(space.folder / "pipe")
+    assert cli("check", "p.config", "d.csv", "--rejected", "pipe").status == 2
+    assert (space.folder / "pipe").is_fifo()

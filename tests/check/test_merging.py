@@ -11,7 +11,7 @@ from ctrprep.check.rejected import write_rejected
 from ctrprep.check.split import SplitCheck, check_split
 from ctrprep.data.sources import find_files
 from ctrprep.data.splits import plan_splits, whole_files
-from ctrprep.errors import StorageError
+from ctrprep.errors import NewerFormatError, StorageError
 
 FAULTY = ["", "0,1", "7,1,u,a:1", "0,abc,u,a:1", r"1,\N,u,a:1", "1,5000,u,a:1", "x,y,u,a", "1,,,"]
 
@@ -114,5 +114,5 @@ def test_a_splits_result_does_not_grow_with_its_bad_rows(space):
     ("content", "reason"), [(b'{"format_version": 99}', "version 99"), (b'{"for', "damaged")]
 )
 def test_a_stored_result_that_cannot_be_read_says_so(content, reason):
-    with pytest.raises(StorageError, match=reason):
+    with pytest.raises(StorageError if reason == "damaged" else NewerFormatError, match=reason):
         SplitCheck.from_bytes(content)

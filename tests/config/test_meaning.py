@@ -129,3 +129,12 @@ def test_paths_start_at_the_working_directory_then_at_the_config(tmp_path, monke
     config = inspect(beside, feature, rest=rest)
     assert config.schema.features[0].vocabulary == ("con[fig]", "中文")
     assert config.data_paths == (f"{tmp_path}/con[[]fig]/day-*.csv",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_vocabulary_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
+    words = ("a b", "", "中\u2028文")
+    (tmp_path / "words.txt").write_bytes((ending.join(words) + ending).encode(encoding))
+    config = inspect(tmp_path, 'input_names: "a" vocab_file: "words.txt"')
+    assert config.schema.features[0].vocabulary == words

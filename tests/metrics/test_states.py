@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from ctrprep import DataError, StorageError, UsageError
+from ctrprep import DataError, NewerFormatError, StorageError, UsageError
 
 PER_USER = {"name": "users", "method": "WuAucCalculator", "uid": "uid"}
 EVERYTHING = ({"weight": "weight", "slices": ["site"], "bucket_size": 5000}, PER_USER)
@@ -88,7 +88,7 @@ def test_a_saved_state_is_small_and_checked(make, tmp_path):
         monitors.merge_saved(tmp_path)
     with zipfile.ZipFile(saved, "w") as newer:
         newer.writestr("header.json", '{"format_version": 99}')
-    with pytest.raises(UsageError, match="format 99"):
+    with pytest.raises(NewerFormatError, match="version 99"):
         monitors.merge_saved(tmp_path)
     assert monitors.results()["m"]["values"]["ins_count"] == 2
 

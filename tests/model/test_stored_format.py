@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from ctrprep import DataError, ModelError
+from ctrprep import DataError, ModelError, NewerFormatError
 from ctrprep.model.manifest import (
     Difference,
     ModelInput,
@@ -104,5 +104,5 @@ def test_files_that_cannot_be_used_are_named(tmp_path, name, change, message):
     write_manifest(tmp_path, MANIFEST)
     save_prelude(tmp_path, PRELUDE)
     (tmp_path / name).write_bytes(change((tmp_path / name).read_bytes()))
-    with pytest.raises(ModelError, match=message):
+    with pytest.raises(NewerFormatError if "version" in message else ModelError, match=message):
         (read_manifest if name == "manifest.json" else load_prelude)(tmp_path)

@@ -157,5 +157,5 @@ def test_files_that_are_not_this_format_are_refused(day, tmp_path):
         "other": "columns differ",
     }
     for name, message in messages.items():
-        with pytest.raises(ctrprep.DataError, match=message):
+        with pytest.raises(ctrprep.NewerFormatError if name == "newer" else ctrprep.DataError, match=message):
             iter_batches([day[0], str(tmp_path / name)])

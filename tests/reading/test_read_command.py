@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ctrprep
-from ctrprep.store import output_folder
+from ctrprep import storage
 from tests.support.scanning import rows_of
 
 CONFIG = """
@@ -95,7 +95,7 @@ def test_the_output_is_not_read_as_data(cli):
 @pytest.mark.parametrize("moves", range(4))
 def test_a_broken_publication_is_no_day_or_the_old_one_and_the_next_run_mends_it(cli, monkeypatch, moves):
     cli(*READ)
-    move, allowed = output_folder._move, iter(range(moves))
+    move, allowed = storage.move, iter(range(moves + 1))  # the first puts the draft's manifest in place
 
     def failing_move(source, target):
         if next(allowed, None) is None:
@@ -103,7 +103,7 @@ def test_a_broken_publication_is_no_day_or_the_old_one_and_the_next_run_mends_it
         move(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(output_folder, "_move", failing_move)
+        patch.setattr(storage, "move", failing_move)
         assert cli(*READ, "--format", "parquet").status == 3
     assert Path("out/manifest.json").exists() == (moves == 0)
     assert cli(*READ).status == 0

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from ctrprep import open_day, storage
-from ctrprep.errors import DataError, UsageError
+from ctrprep.errors import DataError, NewerFormatError
 from ctrprep.store import leases
 from ctrprep.store.history import published_manifest, recent_summaries
 from ctrprep.store.layout import Output, days_in
@@ -101,7 +101,7 @@ def test_open_day_refuses_what_it_cannot_vouch_for(output):
     with pytest.raises(DataError, match="damaged"):
         open_day(output.day(TODAY))
     storage.write_atomically(output.day(TODAY, "manifest.json"), b'{"format_version": 99}')
-    with pytest.raises(UsageError, match="Upgrade"):
+    with pytest.raises(NewerFormatError, match="Upgrade"):
         open_day(output.day(TODAY))
 
 

@@ -1,6 +1,5 @@
 """Builds the schema's features from a config's, and reports those that training could not use."""
 
-from codecs import BOM_UTF8
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +16,7 @@ from ctrprep.config.easyrec.notes import (
 from ctrprep.config.easyrec.paths import locate
 from ctrprep.config.formula import InvalidFormula, UnsupportedFormula, parse_expression, parse_normalizer
 from ctrprep.config.schema import Feature, FeatureType, Field, Layout
-from ctrprep.config.text_file import read_limited
+from ctrprep.config.text_file import read_text
 from ctrprep.errors import UsageError
 from ctrprep.findings import Severity
 
@@ -125,12 +124,12 @@ class FeatureBuilder:
 
     def _read_vocabulary(self, path: str, message: Message) -> tuple[str, ...]:
         try:
-            content = read_limited(path, MAX_VOCABULARY_BYTES).removeprefix(BOM_UTF8)
+            content = read_text(path, MAX_VOCABULARY_BYTES)
             problem = "It is empty."
         except UsageError as error:
-            content, problem = b"", error.message
+            content, problem = "", error.message
         except (OSError, ValueError) as error:
-            content, problem = b"", f"{error}."
+            content, problem = "", f"{error}."
         if not content:
             self.notes.add(
                 UNREADABLE_VOCABULARY,
@@ -139,7 +138,7 @@ class FeatureBuilder:
                 "A relative path is tried from the working directory, then from the config's folder.",
                 feature_name(message),
             )
-        return tuple(line.decode("utf-8", "surrogateescape") for line in content.splitlines())
+        return tuple(content.removesuffix("\n").split("\n")) if content else ()
 
     def _with_formula(self, feature: Feature, message: Message) -> Feature | None:
         is_expression = feature.type == FeatureType.EXPR

@@ -8,20 +8,12 @@ from numpy.typing import NDArray
 from ctrprep.data.block import LineChunk
 from ctrprep.data.cells import Cells
 from ctrprep.data.encode.inputs import InputRows
-from ctrprep.data.faults import Effect, Fault, Rule, shorten
+from ctrprep.data.faults import BLANK_LINE, Effect, Fault, Rule, shorten
 from ctrprep.data.kernels import splitting
 from ctrprep.data.kernels.splitting import BOUNDS_ROWS, BOUNDS_SLACK
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import PADDING, Positions, Text
 from ctrprep.findings import MAX_EXAMPLES
-
-BLANK_LINE = Rule(
-    "blank_line",
-    Effect.UNTIDY,
-    "The line is blank, and is skipped.",
-    "EasyRec fails on it. Remove blank lines where the files are written.",
-)
-
 
 _SHORT_LINE = 16  # bytes; a chunk of shorter lines is searched twice
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from enum import IntEnum
 
-from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.faults import BLANK_LINE, Effect, Rule
 from ctrprep.data.formats.slots.plan import NO_LIMIT, Kind, Part
 
 
@@ -75,12 +75,7 @@ _RULES = {
         "The slot has a count of 0, and is read as zeros.",
         "Paddle's datasets abort on it; write an empty slot as `1 0`.",
     ),
-    Problem.BLANK_LINE: Rule(
-        "blank_line",
-        Effect.UNTIDY,
-        "The line is blank, and is skipped.",
-        "Paddle's readers crash on blank lines; remove them.",
-    ),
+    Problem.BLANK_LINE: replace(BLANK_LINE, hint="Paddle's readers crash on blank lines; remove them."),
     Problem.BAD_ID: Rule(
         "bad_id",
         Effect.REJECT,
