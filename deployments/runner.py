@@ -26,7 +26,8 @@ def serve_jobs(ui_address: str, job_paths: list[str]) -> None:
         runner.add_deployment(deployment_of(job))
         ways = [f"on schedule {job.schedule.cron!r} ({job.schedule.timezone})"] if job.schedule.cron else []
         ways += ["when its done file appears"] if job.done_file else []
-        print(printable(f"{job.name}: runs {', '.join([*ways, 'on notify'])} and from the UI"))
+        advice = "" if ways else "; to run it by itself, give the job a `schedule` or a `done_file`"
+        print(printable(f"{job.name}: runs {', '.join([*ways, 'on notify'])} and from the UI{advice}"))
         threading.Thread(target=_watch, args=[job.path], daemon=True).start()
     print(f"Prefect UI: {ui_address}\nPress Ctrl-C to stop.", flush=True)
     asyncio.run(runner.start())

@@ -89,8 +89,9 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
     plan = load_config(job, day, waited)
     splits, files = plan.splits, plan.listing.files
     run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))
-    megabytes = sum(file.size for file in files) / 1e6
-    say(f"config: {counted(len(files), 'file')}, {megabytes:,.1f} MB, {counted(len(splits), 'split')}")
+    size = sum(file.size for file in files)
+    shown = f"{size / 1e6:,.1f} MB" if size >= 1e5 else counted(size, "byte")
+    say(f"config: {counted(len(files), 'file')}, {shown}, {counted(len(splits), 'split')}")
 
     conversion = None
     if job.model and splits:

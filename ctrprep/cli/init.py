@@ -31,7 +31,10 @@ def init(
     new = write_job(data, schema, label)
     lines = []
     if new.found:
-        lines += [f"{new.sample} is {new.found}.", f"Wrote {new.schema}. It is a guess, so read it through."]
+        lines += [
+            f"Read {new.sample}: {new.found}.",
+            f"Wrote {new.schema}. It is a guess, so read it through.",
+        ]
     more = " and more" if len(new.patterns) > _MAX_PATTERNS_SHOWN else ""
     lines.append(f"Wrote {new.job}, which reads {', '.join(new.patterns[:_MAX_PATTERNS_SHOWN])}{more}")
     if not any("{day" in pattern for pattern in new.patterns):
@@ -41,5 +44,6 @@ def init(
         "Next:",
         f"  {shlex.join(['ctrprep', 'check', new.schema, new.sample])}",
         f"  ctrprep run {new.job} --day {new.day or date.today()}",
+        f"  ctrprep serve {new.job}",
     ]
     print("\n".join(map(printable, lines)))

@@ -2,8 +2,10 @@
 
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ctrprep import __version__
 from ctrprep.cli.output import print_error
@@ -33,8 +35,27 @@ def _options(
     """
 
 
+def _with_plain_flags(params: Any) -> Any:
+    """Typer's help shows `<bool>` after a flag, as if it took a value."""
+    for param in params:
+        if getattr(param, "is_flag", False):
+            param.metavar = ""
+    return params
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> Any:
+        return _with_plain_flags(super().get_params(ctx))
+
+
+class _Commands(TyperGroup):
+    def get_params(self, ctx: Any) -> Any:
+        return _with_plain_flags(super().get_params(ctx))
+
+
 def build_app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         callback=_options,
         no_args_is_help=True,
         add_completion=False,
@@ -44,7 +65,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
     panels = {name: panel for panel, names in COMMANDS.items() for name in names}
     for name in arguments[:1] if arguments and arguments[0] in panels else panels:
         command = getattr(import_module(f"ctrprep.cli.{name}"), name)
-        app.command(name, rich_help_panel=panels[name])(command)
+        app.command(name, cls=_Command, rich_help_panel=panels[name])(command)
     return app
 
 

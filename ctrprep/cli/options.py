@@ -28,7 +28,9 @@ Strict = Annotated[bool, typer.Option("--strict", help="Make errors of what Easy
 BadRowRate = Annotated[
     float, typer.Option(metavar="SHARE", callback=_share, help="The share of rows that may be bad.")
 ]
-Threads = Annotated[int | None, typer.Option(min=1, help="Threads to use.", show_default="all cores")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 

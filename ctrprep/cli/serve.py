@@ -75,6 +75,8 @@ def _serve(job_paths: list[str], host: str, port: int, started: ExitStack) -> No
         require_auth_off_loopback(host, auth)
         print("Starting the Prefect server...", file=sys.stderr, flush=True)
         address, processes["Prefect server"] = started.enter_context(local_server(host, port))
+        if port != DEFAULT_PORT:
+            print(f"For `ctrprep notify` to find it: export PREFECT_API_URL={address}/api", flush=True)
         env |= {"PREFECT_API_URL": f"{address}/api"} | ({"PREFECT_API_AUTH_STRING": auth} if auth else {})
     runner = tethered("ctrprep.deployments.runner", [address, *job_paths], env)
     processes["runner"] = started.enter_context(runner)

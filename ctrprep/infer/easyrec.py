@@ -70,5 +70,7 @@ def _model(labels: list[Column]) -> list[str]:
 def _summary(sample: Sample, labels: list[str], guesses: dict[str, Guess]) -> str:
     kinds = [guess.feature_type for guess in guesses.values()]
     counts = [f"{kinds.count(kind)} {name}" for kind, name in _KIND_NAMES.items() if kind in kinds]
-    summary = f"{sample.description}; label {', '.join(labels)}; features: {', '.join(counts) or 'none'}"
+    summary = (
+        f"{sample.description}; label {', '.join(map(repr, labels))}; features: {', '.join(counts) or 'none'}"
+    )
     return summary + (f"; not readable: {', '.join(sample.unreadable)}" if sample.unreadable else "")

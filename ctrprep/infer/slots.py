@@ -40,7 +40,8 @@ def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
     ]
     features = [slot for slot in slots if slot.name != label_column.name]
     dense = sum(slot.dense for slot in features)
-    summary = f"{sample.format}; label {label_column.name}; slots: {len(features) - dense} id, {dense} dense"
+    slot_counts = f"{len(features) - dense} of ids, {dense} dense"
+    summary = f"format {sample.format}; label {label_column.name!r}; slots: {slot_counts}"
     return Draft(".yaml", "\n".join(lines) + "\n", summary)
 
 

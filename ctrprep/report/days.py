@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctrprep.report.summary import Table, show_figure
+from ctrprep.report.summary import Table, rate_title, show_figure
 from ctrprep.report.terminal import format_table
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import DaySummary
@@ -16,7 +16,7 @@ def format_days(days: Sequence[DaySummary]) -> list[str]:
     monitors = (name for day in reversed(days) for name, values in day.metrics.items() if "auc" in values)
     monitor = next(monitors, None)
     header = ["day", "verdict", "rows", "bad rows"]
-    header += [f"{label} rate"] if label else []
+    header += [rate_title(label)] if label else []
     header += [monitor, "COPC"] if monitor else []
     table = format_table(Table(header, [_row(day, label, monitor) for day in days]))
     reasons = [printable(f"{day.day}: {day.reason}") for day in days if day.reason]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from ctrprep.findings import Finding, Verdict, grouped
 from ctrprep.report.text import printable
-from ctrprep.report.words import counted, show_place
+from ctrprep.report.words import counted, label_title, show_place
 
 if TYPE_CHECKING:
     from ctrprep.check.day import DayCheck
@@ -77,7 +77,11 @@ def print_verdict(day: "DayCheck") -> None:
         trouble += "; the bad rows are within the budget"
     volume = f"{counted(day.rows, 'row')} in {counted(len(day.files), 'file')}"
     print(f"{verdict}  {volume}: {trouble or 'no findings'}")
-    rates = [f"{printable(name)} {rate:.2%}" for name, rate in day.label_rates.items() if rate is not None]
+    rates = [
+        f"{printable(label_title(name))} {rate:.2%}"
+        for name, rate in day.label_rates.items()
+        if rate is not None
+    ]
     if rates:
         print(" " * len(day.verdict), page.paint(f"positive labels: {', '.join(rates)}", "dim"), sep="  ")
 
@@ -91,7 +95,7 @@ def _group_lines(group: Sequence[Finding], page: _Page) -> Iterator[str]:
         page.paint(first.severity, "red" if first.is_error else "yellow"),
         page.paint(first.code, "bold"),
         f"in {page.paint(', '.join(columns[:_MAX_COLUMNS]), 'bold')}{more}" if columns else "",
-        page.paint(f"({count:,} times)", "dim") if count > 1 else "",
+        page.paint(f"({count:,} times{' in all' if len(group) > 1 else ''})", "dim") if count > 1 else "",
     ]
     yield " ".join(filter(None, parts))
     yield from page.paragraph(first.message)

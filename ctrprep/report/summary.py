@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ctrprep.check.comparison import Comparison, show_amount, show_share
-from ctrprep.report.words import counted
+from ctrprep.report.words import counted, label_title
 from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 
 UNDEFINED = "undefined"
@@ -76,7 +76,7 @@ def verdict_reason(manifest: Manifest) -> str:
 
 
 def rate_title(label: str) -> str:
-    return f"slot {label} rate" if label.isdigit() else f"{label} rate"
+    return f"{label_title(label)} rate"
 
 
 def row_counts(manifest: Manifest) -> str:
@@ -105,7 +105,9 @@ def monitor_table(manifest: Manifest) -> Table:
 
 
 def monitor_notes(manifest: Manifest) -> list[str]:
-    return [f"{name}: {note}" for name, monitor in manifest.monitors.items() for note in monitor.notes]
+    """Those that bear on the table's figures."""
+    notes = [(name, note) for name, monitor in manifest.monitors.items() for note in monitor.notes]
+    return [f"{name}: {note}" for name, note in notes if not note.startswith("BUCKET_ERROR")]
 
 
 def stage_outcome(stage: Stage) -> str:

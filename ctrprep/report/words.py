@@ -9,3 +9,8 @@ def counted(count: int, noun: str) -> str:
 
 def show_place(example: Example) -> str:
     return ":".join(str(part) for part in (example.file, example.line) if part is not None)
+
+
+def label_title(name: str) -> str:
+    """A bare number would read as part of the figure beside it."""
+    return f"slot {name}" if name.isdigit() else name

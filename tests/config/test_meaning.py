@@ -138,3 +138,10 @@ def test_a_vocabulary_reads_the_same_however_it_was_saved(tmp_path, encoding, en
     (tmp_path / "words.txt").write_bytes((ending.join(words) + ending).encode(encoding))
     config = inspect(tmp_path, 'input_names: "a" vocab_file: "words.txt"')
     assert config.schema.features[0].vocabulary == words
+
+
+def test_spaces_around_a_vocabulary_entry_are_kept_and_pointed_out(tmp_path):
+    (tmp_path / "words.txt").write_text("a\nb \n\n  \n")
+    config = inspect(tmp_path, 'input_names: "a" vocab_file: "words.txt"')
+    assert config.schema.features[0].vocabulary == ("a", "b ")
+    assert [(each.code, each.examples[0].line) for each in config.findings] == [("config_padded_entry", 2)]

@@ -14,17 +14,14 @@ from ctrprep.config.easyrec.notes import (
     Rule,
 )
 from ctrprep.config.easyrec.paths import locate
+from ctrprep.config.easyrec.vocabulary import read_vocabulary
 from ctrprep.config.formula import InvalidFormula, UnsupportedFormula, parse_expression, parse_normalizer
 from ctrprep.config.schema import Feature, FeatureType, Field, Layout
-from ctrprep.config.text_file import read_text
-from ctrprep.errors import UsageError
 from ctrprep.findings import Severity
 
-MAX_VOCABULARY_BYTES = 256 << 20
 UNBOUNDED_BUCKETS = 2**63 - 1
 
 LABEL_AS_FEATURE = Rule("config_label_as_feature", Severity.WARNING)
-UNREADABLE_VOCABULARY = Rule("config_unreadable_vocabulary")
 
 
 def feature_name(message: Message) -> str:
@@ -119,26 +116,9 @@ class FeatureBuilder:
             return None
         path = locate(message.get("vocab_file"), self.config_path)
         if path not in self._vocabularies:
-            self._vocabularies[path] = self._read_vocabulary(path, message)
+            place = message.place("vocab_file")
+            self._vocabularies[path] = read_vocabulary(path, place, feature_name(message), self.notes)
         return self._vocabularies[path]
-
-    def _read_vocabulary(self, path: str, message: Message) -> tuple[str, ...]:
-        try:
-            content = read_text(path, MAX_VOCABULARY_BYTES)
-            problem = "It is empty."
-        except UsageError as error:
-            content, problem = "", error.message
-        except (OSError, ValueError) as error:
-            content, problem = "", f"{error}."
-        if not content:
-            self.notes.add(
-                UNREADABLE_VOCABULARY,
-                message.place("vocab_file"),
-                f"The vocabulary file {path!r} cannot be used. {problem}",
-                "A relative path is tried from the working directory, then from the config's folder.",
-                feature_name(message),
-            )
-        return tuple(content.removesuffix("\n").split("\n")) if content else ()
 
     def _with_formula(self, feature: Feature, message: Message) -> Feature | None:
         is_expression = feature.type == FeatureType.EXPR

@@ -32,7 +32,7 @@ def read_export(path: Path, signature: str | None, scratch: Path) -> Export:
 
 def _parse(path: Path, proto: Any, kind: str) -> Any:
     try:
-        if path.suffix == ".pbtxt":
+        if path.suffix.lower() == ".pbtxt":
             return text_format.Parse(path.read_text("utf-8-sig"), proto)
         proto.ParseFromString(path.read_bytes())
     except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
