@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import criteo_data
 from benchmarks.harness import is_dry_run
 from benchmarks.measure import time_command
-from benchmarks.scoring import EXPORT
+from benchmarks.scoring import DEEPFM
 
 Row = tuple[str, str, str]
 
@@ -35,7 +35,7 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     """With an EasyRec DeepFM to convert and score, and Prefect's embedded server."""
     _warmed_up(folder)
     sizes = [_scaled(rows, scale) for rows in (2_500_000, 5_000_000, 10_000_000)]
-    model = str(EXPORT / "saved_model")
+    model = str(DEEPFM / "saved_model")
     if not is_dry_run(scale):  # the first run creates Prefect's database, and compiles scoring's kernels
         _run_flow(folder, folder / "small.tsv", model=model)
     for rows in sizes[-1:] if is_dry_run(scale) else sizes:

@@ -1,65 +1,87 @@
-"""Scoring raw Criteo-shaped rows with a DeepFM that EasyRec exported, beside TensorFlow."""
+"""Scoring raw rows with models that EasyRec exported, beside TensorFlow."""
 
 import os
 import sys
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.harness import Case
 
 CASES_FOLDER = Path(os.environ.get("CTRPREP_CASES", Path(__file__).parents[2] / "shared" / "cases"))
-EXPORT = CASES_FOLDER / "easyrec-models" / "deepfm_criteo"
+EXPORTS = CASES_FOLDER / "easyrec-models"
+DEEPFM = EXPORTS / "deepfm_criteo"
 PEER_BATCH = 8192
 
 
-def generate(folder, rows):
+def generate(export, folder, rows):
+    """Criteo-shaped rows for the DeepFM; for the others, their own rows over and over."""
     from benchmarks.criteo_data import write_rows
     from ctrprep.convert.child import convert
     from ctrprep.convert.request import Request
 
-    write_rows(folder / "rows.tsv", rows)
-    convert(Request(str(EXPORT / "saved_model")), folder / "converted", timeout=600)
+    if export == DEEPFM:
+        write_rows(folder / "rows", rows)
+    else:
+        lines = (export / "data.csv").read_bytes().splitlines(keepends=True)
+        (folder / "rows").write_bytes(b"".join(islice(cycle(lines), rows)))
+    convert(Request(str(export / "saved_model")), folder / "converted", timeout=600)
 
 
 def answer(parts):
     return lambda: {"rows": sum(map(len, parts)), "clicks": sum(part.sum(dtype=float) for part in parts)}
 
 
-def ours(folder, threads):
+def ours(export, output, folder, threads):
     from ctrprep import load_model, load_schema
     from ctrprep.data.sources import describe
     from ctrprep.data.splits import whole_files
     from ctrprep.model.scoring import score_blocks
 
-    model, schema = load_model(folder / "converted"), load_schema(EXPORT / "pipeline.config")
-    split = whole_files([describe(str(folder / "rows.tsv"))])
+    model, schema = load_model(folder / "converted"), load_schema(export / "pipeline.config")
+    split = whole_files([describe(str(folder / "rows"))])
     return lambda: answer(
-        [outputs["probs"] for _, outputs in score_blocks(model, schema, split, threads=threads)]
+        [outputs[output] for _, outputs in score_blocks(model, schema, split, threads=threads)]
     )
 
 
-def tensorflow(folder, threads):
+def tensorflow(export, output, folder, threads):
     """Decoding and the signature are one graph, so no Python runs between them."""
     import tensorflow as tf
 
-    from benchmarks.criteo_data import IDS, NUMBERS
+    from ctrprep import load_schema
 
     tf.config.threading.set_inter_op_parallelism_threads(threads)
     tf.config.threading.set_intra_op_parallelism_threads(threads)
-    export = tf.saved_model.load(str(EXPORT / "saved_model"))
-    defaults = [0, *[0.0] * len(NUMBERS), *[""] * len(IDS)]
+    schema, model = load_schema(export / "pipeline.config"), tf.saved_model.load(str(export / "saved_model"))
+    wanted = {name for feature in schema.features for name in feature.inputs}
+    defaults = [
+        tf.constant(field.default or "")
+        if field.type == "STRING"
+        else tf.strings.to_number(field.default or "0", tf.as_dtype(field.type.lower()))
+        for field in schema.fields
+    ]
 
     @tf.function
     def score(lines):
-        _, *cells = tf.io.decode_csv(lines, defaults, field_delim="\t")
-        return export.signatures["serving_default"](**dict(zip([*NUMBERS, *IDS], cells, strict=True)))[
-            "probs"
-        ]
+        columns = tf.io.decode_csv(lines, defaults, field_delim=schema.layout.separator)
+        cells = {f.name: column for f, column in zip(schema.fields, columns, strict=True) if f.name in wanted}
+        return model.signatures["serving_default"](**cells)
 
-    batches = tf.data.TextLineDataset(str(folder / "rows.tsv")).batch(PEER_BATCH).prefetch(2)
-    return lambda: answer([score(lines).numpy() for lines in batches])
+    batches = tf.data.TextLineDataset(str(folder / "rows")).batch(PEER_BATCH).prefetch(2)
+    return lambda: answer([score(lines)[output].numpy() for lines in batches])
 
 
-CASES = [Case("score", 500_000, generate, ours, tensorflow, "TensorFlow", target=1, tolerance=1e-6)]
-if not EXPORT.is_dir():
-    print(f"Scoring is left out: it needs the EasyRec export in {EXPORT}.", file=sys.stderr)
+def case(name, export, output):
+    sides = (partial(side, export, output) for side in (ours, tensorflow))
+    return Case(name, 500_000, partial(generate, export), *sides, "TensorFlow", target=1, tolerance=1e-6)
+
+
+CASES = [
+    case("score", DEEPFM, "probs"),
+    case("score-din", EXPORTS / "din_sequences", "probs"),
+    case("score-mmoe", EXPORTS / "mmoe_two_labels", "probs_ctr"),
+]
+if not EXPORTS.is_dir():
+    print(f"Scoring is left out: it needs the EasyRec exports in {EXPORTS}.", file=sys.stderr)
     CASES.clear()
