@@ -38,7 +38,7 @@ def ours(export, output, folder, threads):
     from ctrprep.data.splits import whole_files
     from ctrprep.model.scoring import score_blocks
 
-    model, schema = load_model(folder / "converted"), load_schema(export / "pipeline.config")
+    model, schema = load_model(folder / "converted", threads=threads), load_schema(export / "pipeline.config")
     split = whole_files([describe(str(folder / "rows"))])
     return lambda: answer(
         [outputs[output] for _, outputs in score_blocks(model, schema, split, threads=threads)]

@@ -1,12 +1,20 @@
 """Paddle, imported without its side effects. Import it from here."""
 
 import logging
+import os
 import warnings
+from contextlib import suppress
+from pathlib import Path
 
 __all__ = ["paddle"]
 
 # Nothing is ever compiled with it here.
 warnings.filterwarnings("ignore", "No ccache found")
+
+# The MKL that Paddle bundles leaves AVX2 unused on AMD unless told, and products take three times as long.
+with suppress(OSError):
+    if {"AuthenticAMD", "avx2", "fma"} <= set(Path("/proc/cpuinfo").read_text().partition("\n\n")[0].split()):
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
 
 _root = logging.getLogger()
 _level, _handlers = _root.level, list(_root.handlers)

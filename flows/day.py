@@ -129,7 +129,7 @@ def _as_is(argument: Argument) -> Argument:
 
 
 def _score(run: Run, workers: Workers, results: Results) -> None:
-    scoring = plan_scoring(run, results.model)
+    scoring = plan_scoring(run, results.model, model_threads=1 if run.job.dask else workers.threads)
     if scoring.model or scoring.monitors:
         each = [{"lines_before": lines} for lines in results.data.lines_before]
         futures = workers.map(score_split, results.plan.splits, each, run=run, scoring=scoring)

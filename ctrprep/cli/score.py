@@ -54,7 +54,8 @@ def score(
     require_safe_target("--out", out, (file.path for file in files))
     split = whole_files(files)
     with progress("Scoring", split.size) as advance:
-        rows, bad_rows = score_to_file(load_model(model), loaded_schema, split, out, settings, advance)
+        loaded_model = load_model(model, threads=settings.threads)
+        rows, bad_rows = score_to_file(loaded_model, loaded_schema, split, out, settings, advance)
     if bad_rows:
         print(f"warning: left out {bad_rows:,} of {rows:,} rows. `ctrprep check` shows why.", file=sys.stderr)
     if as_json:

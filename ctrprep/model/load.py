@@ -75,7 +75,7 @@ class Model:
 
 
 def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Load what `ctrprep convert` wrote. `threads` is how many each call of `predict` uses; one by default.
+    """Load what `ctrprep convert` wrote. `threads` is how many oneDNN may use; one by default.
 
     The folder holds code that `layer` runs, so load only models that you trust.
     """

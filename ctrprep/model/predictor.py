@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,12 @@ _FAULTY_PASSES = (
 
 class Predictor:
     def __init__(self, folder: Path, threads: int, *, onednn: bool = True) -> None:
-        self._fast = _Engines(folder / INFERENCE_PREFIX, threads, onednn=True) if onednn else None
-        self._plain = _Engines(folder / INFERENCE_PREFIX, threads, onednn=False)
+        self._fast = _Engine(folder / INFERENCE_PREFIX, threads, onednn=True) if onednn else None
+        # More threads would change its last digits, and the light models that it runs gain nothing by them.
+        self._plain = _Engine(folder / INFERENCE_PREFIX, 1, onednn=False)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        # oneDNN is three times as fast, but fails on empty tensors, as when no row has some feature.
+        # oneDNN is faster, but fails on empty tensors, as when no row has some feature.
         if self._fast and all(array.size for array in inputs):
             with suppress(*PADDLE_ERRORS):
                 return self._fast.run(inputs)
@@ -35,44 +37,28 @@ class Predictor:
 
 
 class _Engine:
-    """Keeps its handles: Paddle takes longer to find one than to fill it."""
-
-    def __init__(self, predictor: Any) -> None:
-        self._predictor = predictor
-        self._inputs = [predictor.get_input_handle(name) for name in predictor.get_input_names()]
-        self._outputs = [predictor.get_output_handle(name) for name in predictor.get_output_names()]
-
-    def run(self, inputs: Sequence[Array]) -> list[Array]:
-        for handle, array in zip(self._inputs, inputs, strict=True):
-            handle.copy_from_cpu(array)
-        self._predictor.run()
-        return [handle.copy_to_cpu() for handle in self._outputs]
-
-
-class _Engines:
-    """An engine for each caller that is running at the same time. They load on demand and share weights."""
+    """Loads on demand, and runs one batch at a time: Paddle holds the GIL, so more would not help."""
 
     def __init__(self, prefix: Path, threads: int, *, onednn: bool) -> None:
         self._prefix = prefix
         self._threads = threads
         self._onednn = onednn
         self._lock = threading.Lock()
-        self._first: Any = None
-        self._idle: list[_Engine] = []
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         with self._lock:
-            engine = self._idle.pop() if self._idle else self._another()
-        try:
-            return engine.run(inputs)
-        finally:
-            self._idle.append(engine)
+            predictor, input_handles, output_handles = self._loaded
+            for handle, array in zip(input_handles, inputs, strict=True):
+                handle.copy_from_cpu(array)
+            predictor.run()
+            return [handle.copy_to_cpu() for handle in output_handles]
 
-    def _another(self) -> _Engine:
-        if self._first is None:
-            self._first = self._load()
-            return _Engine(self._first)
-        return _Engine(self._first.clone())
+    @cached_property
+    def _loaded(self) -> tuple[Any, list[Any], list[Any]]:
+        """With its handles, which Paddle takes longer to find than to fill."""
+        predictor = self._load()
+        inputs = list(map(predictor.get_input_handle, predictor.get_input_names()))
+        return predictor, inputs, list(map(predictor.get_output_handle, predictor.get_output_names()))
 
     def _load(self) -> Any:
         from ctrprep.tamed_paddle import paddle

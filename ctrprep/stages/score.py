@@ -1,5 +1,6 @@
 """Scoring: a split's predictions, and the states of the monitors over them."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -33,6 +34,7 @@ PREDICTIONS_FILE = "predictions.parquet"
 STATES_FOLDER = "monitors"
 
 _shared_model = lru_cache(maxsize=1)(load_model)
+_loading = threading.Lock()  # tasks start together, and each would load the weights for itself
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,15 @@ class Scoring:
     model: StageOutput | None
     outputs: tuple[str, ...]  # the model's, as columns
     monitors: tuple[MonitorSpec, ...]
+    model_threads: int  # the tasks of a process take turns at the model, so each may use all its cores
 
 
-def plan_scoring(run: Run, model: StageOutput | None) -> Scoring:
+def plan_scoring(run: Run, model: StageOutput | None, model_threads: int) -> Scoring:
     specs = read_manifest(model.folder).outputs if model else ()
     blank = {spec.name: np.zeros([size or 1 for size in spec.shape or (1,)]) for spec in specs}
     outputs = tuple(_output_columns(run.schema, blank))
-    return Scoring(model, outputs, choose_monitors(run.job, load_config(run.job.schema), outputs))
+    monitors = choose_monitors(run.job, load_config(run.job.schema), outputs)
+    return Scoring(model, outputs, monitors, model_threads)
 
 
 def score_split(run: Run, split: Split, scoring: Scoring, lines_before: int) -> StageOutput:
@@ -79,7 +83,8 @@ def _scored(
     encoded = [*(label.name for label in schema.labels), *filter(None, [schema.sample_weight])]
     raw = tuple(name for name in monitored if name not in (*scoring.outputs, *encoded))
     if scoring.model and run.job.model:
-        model = _shared_model(scoring.model.folder)
+        with _loading:
+            model = _shared_model(scoring.model.folder, threads=scoring.model_threads)
         blocks = score_blocks(
             model,
             schema,
