@@ -48,8 +48,9 @@ def read_table(
             yield from _parquet_blocks(stored, path, wanted)
         else:
             yield from _csv_blocks(_open_text(stored, head), path, wanted, fractions)
-    except (pa.ArrowInvalid, UnicodeError, OSError) as error:
-        if getattr(error, "errno", None):  # Arrow's OSErrors about content have no number; the system's do.
+    except (pa.ArrowException, UnicodeError, OSError) as error:
+        # Arrow's OSErrors about content have no number; the system's do.
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
         raise DataError(f"The file is cut off or damaged: {error}.", file=path) from error
 

@@ -1,11 +1,14 @@
 """A damaged file of predictions gives figures or a DataError that names it, and nothing else."""
 
+import base64
 import gzip
 import io
 import random
 from collections import Counter
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from ctrprep import DataError, Monitors
@@ -38,3 +41,13 @@ def test_damaged_predictions(tmp_path, kind):
         else:
             outcomes[monitors.results()["auc"]["values"]["ins_count"]] += 1
     assert outcomes["refused"] and outcomes[len(TABLE)]
+
+
+def test_a_parquet_footer_with_a_type_that_arrow_lacks(tmp_path):
+    table = pa.table({"y": [1]})
+    schema = table.schema.serialize().to_pybytes().replace(b"\x40\0\0\0", b"\x80\0\0\0")  # 128-bit integers
+    with pq.ParquetWriter(tmp_path / "p", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(schema)})
+    with pytest.raises(DataError, match="more than 64 bits"):
+        feed_file(Monitors(SPECS), describe(str(tmp_path / "p")), lambda size: None)
