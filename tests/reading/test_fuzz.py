@@ -73,3 +73,13 @@ def test_an_example_that_is_taken_as_sound_reads_as_protobuf_reads_it():
             assert all_strings[strings.lod[index] : strings.lod[index + 1]] == expected["s"].bytes_list.value
             compared += 1
     assert compared > ROUNDS
+
+
+def test_a_rejected_float_is_spelled_the_same_beside_a_value_of_another_kind(tmp_path):
+    records = [example({**ROWS[0], "weight": weight}) for weight in (-0.1, "2")]
+    alone, together = (
+        scan_files(schema_of("tfrecord"), write_records(tmp_path / "rows", records[:count])).rejected
+        for count in (1, 2)
+    )
+    assert alone == together
+    assert alone[0][2].endswith(b"\t-0.1")

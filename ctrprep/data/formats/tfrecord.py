@@ -123,11 +123,12 @@ class _Cells:
         rows, shape = len(self._steps), self._field.shape
         if self._declared in self._by_kind:
             values = self._first_values(self._declared, self._steps)
+            values = _widened(values) if self._field.type == FieldType.DOUBLE else values
         else:
             values = empty_values(rows * shape).values
         for kind, is_of_kind in self._other_kinds.items():
-            others = _as_text(self._first_values(kind, self._steps[is_of_kind]))
-            values = strings.replace(_as_text(values), is_of_kind.repeat(shape), others)
+            others = exact_text(_widened(self._first_values(kind, self._steps[is_of_kind])))
+            values = strings.replace(exact_text(values), is_of_kind.repeat(shape), others)
         is_missing = self._counts < shape
         lod = None if shape == 1 else np.arange(rows + 1) * shape
         return Values(values, lod, is_missing if is_missing.any() else None)
@@ -161,12 +162,12 @@ def _judge_records(
     return is_sound, faults
 
 
-def _as_text(values: Text | NDArray[Any]) -> Text:
-    """Floats are widened first, so that a DOUBLE field reads the same number from the text."""
+def _widened(values: Text | NDArray[Any]) -> Text | NDArray[Any]:
+    """Floats as doubles, whose text gives the same number in a field of any type."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
-            values = values.astype(np.float64)
-    return exact_text(values)
+            return values.astype(np.float64)
+    return values
 
 
 def _with_records(text: Text, places: NDArray[np.bool_], records: Text) -> Text:
