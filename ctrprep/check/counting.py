@@ -86,6 +86,16 @@ def count_numbers(
             _vote(into.ballots[index], _bucket(_hash(word)), (word, Word(0), Word(0), Word(0)), vote_every)
 
 
+@kernel
+def label_figures(labels: NDArray[Any]) -> tuple[int, float, float]:
+    """How many are not zero, the lowest and the highest. There must be at least one."""
+    positives, lowest, highest = 0, labels[0], labels[0]
+    for row in range(len(labels)):
+        positives += labels[row] != 0
+        lowest, highest = min(lowest, labels[row]), max(highest, labels[row])
+    return positives, float(lowest), float(highest)
+
+
 @inline
 def _word(value: Any, as_float: bool) -> Word:
     return np.float64(value).view(np.uint64) if as_float else Word(signed(value))

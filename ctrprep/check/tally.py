@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctrprep.check import documents
+from ctrprep.check.counting import label_figures
 from ctrprep.check.sketch import Sketch
 from ctrprep.config.schema import Schema
 from ctrprep.data.faults import Effect, Fault, Rule
@@ -121,10 +122,8 @@ class Tally:
                 self._count_fault(fault, span)
         self._empty_cells.update(scanned.block.empty_cells)
         for name in self._label_names if len(scanned.block.batch) else ():
-            values = scanned.block.batch[name].values
-            count = LabelCount(
-                values.size, int(np.count_nonzero(values)), float(values.min()), float(values.max())
-            )
+            values = scanned.block.batch[name].values.ravel()
+            count = LabelCount(len(values), *label_figures(values))
             self._labels[name] = self._labels[name] + count if name in self._labels else count
 
     def result(self) -> SplitCheck:
