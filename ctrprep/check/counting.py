@@ -23,8 +23,6 @@ LEAD = NAME_WORDS
 BIN_SHIFT = 20
 BINS = 1 << (32 - BIN_SHIFT)
 
-_BYTE_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
-
 
 class Tables(NamedTuple):
     """A row for each column that is counted."""
@@ -150,7 +148,7 @@ def _find_keys(data: Bytes, starts: Positions, ends: Positions, keys: Words) -> 
 
 @inline
 def _short_key(data: Bytes, start: int, size: int) -> Word:
-    return Word(load_word(data, start) & _BYTE_MASKS[Word(size)])
+    return Word(load_word(data, start) & low_bits(8 * size))
 
 
 @inline
