@@ -34,8 +34,8 @@ def answer(parts):
 
 def ours(export, output, folder, threads):
     from ctrprep import load_model, load_schema
-    from ctrprep.data.sources import describe
     from ctrprep.data.splits import whole_files
+    from ctrprep.data.walk import describe
     from ctrprep.model.scoring import score_blocks
 
     model, schema = load_model(folder / "converted", threads=threads), load_schema(export / "pipeline.config")

@@ -14,7 +14,7 @@ from ctrprep.config.job import Job, load_job
 from ctrprep.config.load import load_schema
 from ctrprep.errors import StorageError
 from ctrprep.flows.connection import FLOW_NAME, server_errors
-from ctrprep.stages.delivery import find_delivery, missing_done_files
+from ctrprep.stages.delivery import Delivery, find_delivery, missing_done_files
 from ctrprep.store.history import read_summary
 from ctrprep.store.layout import SUCCESS, Output
 from ctrprep.store.stage import key_of
@@ -32,10 +32,10 @@ class Request:
 def request_day(job: Job, day: date) -> Request:
     """Have the served job prepare a day, unless it is doing so or has done so with the same data."""
     deployment = _deployment_id(job)
-    output, fingerprint = Output(job.output), _fingerprint(job, day)
-    if _is_judged(output, day, fingerprint) and storage.file_size(output.day(day, SUCCESS)) is not None:
+    output, delivery = Output(job.output), _delivery(job, day)
+    if _is_judged(output, day, delivery) and storage.file_size(output.day(day, SUCCESS)) is not None:
         return Request(None)
-    return _start_run(deployment, day, fingerprint, attempts=None)
+    return _start_run(deployment, day, delivery.revision, attempts=None)
 
 
 def request_arrived_days(job: Job, now: datetime | None = None) -> list[date]:
@@ -47,10 +47,10 @@ def request_arrived_days(job: Job, now: datetime | None = None) -> list[date]:
     for day in (today - timedelta(days=age) for age in reversed(range(job.lookback_days + 1))):
         if missing_done_files(job, day):
             continue
-        fingerprint = _fingerprint(job, day)
-        if _is_judged(Output(job.output), day, fingerprint):
+        delivery = _delivery(job, day)
+        if _is_judged(Output(job.output), day, delivery):
             continue
-        if _start_run(_deployment_id(job), day, fingerprint, WATCHER_ATTEMPTS).is_new:
+        if _start_run(_deployment_id(job), day, delivery.revision, WATCHER_ATTEMPTS).is_new:
             started.append(day)
     return started
 
@@ -65,13 +65,13 @@ def watch(job: str) -> list[date]:
     return request_arrived_days(load_job(job))
 
 
-def _fingerprint(job: Job, day: date) -> str:
-    return find_delivery(job, load_schema(job.schema).layout, day).fingerprint
+def _delivery(job: Job, day: date) -> Delivery:
+    return find_delivery(job, load_schema(job.schema).layout, day)
 
 
-def _is_judged(output: Output, day: date, fingerprint: str) -> bool:
+def _is_judged(output: Output, day: date, delivery: Delivery) -> bool:
     summary = read_summary(output, day)
-    return summary is not None and summary.fingerprint == fingerprint
+    return summary is not None and delivery.has_verdict_in(summary)
 
 
 def _deployment_id(job: Job) -> UUID:
@@ -83,7 +83,7 @@ def _deployment_id(job: Job) -> UUID:
             raise StorageError(message, hint="Start `ctrprep serve` with the job file first.") from None
 
 
-def _start_run(deployment: UUID, day: date, fingerprint: str, attempts: int | None) -> Request:
+def _start_run(deployment: UUID, day: date, revision: str, attempts: int | None) -> Request:
     """Prefect answers a repeated key with the first run, even a failed one, so each attempt has its own."""
     ours = uuid4().hex
     with server_errors(), get_client(sync_client=True) as client:
@@ -91,7 +91,7 @@ def _start_run(deployment: UUID, day: date, fingerprint: str, attempts: int | No
             run = client.create_flow_run_from_deployment(
                 deployment,
                 parameters={"day": day.isoformat()},
-                idempotency_key=key_of(str(deployment), str(day), fingerprint, attempt),
+                idempotency_key=key_of(str(deployment), str(day), revision, attempt),
                 context={"requested_by": ours},
             )
             if not (run.state and run.state.is_final()):

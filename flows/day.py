@@ -115,7 +115,7 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
             _score(run, workers, results)
 
     manifest = report(run, _as_is(results))
-    if splits and find_delivery(job, run.schema.layout, day).fingerprint != plan.fingerprint:
+    if splits and find_delivery(job, run.schema.layout, day).revision != plan.revision:
         raise InputChanged(
             "The day's files changed during the run.", hint="Use `done_file` to wait for them."
         )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ctrprep.check.files import BINARY_FORMATS
 from ctrprep.check.tally import PieceCount, SplitCheck
 from ctrprep.config.schema import Layout
-from ctrprep.data.sources import open_unchanged
 from ctrprep.data.splits import Piece, SourceFile, Split, plan_splits, whole_files
+from ctrprep.data.walk import open_unchanged
 
 _READ_BYTES = 4 * 2**20
 

@@ -20,9 +20,9 @@ from ctrprep.data.formats.slots.plan import Kind, Part, grammar_of
 from ctrprep.data.producers import Producers
 from ctrprep.data.reader import scan
 from ctrprep.data.rows import good_blocks
-from ctrprep.data.sources import describe, open_unchanged
 from ctrprep.data.splits import whole_files
 from ctrprep.data.text import new_bytes
+from ctrprep.data.walk import describe, open_unchanged
 from ctrprep.errors import DataError, StorageError, UsageError, suggest
 
 _FORMATS = {"svm": FileFormat.SVM, "csv": FileFormat.CTR_CSV}

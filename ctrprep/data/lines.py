@@ -15,8 +15,8 @@ from ctrprep.data.faults import Effect, Rule
 from ctrprep.data.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.signatures import foreign_file
-from ctrprep.data.sources import open_unchanged
 from ctrprep.data.text import PADDING
+from ctrprep.data.walk import open_unchanged
 from ctrprep.data.window import Window
 from ctrprep.jit import kernel
 

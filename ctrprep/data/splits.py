@@ -22,6 +22,7 @@ class SourceFile:
     version: str  # modification time or ETag
     # CriteoInput's dense and category files, which hold the rest of this label file's rows.
     companions: tuple["SourceFile", ...] = field(default=(), compare=False)
+    changed: str = ""  # the inode's change time, which `cp -p` and `rsync -t` cannot set back
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterable
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import open_unchanged, require_files
+from ctrprep.data.sources import require_files
 from ctrprep.data.splits import SourceFile
+from ctrprep.data.walk import open_unchanged
 from ctrprep.errors import DataError
 from ctrprep.metrics.columns import BadValue
 from ctrprep.metrics.monitors import Monitors

@@ -6,14 +6,21 @@ from datetime import date
 from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.config.schema import Layout
-from ctrprep.data.sources import Listing, find_files, find_folders
+from ctrprep.data.sources import Listing, find_files
+from ctrprep.data.splits import SourceFile
+from ctrprep.data.walk import find_folders
+from ctrprep.store.manifest import DaySummary
 from ctrprep.store.stage import key_of
 
 
 @dataclass(frozen=True)
 class Delivery:
     listing: Listing
-    fingerprint: str  # changes when any data file is added, removed or rewritten
+    fingerprint: str  # of the files' paths, sizes and versions
+    revision: str  # also tells a file that was rewritten with its size and modification time kept
+
+    def has_verdict_in(self, summary: DaySummary) -> bool:
+        return summary.fingerprint == self.fingerprint and summary.revision in ("", self.revision)
 
 
 def find_delivery(job: Job, layout: Layout, day: date) -> Delivery:
@@ -21,7 +28,13 @@ def find_delivery(job: Job, layout: Layout, day: date) -> Delivery:
     listing = find_files(
         [pattern.glob(day) for pattern in job.data], layout, skip_names=markers, comma_lists=False
     )
-    return Delivery(listing, key_of(listing.files))
+    return Delivery(listing, key_of([*map(_as_listed, listing.files)]), key_of(listing.files))
+
+
+def _as_listed(file: SourceFile) -> dict[str, object]:
+    """Stored acceptances are named after a digest of just these keys."""
+    companions = [*map(_as_listed, file.companions)]
+    return {"path": file.path, "size": file.size, "version": file.version, "companions": companions}
 
 
 def missing_done_files(job: Job, day: date) -> list[str]:

@@ -24,6 +24,7 @@ class Plan(BaseModel):
     warnings: tuple[Finding, ...]
     listing: Listing
     fingerprint: str
+    revision: str
     splits: list[Split]
     passes: list[str | None]  # of each split
     seconds: float = 0.0
@@ -60,6 +61,7 @@ def make_plan(job: Job, day: date, waited_seconds: float = 0.0) -> Plan:
         warnings=config.findings,
         listing=listing,
         fingerprint="" if missing else delivery.fingerprint,
+        revision=delivery.revision,
         splits=[split for _, split in splits_by_pass],
         passes=[name for name, _ in splits_by_pass],
         seconds=time.monotonic() - started,

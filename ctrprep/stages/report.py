@@ -84,6 +84,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         trend=trend,
         conversion=read_manifest(model.folder) if model else None,
         fingerprint=results.plan.fingerprint,
+        revision=results.plan.revision,
         stage_folders=[relative(output.folder) for output in outputs],
         stages=_stages(results, report_seconds=time.monotonic() - started),
         ctrprep_version=__version__,

@@ -10,8 +10,8 @@ from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
-from ctrprep.data.sources import describe
 from ctrprep.data.splits import Split
+from ctrprep.data.walk import describe
 from ctrprep.errors import StorageError
 from ctrprep.store.layout import Output
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build

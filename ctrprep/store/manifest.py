@@ -56,6 +56,7 @@ class DaySummary(BaseModel):
     label_rates: dict[str, float | None]
     metrics: dict[str, dict[str, int | float | None]]  # each monitor's values
     fingerprint: str
+    revision: str = ""
     finished_at: datetime
 
 
@@ -89,6 +90,7 @@ class Manifest(BaseModel):
     trend: list[DaySummary] = []  # the days before, oldest first
     conversion: ModelManifest | None = None
     fingerprint: str = ""  # of the input files' paths, sizes and versions
+    revision: str = ""  # of the same and their change times
     stage_folders: list[str] = []  # all that this result stands on
     superseded: dict[str, datetime] = {}  # folders that earlier manifests named, and when they ceased to
     ctrprep_version: str = ""
@@ -109,5 +111,6 @@ class Manifest(BaseModel):
             label_rates=self.label_rates,
             metrics={name: monitor.values for name, monitor in self.monitors.items()},
             fingerprint=self.fingerprint,
+            revision=self.revision,
             finished_at=self.finished_at,
         )

@@ -13,7 +13,7 @@ import pytest
 
 from ctrprep import DataError, Monitors
 from ctrprep.config.monitors import Method, MonitorSpec
-from ctrprep.data.sources import describe
+from ctrprep.data.walk import describe
 from ctrprep.metrics.predictions import feed_file
 from tests.support.fuzzing import ROUNDS, mutated
 

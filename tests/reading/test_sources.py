@@ -6,7 +6,8 @@ import fsspec
 import pytest
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import describe, find_files, find_folders
+from ctrprep.data.sources import find_files
+from ctrprep.data.walk import describe, find_folders
 from ctrprep.errors import StorageError
 
 CSV = Layout(FileFormat.CSV)

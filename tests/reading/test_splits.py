@@ -1,8 +1,8 @@
 import gzip
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import describe
 from ctrprep.data.splits import FEW_FILES, SourceFile, plan_splits
+from ctrprep.data.walk import describe
 
 CSV = Layout(FileFormat.CSV)
 

@@ -1,8 +1,8 @@
 import pytest
 
 from ctrprep.data.prepared import write_split
-from ctrprep.data.sources import describe
 from ctrprep.data.splits import whole_files
+from ctrprep.data.walk import describe
 from tests.support.formats import make_rows, schema_of, write_rows
 
 

@@ -16,7 +16,7 @@ from ctrprep.data.formats.criteo_files import ROW_BYTES
 from ctrprep.data.formats.named_columns import absent_column, empty_values, needed_fields
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.parts import Ledger, Part
-from ctrprep.data.sources import open_unchanged
+from ctrprep.data.walk import open_unchanged
 
 _TYPES = (np.int32, np.float32, np.int32)
 _NAMES = ("label", *(f"f{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27)))

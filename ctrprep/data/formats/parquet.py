@@ -15,8 +15,8 @@ from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Rule
 from ctrprep.data.formats.named_columns import absent_column, empty_values, needed_fields
 from ctrprep.data.parts import Ledger, Part
-from ctrprep.data.sources import open_unchanged
 from ctrprep.data.text import Text
+from ctrprep.data.walk import open_unchanged
 from ctrprep.storage import is_url
 
 _READ_BYTES = 2 * 2**20

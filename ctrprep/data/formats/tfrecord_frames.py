@@ -11,8 +11,8 @@ from ctrprep.data.formats.crc32c import checksum_follows
 from ctrprep.data.kernels.vectors import Bytes, load_word, signed
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.signatures import foreign_file
-from ctrprep.data.sources import open_unchanged
 from ctrprep.data.text import PADDING, Positions, Text
+from ctrprep.data.walk import open_unchanged
 from ctrprep.data.window import Window
 from ctrprep.jit import kernel
 
