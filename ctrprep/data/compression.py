@@ -15,6 +15,7 @@ _STEP = 128 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # after a byte from 0x50 to 0x5F; pzstd starts with such a frame
+_FILLER = b"\0\n\r\t "
 
 CUT_OFF = Rule(
     "compression_cut_off",
@@ -76,11 +77,13 @@ def _inflate(stored: IO[bytes], flag: int) -> Iterator[bytes]:
             if not (packed or content or member.eof):
                 raise BrokenStream(CUT_OFF)
         packed = _next_member(member.unused_data, stored)
+        if flag == igzip_lib.DECOMP_GZIP and not _GZIP_MAGIC.startswith(packed[:2]):
+            raise BrokenStream(CORRUPT)  # too few bytes for a header would pass for a cut
 
 
 def _next_member(packed: bytes, stored: IO[bytes]) -> bytes:
-    """The start of a joined member, if any. Like gzip itself, this allows zeros after a member."""
-    while not (packed := packed.lstrip(b"\0")):
+    """The start of a joined member, if any. Zeros and white space may follow a member: they hold no row."""
+    while not (packed := packed.lstrip(_FILLER)):
         if not (packed := stored.read(_STEP)):
             break
     return packed

@@ -120,7 +120,16 @@ def test_the_digest_follows_content_and_order_but_not_compression(read):
     assert len(set(digests.values())) == 3
 
 
-@pytest.mark.parametrize(("pack", "between"), [(gzip.compress, b""), (gzip.compress, bytes(9)), (zstd, b"")])
+@pytest.mark.parametrize(
+    ("pack", "between"),
+    [
+        (gzip.compress, b""),
+        (gzip.compress, bytes(9)),
+        (gzip.compress, b"\n"),
+        (gzip.compress, b"\r\n"),
+        (zstd, b""),
+    ],
+)
 def test_joined_streams_are_all_read(read, pack, between):
     scan = read(between.join([pack(b"a\nb"), pack(b""), pack(b"c\nd\n"), b""]))
     assert (texts(scan), scan.faults) == ([b"a", b"bc", b"d"], set())
@@ -149,9 +158,11 @@ def test_the_place_of_a_cut_does_not_depend_on_the_block_size(read, pack):
     [
         gzip.compress(b"a\n")[:-8] + bytes(8),
         gzip.compress(b"a\n") + b"rows that were appended as text\n",
+        gzip.compress(b"a\n") + b"\nb\n",
+        zstd(b"a\n") + b"\n",
         zstd(b"a\n") + b"rows that were appended as text\n",
     ],
-    ids=["checksum", "after gzip", "after zstd"],
+    ids=["checksum", "after gzip", "little after gzip", "little after zstd", "after zstd"],
 )
 def test_a_damaged_stream_is_blocked(read, damaged):
     assert {code for _, code, _ in read(damaged).located} == {"compression_corrupt"}
