@@ -1,4 +1,5 @@
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ from tests.support.formats import make_rows, schema_of, write_rows
 from tests.support.scanning import scan_files
 
 SCHEMA = schema_of("parquet")
+USER = UUID("123e4567-e89b-12d3-a456-4266141740ff")
+SMALL = ["0.000000000000000000", "-0.000000010000000000", "-120.500000000000000000"]
 
 
 def scan_with(tmp_path, **columns):
@@ -35,6 +38,21 @@ def scan_with(tmp_path, **columns):
         ("user", pa.array(["a", None, "a"]).dictionary_encode(), ["a", "", "a"]),
         ("user", pa.array([b"a", b"", b"c"], pa.large_binary()), ["a", "", "c"]),
         ("user", pa.array([0, 1, None], pa.date32()), ["1970-01-01", "1970-01-02", ""]),
+        ("user", pa.array(["{}", None, "[1]"], pa.json_()), ["{}", "", "[1]"]),
+        ("user", pa.array([None, USER.bytes, bytes(16)], pa.uuid()), ["", str(USER), str(UUID(int=0))]),
+        (
+            "user",
+            pa.ListArray.from_arrays([0, 1, 1, 2], pa.array([USER.bytes] * 2, pa.uuid())),
+            [str(USER), "", str(USER)],
+        ),
+        ("user", pa.array(map(Decimal, SMALL), pa.decimal128(38, 18)), SMALL),
+        (
+            "user",
+            pa.array([Decimal(0), None, Decimal(-7)], pa.decimal256(50, 8)),
+            ["0.00000000", "", "-7.00000000"],
+        ),
+        ("user", pa.array([Decimal(0), None, Decimal(-7)], pa.decimal128(9, 0)), ["0", "", "-7"]),
+        ("price", pa.array(map(Decimal, SMALL), pa.decimal128(38, 18)), ["0", "-1e-8", "-120.5"]),
         ("user", pa.nulls(3), ["", "", ""]),
         ("category", pa.array([[1], [], None]), ["1", "", ""]),
         ("tags", pa.array([["a:1", "b:2"], None, ["c:3", None]]), ["a:1|b:2", "", "c:3|"]),
