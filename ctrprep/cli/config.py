@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ctrprep.cli.options import AsJson, SchemaPath
+from ctrprep.cli.options import AsJson, FunctionsFile, SchemaPath
 from ctrprep.cli.output import print_json
 from ctrprep.errors import ConfigError
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def config(
     schema: SchemaPath,
+    functions: FunctionsFile = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 2 if a finding is an error.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -21,7 +22,7 @@ def config(
     from ctrprep.config.load import inspect_config
     from ctrprep.report.config import render_config
 
-    loaded = inspect_config(schema)
+    loaded = inspect_config(schema, functions)
     if as_json:
         print_json(_document(loaded))
     else:

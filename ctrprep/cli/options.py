@@ -20,6 +20,12 @@ def _share(rate: float) -> float:
 SchemaPath = Annotated[
     str, typer.Argument(metavar="SCHEMA", help="An EasyRec .config or .json, or a slot schema .yaml.")
 ]
+FunctionsFile = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE.yaml", help="NumPy functions for the config's code, as in a job's `functions`."
+    ),
+]
 DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs or URLs.")]
 JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
 Day = Annotated[str, typer.Option("--day", metavar="DAY", help="The data day: 2026-12-24 or 20261224.")]

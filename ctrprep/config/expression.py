@@ -7,23 +7,41 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+# The name under which a formula reads a STRING label's cells as bytes. No input can have it.
+TEXT = ""
+
 
 @dataclass(frozen=True)
 class Expression:
-    operator: str  # "name", "number", or the name of a NumPy function that the parser allows
+    operator: str  # "name", "constant", "type", "type_of", or a key of `elementwise.OPERATIONS`
     operands: tuple["Expression", ...] = ()
-    name: str = ""
-    number: float = 0.0
+    name: str = ""  # of an input or a type
+    value: float | bytes | None = None  # of a constant, which takes the type of the array that it meets
+
+    @property
+    def names(self) -> set[str]:
+        """The inputs that it reads."""
+        return (
+            {self.name} if self.operator == "name" else set().union(*(each.names for each in self.operands))
+        )
 
     def evaluate(self, columns: Mapping[str, "NDArray[Any]"]) -> "NDArray[Any]":
-        """The value in each row, in the columns' float type. Comparisons give 0 or 1."""
+        """The value in each row, in the type that training gives it. A constant has no dimensions."""
         import numpy as np
 
-        dtype = np.result_type(np.float32, *columns.values())
-        if self.operator == "name":
-            return columns[self.name].astype(dtype, copy=False)
+        from ctrprep.config.elementwise import apply, as_tensor
+
+        def value_of(node: Expression) -> Any:
+            match node.operator:
+                case "name":
+                    return columns[node.name]
+                case "constant":
+                    return node.value
+                case "type":
+                    return np.dtype(node.name)
+                case "type_of":
+                    return as_tensor(value_of(node.operands[0])).dtype
+            return apply(node.operator, [value_of(operand) for operand in node.operands])
+
         with np.errstate(all="ignore"):
-            if self.operator == "number":
-                return np.asarray(self.number, dtype)
-            operands = [operand.evaluate(columns) for operand in self.operands]
-            return np.asarray(getattr(np, self.operator)(*operands), dtype)
+            return as_tensor(value_of(self))

@@ -12,6 +12,7 @@ from ctrprep import storage
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings, read_drift_settings
+from ctrprep.config.own_functions import read_references
 from ctrprep.config.yaml_file import Value, read_yaml
 from ctrprep.errors import suggest
 
@@ -60,6 +61,7 @@ class Job:
     schema: str
     data: tuple[DayPattern, ...]
     output: str
+    functions: dict[str, str] = field(default_factory=dict)  # code in the schema -> FILE.py:NAME
     done_file: DayPattern | None = None
     model: ModelSource | None = None
     monitors: str | None = None
@@ -81,6 +83,7 @@ def load_job(path: str) -> Job:
     readers = {
         "name": _name,
         "schema": lambda value: _path(value, folder),
+        "functions": lambda value: read_references(value, folder),
         "data": lambda value: _patterns(value, folder),
         "done_file": lambda value: DayPattern.read(value, folder),
         "model": lambda value: _model(value, folder),

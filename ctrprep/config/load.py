@@ -1,22 +1,27 @@
 """Loads a schema file of any dialect."""
 
 import os
+from collections.abc import Sequence
 
 from ctrprep.config.loaded import LoadedConfig
-from ctrprep.config.schema import Schema
+from ctrprep.config.own_functions import Functions, load_functions
+from ctrprep.config.schema import Layout, Schema
 from ctrprep.errors import ConfigError
+from ctrprep.findings import Finding
 
 
-def inspect_config(path: str | os.PathLike[str]) -> LoadedConfig:
+def inspect_config(path: str | os.PathLike[str], functions: Functions = None) -> LoadedConfig:
     """The file with all its findings, errors included. Raises ConfigError only if it cannot be parsed."""
     path = os.fspath(path)
     if path.lower().endswith((".config", ".json")):
         from ctrprep.config.easyrec.pipeline import load_pipeline
 
-        return load_pipeline(path)
+        return load_pipeline(path, load_functions(functions))
     if path.lower().endswith((".yaml", ".yml")):
         from ctrprep.config.slot_schema import load_slot_schema
 
+        if functions:
+            raise ConfigError("A slot schema holds no code that `functions` could stand for.", file=path)
         return load_slot_schema(path)
     raise ConfigError(
         "This is not the name of a schema file.",
@@ -25,14 +30,36 @@ def inspect_config(path: str | os.PathLike[str]) -> LoadedConfig:
     )
 
 
-def load_config(path: str | os.PathLike[str]) -> LoadedConfig:
-    """The file with its warnings. Raises ConfigError, listing each error, if training could not use it."""
+def load_config(path: str | os.PathLike[str], functions: Functions = None) -> LoadedConfig:
+    """The file with its warnings. Raises ConfigError, listing each error, if its rows cannot be encoded."""
+    config = inspect_config(path, functions)
+    _refuse(config, config.findings)
+    return config
+
+
+def load_schema(schema: str | os.PathLike[str] | Schema, functions: Functions = None) -> Schema:
+    """The schema in an EasyRec .config or .json, or in a slot schema .yaml.
+
+    `functions` maps code in the config to NumPy functions that do the same, or to their `FILE.py:NAME`.
+    """
+    if isinstance(schema, Schema) and functions:
+        raise ConfigError("`functions` goes with a schema's path, not with a schema that is already loaded.")
+    return schema if isinstance(schema, Schema) else load_config(schema, functions).schema
+
+
+def load_layout(path: str | os.PathLike[str]) -> Layout:
+    """Enough to find a schema's files, for which its code need not be understood."""
     config = inspect_config(path)
-    errors = [finding for finding in config.findings if finding.is_error]
+    _refuse(config, [finding for finding in config.findings if finding.code != "config_code_not_run"])
+    return config.schema.layout
+
+
+def _refuse(config: LoadedConfig, findings: Sequence[Finding]) -> None:
+    errors = [finding for finding in findings if finding.is_error]
     if not errors and not config.schema.labels:
-        errors = [finding for finding in config.findings if finding.code == "config_no_fields"]
+        errors = [finding for finding in findings if finding.code == "config_no_fields"]
     if not errors:
-        return config
+        return
     first, *others = errors
     further = [
         str(
@@ -49,8 +76,3 @@ def load_config(path: str | os.PathLike[str]) -> LoadedConfig:
         line=first.examples[0].line,
         column=first.column,
     )
-
-
-def load_schema(schema: str | os.PathLike[str] | Schema) -> Schema:
-    """The schema in an EasyRec .config or .json, or in a slot schema .yaml."""
-    return schema if isinstance(schema, Schema) else load_config(schema).schema

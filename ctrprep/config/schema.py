@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ctrprep.config.expression import Expression
+from ctrprep.config.own_functions import OwnFunction
 
 MAX_COLUMNS = 20_000  # fields, features or slots
 MAX_WIDTH = 65_536  # numbers in a vector
 
+Formula = Expression | OwnFunction
+
 
 class FileFormat(StrEnum):
     CSV = "csv"
-    CSV_UNQUOTED = "csv_unquoted"  # CSVInputEx
+    CSV_UNQUOTED = "csv_unquoted"  # CSVInputEx and DataHubInput, which apply no defaults either
     RTP = "rtp"
     RTP_PAIRS = "rtp_pairs"  # RTPInputV2
     TFRECORD = "tfrecord"
@@ -64,8 +67,16 @@ class Layout:
     separator: str = ","
     with_header: bool = False
     rtp_separator: str = ";"
-    rtp_columns: tuple[int, ...] = ()  # outer columns: the labels, then the features
+    rtp_columns: tuple[int, ...] = ()  # outer columns: those of `rtp_fields`, then the features
+    rtp_fields: tuple[str, ...] = ()  # the fields that have an outer column; by default the labels
     prefixes: tuple[str, ...] = ()  # MultiSlot's: any of ins_id, content and logkey, in that order
+
+    @property
+    def has_quotes(self) -> bool:
+        """Whether a cell, or an outer column, may be quoted."""
+        if self.format == FileFormat.RTP:
+            return self.input_type == "HiveRTPInput"
+        return self.format == FileFormat.CSV and self.input_type != "KafkaInput"
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,7 @@ class Field:
     type: FieldType = FieldType.STRING
     default: str | None = None
     shape: int = 1  # values per row in BatchTFRecordInput
+    ignored: str | None = None  # ParquetInputV3's ignore_val
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,17 @@ class Label:
     dim: int = 1
     separator: str = ","
     needs_both_classes: bool = True  # false where a sampler supplies the negatives
+    is_field: bool = True  # false if only an `extra_label_func` makes it
+
+
+@dataclass(frozen=True)
+class LabelStep:
+    """Gives a label new values: from its own cells, or, if it `is_derived`, from the labels so far."""
+
+    label: str
+    formula: Formula
+    dtype: str  # NumPy's name for the result's type
+    is_derived: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,8 +138,8 @@ class Feature:
     max_matches: int = 10  # lookup_max_sel_elem_num
     join_separator: str = ""
     input_separators: tuple[str, ...] = ()
-    expression: Expression | None = None  # over the input names
-    normalizer: Expression | None = None  # over the one name `x`
+    expression: Formula | None = None  # over the input names
+    normalizer: Formula | None = None  # over the one name `x`
 
 
 @dataclass(frozen=True)
@@ -140,3 +163,9 @@ class Schema:
     slots: tuple[Slot, ...] = ()
     sample_weight: str | None = None
     aligned_sequences: tuple[tuple[str, ...], ...] = ()  # groups of features that are equally long in a row
+    label_steps: tuple[LabelStep, ...] = ()
+
+    @property
+    def outer_fields(self) -> tuple[str, ...]:
+        """Those that RTP rows hold outside their column of features."""
+        return self.layout.rtp_fields or tuple(label.name for label in self.labels if label.is_field)

@@ -13,7 +13,10 @@ _DELIMITED = (FileFormat.CSV, FileFormat.CSV_UNQUOTED, FileFormat.RTP)
 
 def render_config(config: LoadedConfig) -> str:
     schema = config.schema
-    heading = [("Format", _layout(schema.layout)), *(("Label", _label(label)) for label in schema.labels)]
+    heading = [
+        ("Format", _layout(schema.layout)),
+        *(("Label", _label(label, schema)) for label in schema.labels),
+    ]
     if schema.sample_weight:
         heading.append(("Weight", schema.sample_weight))
     heading += [("Aligned", ", ".join(group)) for group in schema.aligned_sequences]
@@ -31,8 +34,10 @@ def _layout(layout: Layout) -> str:
     return ", ".join([*parts, *(f"prefix {prefix}" for prefix in layout.prefixes)])
 
 
-def _label(label: Label) -> str:
+def _label(label: Label, schema: Schema) -> str:
     kind = f"{label.classes} classes" if label.classes else label.kind
+    if any(step.label == label.name for step in schema.label_steps):
+        kind += ", computed"
     return f"{label.name} ({kind}" + (f", {label.dim} values)" if label.dim > 1 else ")")
 
 

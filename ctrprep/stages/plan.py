@@ -32,7 +32,7 @@ class Plan(BaseModel):
 
 def load_job_config(job: Job) -> LoadedConfig:
     """The job's schema, once all that the job says about it has been checked."""
-    config = load_config(job.schema)
+    config = load_config(job.schema, job.functions)
     columns_to_keep(config.schema, job.keep)
     job.drift.check_columns(config.schema)
     if job.model is None:

@@ -35,7 +35,7 @@ class Run:
 
     @property
     def schema(self) -> Schema:
-        return _schema(self.job.schema, self.schema_key)
+        return _schema(self.job.schema, tuple(self.job.functions.items()), self.schema_key)
 
     def split_stage(
         self, kind: str, split: Split, recipe: object, build: Callable[[str], dict[str, Any]]
@@ -58,11 +58,11 @@ def schema_key(schema: Schema) -> str:
 
 
 @lru_cache(maxsize=4)
-def _schema(path: str, key: str) -> Schema:
-    """A schema can hold large vocabularies, so each worker loads its own."""
-    schema = load_schema(path)
+def _schema(path: str, functions: tuple[tuple[str, str], ...], key: str) -> Schema:
+    """A schema can hold large vocabularies and the job's functions, so each worker loads its own."""
+    schema = load_schema(path, dict(functions))
     if schema_key(schema) != key:
-        raise InputChanged("The schema changed during the run.", file=path)
+        raise InputChanged("The schema or its functions changed during the run.", file=path)
     return schema
 
 

@@ -92,19 +92,28 @@ def test_a_sampler_supplies_the_negatives(tmp_path):
     assert not inspect(tmp_path, data="negative_sampler { }").schema.labels[0].needs_both_classes
 
 
-@pytest.mark.parametrize(("field_type", "labels"), [("INT32", ["y", "n"]), ("STRING", ["y"])])
-def test_labels_made_by_python_are_not_judged(tmp_path, field_type, labels):
-    field = f'input_fields {{ input_name: "n" input_type: {field_type} user_define_fn: "f" }}'
-    config = inspect(tmp_path, data=f'label_fields: "n" {field}')
-    assert located(config) == [("config_code_not_run", 8)]
-    assert kinds(config) == list(zip(labels, ["binary", "real"], [None, None], strict=False))
+@pytest.mark.parametrize(
+    ("code", "model", "kind"),
+    [
+        ("x / 2", "", "real"),
+        ("tf.cast((x > 1) & (x < 5), tf.int32)", "", "binary"),
+        ("tf.where(x > 1, 1, 0)", "", "binary"),
+        ("tf.where(x > 1, 2, 0)", "", "real"),
+        ("x / 2", 'model_class: "DeepFM" label_name: "n"', "binary"),
+        ("x > 2", 'loss_type: L2_LOSS label_name: "n"', "real"),
+    ],
+)
+def test_a_computed_label_is_of_the_kind_of_its_loss_or_else_of_its_code(tmp_path, code, model, kind):
+    field = f'input_fields {{ input_name: "n" input_type: INT32 user_define_fn: "lambda x: {code}" }}'
+    config = inspect(tmp_path, data=f'label_fields: "n" {field}', rest=f"model_config {{ {model} }}")
+    assert ("n", kind, None) in kinds(config)
 
 
 def test_rtp_columns_follow_the_labels(tmp_path):
     data = 'input_type: RTPInput label_fields: "z" selected_cols: "4, 0,7"'
     config = inspect(tmp_path, data=data, rest='model_config { label_name: "z" }')
     assert [label.name for label in config.schema.labels] == ["z", "y"]
-    assert config.schema.layout.rtp_columns == (0, 4, 7)
+    assert (config.schema.outer_fields, config.schema.layout.rtp_columns) == (("y", "z"), (4, 0, 7))
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from ctrprep.config.easyrec.code import CodeReader
 from ctrprep.config.easyrec.feature_rules import check_feature
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import (
-    CODE_NOT_RUN,
     DUPLICATE_NAME,
     IGNORED_SETTING,
     INVALID_SETTING,
@@ -15,7 +15,6 @@ from ctrprep.config.easyrec.notes import (
 )
 from ctrprep.config.easyrec.paths import locate
 from ctrprep.config.easyrec.vocabulary import read_vocabulary
-from ctrprep.config.formula import InvalidFormula, UnsupportedFormula, parse_expression, parse_normalizer
 from ctrprep.config.schema import Feature, FeatureType, Field, Layout
 from ctrprep.findings import Severity
 
@@ -36,6 +35,7 @@ class FeatureBuilder:
     labels: Collection[str]
     sample_weight: str | None
     model_has_ev: bool
+    code: CodeReader
     notes: Notes
     _vocabularies: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -44,8 +44,9 @@ class FeatureBuilder:
         features: dict[str, Feature] = {}
         for message in messages:
             name = feature_name(message)
-            if not self._has_inputs(message) or not (feature := self._build(message)):
+            if not self._has_inputs(message):
                 continue
+            feature = self._build(message)
             if name in features and features[name] != feature:
                 text = f"Two features are named {name!r}; the later one replaces the earlier."
                 self.notes.add(DUPLICATE_NAME, message.place(), text, "Give each a `feature_name`.", name)
@@ -68,7 +69,7 @@ class FeatureBuilder:
             self.notes.require_name(name, self.fields, place, user, "an input field")
         return all(name in self.fields for name in message.all("input_names"))
 
-    def _build(self, message: Message) -> Feature | None:
+    def _build(self, message: Message) -> Feature:
         has_ev = self.model_has_ev or "ev_params" in message
         hash_buckets = message.get("hash_bucket_size", 0)
         feature = Feature(
@@ -120,22 +121,14 @@ class FeatureBuilder:
             self._vocabularies[path] = read_vocabulary(path, place, feature_name(message), self.notes)
         return self._vocabularies[path]
 
-    def _with_formula(self, feature: Feature, message: Message) -> Feature | None:
-        is_expression = feature.type == FeatureType.EXPR
-        key = "expression" if is_expression else "normalizer_fn"
-        subject = f"The `{key}` of {feature.name!r}"
-        try:
-            if is_expression:
-                return replace(feature, expression=parse_expression(message.get(key, ""), feature.inputs))
-            if feature.type == FeatureType.RAW and message.get(key):
-                return replace(feature, normalizer=parse_normalizer(message.get(key)))
-        except InvalidFormula as error:
-            text = f"{subject} cannot be evaluated: {error}."
-            self.notes.add(INVALID_SETTING, message.place(key), text, column=feature.name)
-        except UnsupportedFormula as error:
-            outcome = "left out" if is_expression else "prepared as plain numbers, without it or any buckets"
-            text = f"{subject} could not be checked: {error}."
-            hint = f"Code in a config is never run. The feature is {outcome}."
-            self.notes.add(CODE_NOT_RUN, message.place(key), text, hint, feature.name)
-            return None if is_expression else replace(feature, boundaries=(), num_buckets=0)
+    def _with_formula(self, feature: Feature, message: Message) -> Feature:
+        for key, owner in (("expression", FeatureType.EXPR), ("normalizer_fn", FeatureType.RAW)):
+            if message.get(key) and feature.type != owner:
+                text = f"The {feature.type} {feature.name!r} has a `{key}`, which EasyRec ignores."
+                hint = f"Only {owner}s apply it."
+                self.notes.add(IGNORED_SETTING, message.place(key), text, hint, feature.name)
+        if feature.type == FeatureType.EXPR:
+            return replace(feature, expression=self.code.expression(message, feature.name))
+        if feature.type == FeatureType.RAW and message.get("normalizer_fn"):
+            return replace(feature, normalizer=self.code.normalizer(message, feature.name, feature.dim))
         return feature

@@ -1,14 +1,15 @@
 """Which values each label may take, worked out from the losses of the towers that train on it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ctrprep.config.easyrec.keys import MULTI_TASK_MODELS, SAMPLERS
-from ctrprep.config.easyrec.layout import file_format
 from ctrprep.config.easyrec.message import Message
-from ctrprep.config.easyrec.notes import CODE_NOT_RUN, INVALID_SETTING, Notes
+from ctrprep.config.easyrec.notes import INVALID_SETTING, Notes
+from ctrprep.config.expression import Expression
+from ctrprep.config.formula import is_yes_or_no
 from ctrprep.config.loaded import GroupedAuc
-from ctrprep.config.schema import MAX_WIDTH, Field, FieldType, FileFormat, Label, LabelKind
+from ctrprep.config.schema import MAX_WIDTH, Label, LabelKind, LabelStep
 from ctrprep.errors import suggest
 
 # With these the other rows of a batch are the negatives, so a file may hold clicks alone.
@@ -30,6 +31,7 @@ _RANKING_LOSSES = {
     "LISTWISE_RANK_LOSS",
 }
 _SIMILARITY_LOSSES = {"CIRCLE_LOSS", "MULTI_SIMILARITY_LOSS"}
+_LOSS_KEYS = ("loss_type", "losses", "num_class")
 _GROUP_KEYS = {"gauc": "uid_field", "session_auc": "session_id_field"}
 _REDUCTIONS = ("mean", "mean_by_sample_num", "mean_by_positive_num")
 
@@ -84,64 +86,54 @@ def find_tasks(pipeline: Message, notes: Notes) -> list[Task]:
     return tasks[::-1] if "esmm" in model else tasks
 
 
+def label_dims(data: Message, fields: Collection[str], notes: Notes) -> dict[str, int]:
+    """The labels that are input fields, and how many values each holds."""
+    dims = data.all("label_dim")
+    if max(dims, default=1) > MAX_WIDTH:
+        notes.add(INVALID_SETTING, data.place("label_dim"), f"`label_dim` is above {MAX_WIDTH:,}.")
+    return {
+        name: (dims[position] if position < len(dims) else 1) or 1
+        for position, (name, place) in enumerate(data.placed("label_fields"))
+        if notes.require_name(name, fields, place, "`label_fields`", "an input field")
+    }
+
+
 def build_labels(
-    pipeline: Message, tasks: list[Task], fields: Mapping[str, Field], computed: Collection[str], notes: Notes
+    pipeline: Message, tasks: list[Task], dims: Mapping[str, int], steps: Sequence[LabelStep]
 ) -> list[Label]:
-    """The main label comes first. Those in `computed` pass through Python before training sees them."""
+    """The main label comes first."""
     data, model = pipeline.child("data_config"), pipeline.child("model_config")
-    dims, separators = data.all("label_dim"), data.all("label_sep")
+    separators = dict(zip(data.all("label_fields"), data.all("label_sep"), strict=False))
+    formulas = {step.label: step.formula for step in steps}
     has_sampler = any(key in data for key in SAMPLERS.split())
     soft = {distilled.get("soft_label_name") for distilled in model.all("kd")}
     # A config that describes no model says nothing of its further labels, so they are taken for clicks too.
-    spare = LabelKind.REAL if "model_class" in model or len(tasks) > 1 else LabelKind.BINARY
+    has_model = "model_class" in model or len(tasks) > 1
+    spare = LabelKind.REAL if has_model else LabelKind.BINARY
     labels: dict[str, Label] = {}
-    for position, (name, place) in enumerate(data.placed("label_fields")):
-        if not notes.require_name(name, fields, place, "`label_fields`", "an input field"):
-            continue
-        if name in computed and fields[name].type == FieldType.STRING and file_format(data) != FileFormat.RTP:
-            continue  # its cells need not be numbers; but RTP has a place for each label
-        dim = (dims[position] if position < len(dims) else 1) or 1
-        if dim > MAX_WIDTH:
-            notes.add(INVALID_SETTING, data.place("label_dim"), f"`label_dim` is above {MAX_WIDTH:,}.")
+    for name in dict.fromkeys([*dims, *formulas]):
+        dim = dims.get(name, 1)
         own = [task for task in tasks if task.label == name]
         kind, classes = min((task.kind for task in own), key=_strictness, default=(spare, None))
-        if name in computed or (name in soft and not own) or (dim > 1 and kind == LabelKind.CLASS):
+        if (name in soft and not own) or (dim > 1 and kind == LabelKind.CLASS):
             kind, classes = LabelKind.REAL, None
+        # Code shows that a label need not be a click, unless a loss asks for one.
+        has_loss = any(has_model or key in task.settings for task in own for key in _LOSS_KEYS)
+        if not has_loss and (formula := formulas.get(name)):
+            kind = (
+                LabelKind.BINARY
+                if isinstance(formula, Expression) and is_yes_or_no(formula)
+                else LabelKind.REAL
+            )
         in_batch = kind == LabelKind.BINARY and any(task.losses & _IN_BATCH_LOSSES for task in own)
-        separator = (separators[position] if position < len(separators) else "") or ","
-        labels[name] = Label(name, kind, classes, dim, separator, not (has_sampler or in_batch))
+        separator = separators.get(name) or ","
+        labels[name] = Label(name, kind, classes, dim, separator, not (has_sampler or in_batch), name in dims)
     main = next((task.label for task in tasks if task.label in labels), None)
     return sorted(labels.values(), key=lambda label: label.name != main)
 
 
 def _strictness(kind: tuple[LabelKind, int | None]) -> int:
     return (LabelKind.BINARY, LabelKind.CLASS, LabelKind.REAL).index(kind[0])
-
-
-def computed_labels(fields: list[Message], data: Message, notes: Notes) -> set[str]:
-    """The labels that a `user_define_fn` rewrites. Notes these, and labels that exist only in Python."""
-    hint = "Code in a config is never run."
-    for derived in data.all("extra_label_func"):
-        name = derived.get("label_name", "")
-        text = (
-            f"The label {name!r} comes from a `label_func`, so it could not be checked and is not prepared."
-        )
-        notes.add(CODE_NOT_RUN, derived.place(), text, hint, name)
-    names = set()
-    for field in fields:
-        if "user_define_fn" in field and (name := field.get("input_name")) in data.all("label_fields"):
-            text = (
-                f"The label {name!r} passes through a `user_define_fn`, so its values could not be checked."
-            )
-            notes.add(
-                CODE_NOT_RUN,
-                field.place("user_define_fn"),
-                text,
-                f"{hint} A number is kept as read, and a STRING is left out.",
-                name,
-            )
-            names.add(name)
-    return names
 
 
 def grouped_aucs(

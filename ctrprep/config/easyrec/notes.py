@@ -20,7 +20,6 @@ UNKNOWN_NAME = Rule("config_unknown_name")
 INVALID_SETTING = Rule("config_invalid_setting")
 IGNORED_SETTING = Rule("config_ignored_setting", Severity.WARNING)
 DUPLICATE_NAME = Rule("config_duplicate_name", Severity.WARNING)
-CODE_NOT_RUN = Rule("config_code_not_run", Severity.WARNING)
 
 
 class Notes:

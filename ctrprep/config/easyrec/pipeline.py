@@ -1,37 +1,39 @@
 """Loads a pipeline config in EasyRec's order: parse, apply the fg file, expand, then build and lint."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ctrprep.config.easyrec.binding import Binder
+from ctrprep.config.easyrec.code import CodeReader
 from ctrprep.config.easyrec.expansion import expand_features, expand_fields
 from ctrprep.config.easyrec.features import FeatureBuilder, feature_name
 from ctrprep.config.easyrec.fg import load_fg
 from ctrprep.config.easyrec.groups import aligned_sequences, check_groups, check_shared_embeddings
 from ctrprep.config.easyrec.keys import PIPELINE, SAMPLERS
-from ctrprep.config.easyrec.labels import build_labels, computed_labels, find_tasks, grouped_aucs
+from ctrprep.config.easyrec.labels import build_labels, find_tasks, grouped_aucs, label_dims
 from ctrprep.config.easyrec.layout import build_fields, build_layout, file_format
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import IGNORED_SETTING, Notes, Rule
 from ctrprep.config.easyrec.paths import data_paths, locate
 from ctrprep.config.easyrec.syntax import parse_json, parse_text
 from ctrprep.config.loaded import LoadedConfig, Outline
+from ctrprep.config.own_functions import OwnFunction
 from ctrprep.config.schema import FeatureType, FieldType, Layout, Schema
 from ctrprep.config.text_file import read_text
 from ctrprep.errors import ConfigError
-from ctrprep.findings import Severity
+from ctrprep.findings import Example, Severity
 from ctrprep.storage import file_size
 
 NO_FIELDS = Rule("config_no_fields", Severity.WARNING)
 
 
-def load_pipeline(path: str) -> LoadedConfig:
+def load_pipeline(path: str, functions: Mapping[str, OwnFunction]) -> LoadedConfig:
     notes = Notes()
     is_json = path.lower().endswith(".json")
     entries = (parse_json if is_json else parse_text)(read_text(path), path)
     pipeline = Binder(path, is_json, notes).bind(entries, PIPELINE, "the config", Message(path, 1))
     fields, features = _expanded(pipeline, notes)
     if fields:
-        return _build(pipeline, fields, features, notes)
+        return _build(pipeline, fields, features, CodeReader(functions, notes))
     # Parts of configs are in use, such as a model block that a script completes.
     data = pipeline.child("data_config")
     text = "The config has no `input_fields`, so it describes no data and could not be checked."
@@ -69,16 +71,21 @@ def _locate_fg(written: str, pipeline: Message) -> str:
 
 
 def _build(
-    pipeline: Message, field_messages: list[Message], feature_messages: list[Message], notes: Notes
+    pipeline: Message, field_messages: list[Message], feature_messages: list[Message], code: CodeReader
 ) -> LoadedConfig:
+    notes = code.notes
     data, model = pipeline.child("data_config"), pipeline.child("model_config")
     fields = build_fields(field_messages, data, notes)
     tasks = find_tasks(pipeline, notes)
-    labels = build_labels(pipeline, tasks, fields, computed_labels(field_messages, data, notes), notes)
+    dims = label_dims(data, fields, notes)
+    steps = code.label_steps(field_messages, data, dims)
+    labels = build_labels(pipeline, tasks, dims, steps)
     label_names = [label.name for label in labels]
-    layout = build_layout(data, label_names, notes)
+    layout = build_layout(data, fields, notes)
     weight = data.get("sample_weight") or None
-    builder = FeatureBuilder(pipeline.file, layout, fields, label_names, weight, "ev_params" in model, notes)
+    builder = FeatureBuilder(
+        pipeline.file, layout, fields, label_names, weight, "ev_params" in model, code, notes
+    )
     features = builder.build_all(feature_messages)
     aligned = aligned_sequences(model, features, notes)
     feature_names = dict.fromkeys(map(feature_name, feature_messages))
@@ -87,6 +94,8 @@ def _build(
     _check_field_references(data, fields, notes)
     check_groups(model, feature_names, notes)
     check_shared_embeddings(feature_messages, notes)
+    for text in code.functions:
+        notes.require_name(text, code.texts, Example(pipeline.file), "`functions`", "code in the config")
     return LoadedConfig(
         schema=Schema(
             layout=layout,
@@ -95,6 +104,7 @@ def _build(
             features=tuple(features.values()),
             sample_weight=weight,
             aligned_sequences=aligned,
+            label_steps=tuple(steps),
         ),
         findings=notes.findings(),
         data_paths=data_paths(pipeline),

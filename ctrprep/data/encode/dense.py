@@ -67,7 +67,7 @@ def _raw_column(scale: Scale, fields: Fields, values: Floats) -> Column:
     """From scaled `[rows, dim]` values."""
     feature, dim = scale.feature, values.shape[1]
     if feature.normalizer is not None:
-        values = np.broadcast_to(feature.normalizer.evaluate({"x": values}), values.shape).copy()
+        values = _as_floats(feature.normalizer.evaluate({"x": values}), values.shape)
         _check_finite(fields, feature.inputs[0], values)
     if not len(scale.boundaries) and not feature.embedding_dim:
         return Column(values)
@@ -75,6 +75,11 @@ def _raw_column(scale: Scale, fields: Fields, values: Floats) -> Column:
     if not len(scale.boundaries):
         return Column(positions, lod, values.reshape(-1))
     return Column(scale.buckets(values.reshape(-1)) + positions * (len(scale.boundaries) + 1), lod)
+
+
+def _as_floats(computed: NDArray[Any], shape: tuple[int, ...]) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.broadcast_to(computed, shape).astype(np.float32, order="C")
 
 
 def _check_finite(fields: Fields, name: str, values: Floats) -> None:
@@ -105,9 +110,8 @@ class RawScalars:
 
 def encode_expression(feature: Feature, fields: Fields) -> Column:
     assert feature.expression is not None
-    inputs = {name: fields.numbers(fields.single(name), np.float64) for name in feature.inputs}
-    with np.errstate(over="ignore"):
-        values = np.broadcast_to(feature.expression.evaluate(inputs), fields.rows).astype(np.float32)[:, None]
+    inputs = {name: fields.numbers(fields.single(name), np.float64)[:, None] for name in feature.inputs}
+    values = _as_floats(feature.expression.evaluate(inputs), (fields.rows, 1))
     _check_finite(fields, feature.inputs[0], values)
     return Column(values)
 

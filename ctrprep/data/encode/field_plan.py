@@ -66,7 +66,7 @@ class NumberGroup:
 class FieldPlan:
     def __init__(self, schema: Schema) -> None:
         self._format = schema.layout.format
-        self._labels = {label.name for label in schema.labels}
+        self._outer_fields = set(schema.outer_fields)
         self.fields = {field.name: self._as_read(field) for field in schema.fields}
         self.columns = {field.name: column for column, field in enumerate(schema.fields)}
         self.plain_text = {
@@ -76,7 +76,7 @@ class FieldPlan:
         self.table_rows = {name: row for group in self.groups for row, name in enumerate(group.names)}
         self.list_separators = {
             **{name: feature.separator for feature in reversed(schema.features) for name in feature.inputs},
-            **{label.name: label.separator for label in schema.labels},
+            **{label.name: label.separator for label in schema.labels if label.is_field},
         }
         self.needs_every_number = self._format == FileFormat.CSV_UNQUOTED
 
@@ -84,7 +84,7 @@ class FieldPlan:
         """What each status of a numeric field's cell means in this format."""
         if self.needs_every_number:
             return {**_CELL_RULES, numbers.EMPTY: rules.EMPTY_NUMBER}
-        if self._format == FileFormat.RTP and name not in self._labels:  # it reads integers as doubles
+        if self._format == FileFormat.RTP and name not in self._outer_fields:  # it reads integers as doubles
             lenient = {status: rule for status, rule in _CELL_RULES.items() if status != numbers.LOOSE}
             return {**lenient, numbers.FRACTION: rules.FRACTION_DROPPED}
         return _CELL_RULES

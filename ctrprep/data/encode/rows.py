@@ -11,7 +11,7 @@ from ctrprep.config.schema import Feature, FeatureType, FieldType, Schema
 from ctrprep.data import strings
 from ctrprep.data.batch import Batch, Column
 from ctrprep.data.block import Block, ReadOptions
-from ctrprep.data.encode import combined, dense, ids, sequences, targets
+from ctrprep.data.encode import combined, dense, ids, nulls, sequences, targets
 from ctrprep.data.encode.fault_log import FaultLog
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
@@ -36,7 +36,7 @@ class RowEncoder:
     """It keeps no state between blocks, so threads can share one."""
 
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
-        self._options = options
+        self._schema, self._options = schema, options
         self._plan = FieldPlan(schema)
         for name in options.raw_columns:
             if name not in self._plan.fields:
@@ -53,7 +53,7 @@ class RowEncoder:
 
     def encode(self, rows: InputRows) -> Block:
         log = FaultLog(rows.row_lines, strict=self._options.strict)
-        fields = Fields(self._plan, rows, log)
+        fields = Fields(self._plan, nulls.without_stand_ins(self._schema, rows), log)
         batch = Batch(self._columns(fields), fields.rows)
         for group in self._aligned:
             sequences.check_alignment(group, fields)
@@ -76,7 +76,11 @@ class RowEncoder:
         for scalars in self._scalars:
             if fields.cells is not None or not any(map(fields.is_list, scalars.inputs)):
                 grouped |= scalars.encode(fields)
-        return {name: grouped.get(name) or encode(fields) for name, encode in self._encoders.items()}
+        columns = {name: grouped.get(name) or encode(fields) for name, encode in self._encoders.items()}
+        columns |= targets.encode_labels(self._schema, fields)
+        if weight := self._schema.sample_weight:
+            columns[weight] = targets.encode_weight(weight, fields)
+        return columns
 
 
 def _encoders(schema: Schema) -> Iterator[tuple[str, Encoder]]:
@@ -89,10 +93,6 @@ def _encoders(schema: Schema) -> Iterator[tuple[str, Encoder]]:
                 )
         else:
             yield feature.name, _feature_encoder(feature, schema)
-    for label in schema.labels:
-        yield label.name, partial(targets.encode_label, label)
-    if schema.sample_weight:
-        yield schema.sample_weight, partial(targets.encode_weight, schema.sample_weight)
 
 
 def _feature_encoder(feature: Feature, schema: Schema) -> Encoder:

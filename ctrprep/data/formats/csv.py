@@ -1,4 +1,4 @@
-"""CSVInput and CSVInputV2, which know quotes, and CSVInputEx, which does not."""
+"""Lines of cells, with quotes as in CSVInput, or without as in CSVInputEx and KafkaInput."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -6,23 +6,16 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.config.schema import FileFormat, Schema
+from ctrprep.config.schema import Schema
 from ctrprep.data.block import Block, LineChunk, LineParser, ReadOptions
 from ctrprep.data.cells import Cells
 from ctrprep.data.encode.items import as_bytes
 from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Fault, Rule, shorten
 from ctrprep.data.formats.delimited import Lines, field_count, split_cells
-from ctrprep.data.kernels.splitting import BAD_QUOTES
 from ctrprep.data.text import Positions, Text
 from ctrprep.errors import suggest
 
-_BAD_QUOTES = Rule(
-    "bad_quotes",
-    Effect.REJECT,
-    "A quote is not closed, or stands inside a cell that is not quoted.",
-    "Quote the whole cell and double the quotes in it; a cell cannot span lines. CSVInputEx ignores quotes.",
-)
 _NAMED_TWICE = Rule(
     "header_duplicate_field",
     Effect.BLOCK,
@@ -64,7 +57,7 @@ class _CsvParser:
         self._encoder = RowEncoder(schema, options)
         self._names = [field.name for field in schema.fields]
         self._separator = as_bytes(schema.layout.separator)[0]
-        self._quoted = schema.layout.format == FileFormat.CSV
+        self._quoted = schema.layout.has_quotes
         self._in_order = _Columns(len(self._names), np.arange(len(self._names)))
         self._columns_under = lru_cache(maxsize=16)(self._read_header)
 
@@ -76,9 +69,7 @@ class _CsvParser:
             lines.drop(_UNDER_BAD_HEADER, np.ones(len(lines.text), np.bool_))
         cells, counts = self._split(lines.text, columns.width, columns.sources)
         if cells.rows < len(counts):
-            lines.drop(_BAD_QUOTES, counts == BAD_QUOTES)
-            counts = counts[counts != BAD_QUOTES]
-            lines.drop_miscounted(field_count(columns.width), counts, counts != columns.width)
+            lines.drop_miscounted(field_count(columns.width), counts, columns.width)
         return self._encoder.encode(lines.rows(cells))
 
     def _split(self, text: Text, width: int, sources: NDArray[np.int64]) -> tuple[Cells, Positions]:

@@ -10,12 +10,18 @@ from ctrprep.data.cells import Cells
 from ctrprep.data.encode.inputs import InputRows
 from ctrprep.data.faults import BLANK_LINE, Effect, Fault, Rule, shorten
 from ctrprep.data.kernels import splitting
-from ctrprep.data.kernels.splitting import BOUNDS_ROWS, BOUNDS_SLACK
+from ctrprep.data.kernels.splitting import BAD_QUOTES, BOUNDS_ROWS, BOUNDS_SLACK
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.text import PADDING, Positions, Text
 from ctrprep.findings import MAX_EXAMPLES
 
 _SHORT_LINE = 16  # bytes; a chunk of shorter lines is searched twice
+_BAD_QUOTES = Rule(
+    "bad_quotes",
+    Effect.REJECT,
+    "A quote is not closed, or stands inside a cell that is not quoted.",
+    "Quote the whole cell and double the quotes in it; a cell cannot span lines. CSVInputEx ignores quotes.",
+)
 
 
 def field_count(expected: int | str) -> Rule:
@@ -53,8 +59,11 @@ class Lines:
         self.faults.append(Fault(rule, None, self.numbers[positions], tuple(shown)))
         self.text, self.numbers = self.text.take(~broken), self.numbers[~broken]
 
-    def drop_miscounted(self, rule: Rule, counts: Positions, broken: NDArray[np.bool_]) -> None:
-        self.drop(rule, broken, lambda at: f"{counts[at]} field{'' if counts[at] == 1 else 's'}")
+    def drop_miscounted(self, rule: Rule, counts: Positions, width: int) -> None:
+        """`counts` are those of `split_cells`."""
+        self.drop(_BAD_QUOTES, counts == BAD_QUOTES)
+        counts = counts[counts != BAD_QUOTES]
+        self.drop(rule, counts != width, lambda at: f"{counts[at]} field{'' if counts[at] == 1 else 's'}")
 
     def rows(self, cells: Cells) -> InputRows:
         """`cells` has a row for each line that is left."""

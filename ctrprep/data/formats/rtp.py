@@ -1,5 +1,6 @@
 """RTPInput, whose features share one outer column, and RTPInputV2, whose values come with their names."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -32,6 +33,8 @@ def parser(schema: Schema, options: ReadOptions) -> LineParser:
 def blank_row(layout: Layout, head: bytes) -> bytes:
     """An empty row with as many outer columns as most of a file's first lines have. It serves as a header."""
     separator, least = as_bytes(layout.rtp_separator), max(layout.rtp_columns)
+    if layout.has_quotes:
+        head = re.sub(rb'"[^"\n]*"', b"", head)
     counts = [line.count(separator) for line in head.split(b"\n", _SAMPLED_LINES)[:_SAMPLED_LINES]]
     votes = Counter(count for count in counts if count >= least)
     return separator * min(votes, key=lambda count: (-votes[count], count), default=least)
@@ -43,25 +46,28 @@ class _ColumnsParser:
         self._outer_separator = as_bytes(schema.layout.rtp_separator)[0]
         self._separator = as_bytes(schema.layout.separator)[0]
         self._selected = np.array(schema.layout.rtp_columns, np.int64)
-        names, labels = [field.name for field in schema.fields], [label.name for label in schema.labels]
-        self._label_columns = [names.index(label) for label in labels]
-        is_feature = ~np.isin(names, labels)
+        self._quoted = schema.layout.has_quotes
+        names = [field.name for field in schema.fields]
+        self._outer_fields = [names.index(name) for name in schema.outer_fields]
+        is_feature = ~np.isin(names, schema.outer_fields)
         self._width = max(int(is_feature.sum()), 1)
-        self._sources = np.maximum(np.cumsum(is_feature) - 1, 0)  # those of the labels are overwritten
+        self._sources = np.maximum(np.cumsum(is_feature) - 1, 0)  # those of outer fields are overwritten
 
     def parse(self, chunk: LineChunk) -> Block:
         lines = Lines(chunk)
         width = 1 + (int(self._selected.max()) if chunk.header is None else len(chunk.header))
-        outer, counts = split_cells(lines.text, self._outer_separator, width, self._selected, quoted=False)
-        lines.drop_miscounted(field_count(f"{width} outer"), counts, counts != width)
+        outer, counts = split_cells(
+            lines.text, self._outer_separator, width, self._selected, quoted=self._quoted
+        )
+        lines.drop_miscounted(field_count(f"{width} outer"), counts, width)
         cells, counts = split_cells(
             outer.column(-1), self._separator, self._width, self._sources, quoted=False
         )
         whole = counts == self._width
-        lines.drop_miscounted(field_count(f"{self._width} feature"), counts, ~whole)
-        for index, column in enumerate(self._label_columns):
-            label = outer.column(index).take(whole)
-            cells.starts[column, : cells.rows], cells.ends[column, : cells.rows] = label.starts, label.ends
+        lines.drop_miscounted(field_count(f"{self._width} feature"), counts, self._width)
+        for index, column in enumerate(self._outer_fields):
+            text = outer.column(index).take(whole)
+            cells.starts[column, : cells.rows], cells.ends[column, : cells.rows] = text.starts, text.ends
         return self._encoder.encode(lines.rows(cells))
 
 

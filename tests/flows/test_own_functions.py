@@ -1,0 +1,45 @@
+"""A job's `functions`."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+import ctrprep
+from tests.support.jobs import SCHEMA, statuses
+from tests.support.processes import component, start_ctrprep
+
+
+def use_code(job):
+    schema = SCHEMA.replace("RawFeature", 'RawFeature normalizer_fn: "ads.scale"')
+    (job.folder / "schema.config").write_text(schema)
+
+
+def prices(job):
+    return np.concatenate([batch["price"].values[:, 0] for batch in ctrprep.open_day(job.output()).batches()])
+
+
+@pytest.mark.parametrize("on_dask", [False, True], ids=["threads", "dask"])
+def test_a_day_follows_the_code_of_its_functions(job, run, on_dask):
+    cluster = {"dask": component("CTRPREP_TEST_DASK", "Dask cluster")} if on_dask else {}
+    job.configure(functions={"ads.scale": "fns.py:scale"}, **cluster)
+    [path] = job.deliver(files=1)
+    given = np.loadtxt(path, np.float32, delimiter=",", usecols=2)
+    use_code(job)
+
+    for factor, status in ((2, "ran"), (2, "reused"), (4, "ran")):
+        (job.folder / "fns.py").write_text(f"FACTOR = {factor}\ndef scale(x): return x * FACTOR")
+        assert statuses(run(job))["read"] == status
+        np.testing.assert_array_equal(prices(job), given * factor)
+
+    (job.folder / "fns.py").write_text("def scale(x): return 1 / 0")
+    assert "ZeroDivisionError" in run(job, status=2)["error"]["message"]
+    np.testing.assert_array_equal(prices(job), given * 4)
+
+
+@pytest.mark.slow
+def test_serve_refuses_code_that_has_no_function(job):
+    use_code(job)
+    with start_ctrprep("serve", job.path, stderr=subprocess.PIPE) as process:
+        assert "of 'price' cannot be computed" in process.communicate()[1]
+    assert process.returncode == 2
