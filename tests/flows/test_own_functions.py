@@ -43,3 +43,16 @@ def test_serve_refuses_code_that_has_no_function(job):
     with start_ctrprep("serve", job.path, stderr=subprocess.PIPE) as process:
         assert "of 'price' cannot be computed" in process.communicate()[1]
     assert process.returncode == 2
+
+
+@pytest.mark.slow
+def test_a_model_is_verified_and_scored_with_the_functions(job, run, cases):
+    case = cases / "easyrec-models" / "deepfm_criteo"
+    derived = 'data_config { extra_label_func { label_name: "skip" label_func: "ads.skip" } }'
+    (job.folder / "schema.config").write_text(f"{(case / 'pipeline.config').read_text()}\n{derived}")
+    (job.folder / "fns.py").write_text("def skip(labels): return 1 - labels['label']")
+    job.configure(functions={"ads.skip": "fns.py:skip"}, model=str(case / "saved_model"), monitors=None)
+    job.write("a.csv", (case / "data.tsv").read_text())
+    assert set(statuses(run(job)).values()) == {"ran"}
+    [batch] = ctrprep.open_day(job.output()).batches()
+    np.testing.assert_array_equal(batch["skip"].values, 1 - batch["label"].values)
