@@ -11,7 +11,7 @@ from prefect.exceptions import ObjectNotFound
 
 from ctrprep import storage
 from ctrprep.config.job import Job, load_job
-from ctrprep.config.load import load_schema
+from ctrprep.config.load import load_layout
 from ctrprep.errors import StorageError
 from ctrprep.flows.connection import FLOW_NAME, server_errors
 from ctrprep.stages.delivery import Delivery, find_delivery, missing_done_files
@@ -66,7 +66,7 @@ def watch(job: str) -> list[date]:
 
 
 def _delivery(job: Job, day: date) -> Delivery:
-    return find_delivery(job, load_schema(job.schema).layout, day)
+    return find_delivery(job, load_layout(job.schema), day)
 
 
 def _is_judged(output: Output, day: date, delivery: Delivery) -> bool:

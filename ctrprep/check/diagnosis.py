@@ -80,7 +80,7 @@ def _separator_settings(schema: Schema) -> list[tuple[str, str, int]]:
     if layout.format == FileFormat.RTP:
         return [
             ("rtp_separator", layout.rtp_separator, max(layout.rtp_columns) + 1),
-            ("separator", layout.separator, len(schema.fields) - len(schema.labels)),
+            ("separator", layout.separator, len(schema.fields) - len(schema.outer_fields)),
         ]
     return [("separator", layout.separator, len(schema.fields))] if layout.format in _CSV_FORMATS else []
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, BadRowRate, SchemaPath, Strict, Threads
+from ctrprep.cli.options import AsJson, BadRowRate, FunctionsFile, SchemaPath, Strict, Threads
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
 from ctrprep.findings import Severity, Verdict
@@ -51,6 +51,7 @@ def check(
         bool,
         typer.Option("--accept", help="Take this day's drift as the new normal.", rich_help_panel=_DRIFT),
     ] = False,
+    functions: FunctionsFile = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -63,7 +64,7 @@ def check(
     if (history or day or drift or accept) and not (history and day):
         raise UsageError("Comparing with earlier days takes both --history and --day.")
     data_day = parse_day(day) if day else None
-    config = load_config(schema)
+    config = load_config(schema, functions)
     settings = read_drift_settings(read_yaml(drift)) if drift else DriftSettings()
     settings.check_columns(config.schema)
 

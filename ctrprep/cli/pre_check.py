@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, Threads
+from ctrprep.cli.options import AsJson, FunctionsFile, Threads
 from ctrprep.errors import UsageError
 
 
@@ -23,6 +23,7 @@ def pre_check(
             show_default="the config's own",
         ),
     ] = None,
+    functions: FunctionsFile = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -31,7 +32,7 @@ def pre_check(
     from ctrprep.config.load import load_config
 
     shard = _shard(os.environ.get("TF_CONFIG", ""))
-    config = load_config(pipeline_config_path)
+    config = load_config(pipeline_config_path, functions)
     listing = list_data(config, data_input_path)
     checked = check_files(config, listing, threads=threads, strict=True, max_bad_row_rate=0, shard=shard)
     conclude(checked, as_json=as_json)

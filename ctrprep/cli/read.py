@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, BadRowRate, DataPaths, SchemaPath, Strict, Threads, listed_names
+from ctrprep.cli.options import (
+    AsJson,
+    BadRowRate,
+    DataPaths,
+    FunctionsFile,
+    SchemaPath,
+    Strict,
+    Threads,
+    listed_names,
+)
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
@@ -34,6 +43,7 @@ def read(
     ] = None,
     strict: Strict = False,
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
+    functions: FunctionsFile = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -45,7 +55,7 @@ def read(
     from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 
-    config = load_config(schema)
+    config = load_config(schema, functions)
     kept = columns_to_keep(config.schema, listed_names(keep))
     settings = ReadSettings(file_format.value, kept, strict, max_bad_row_rate, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)

@@ -9,6 +9,7 @@ from ctrprep.cli.options import (
     AsJson,
     BadRowRate,
     DataPaths,
+    FunctionsFile,
     SchemaPath,
     Threads,
     listed_names,
@@ -36,6 +37,7 @@ def score(
         typer.Option(metavar="A,B", help="Labels or input columns to copy into the file, for `metrics`."),
     ] = None,
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
+    functions: FunctionsFile = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,7 +49,7 @@ def score(
     from ctrprep.model.load import load_model
     from ctrprep.model.score_files import ScoreSettings, score_to_file
 
-    loaded_schema = load_schema(schema)
+    loaded_schema = load_schema(schema, functions)
     kept = columns_to_keep(loaded_schema, listed_names(keep))
     settings = ScoreSettings(_overrides(bind or []), kept, max_bad_row_rate, thread_count(threads))
     files = require_files(data, loaded_schema.layout)

@@ -12,6 +12,7 @@ class DayRows:
     schema: str
     data: Sequence[str]
     overrides: Mapping[str, str] = field(default_factory=dict)  # model input -> column
+    functions: Mapping[str, str] = field(default_factory=dict)  # as in the job
 
 
 @dataclass(frozen=True)

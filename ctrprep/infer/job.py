@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
-from ctrprep.config.load import load_schema
+from ctrprep.config.load import load_layout
 from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.sources import find_files
 from ctrprep.errors import UsageError
@@ -53,7 +53,7 @@ class NewJob:
 
 def write_job(data: Sequence[str], schema: str | None = None, label: str | None = None) -> NewJob:
     """Writes into the working directory, under names that are not yet taken."""
-    layout = load_schema(schema).layout if schema else Layout(FileFormat.CSV)
+    layout = load_layout(schema) if schema else Layout(FileFormat.CSV)
     found = {given: _find(given, layout) for given in map(_shortened, data)}
     files = [path for paths in found.values() for path in paths]
     sample = next((path for path in files if file_size(path)), files[0])

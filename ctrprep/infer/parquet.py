@@ -32,7 +32,8 @@ def sample_parquet(stored: IO[bytes]) -> Sample:
 
 def _field_type(kind: Any) -> FieldType | None:
     """None for what no feature reads: structs, maps and lists of lists."""
-    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+    kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+    if pa.types.is_nested(kind):
         return None
     if pa.types.is_boolean(kind):
         return FieldType.BOOL

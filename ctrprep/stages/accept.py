@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime
 
 from ctrprep.config.job import Job
-from ctrprep.config.load import load_schema
+from ctrprep.config.load import load_layout
 from ctrprep.errors import DataError, UsageError
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.store.history import published_manifest, write_acceptance
@@ -23,7 +23,7 @@ def accept_day(job: Job, day: date, *, by: str, reason: str) -> None:
     if not manifest.can_be_accepted:
         hint = "Only drift and metric gates can be overridden. Mend the cause, and run the day again."
         raise DataError(f"{day} cannot be accepted. {manifest.reason}", hint=hint)
-    if find_delivery(job, load_schema(job.schema).layout, day).fingerprint != manifest.fingerprint:
+    if find_delivery(job, load_layout(job.schema), day).fingerprint != manifest.fingerprint:
         raise DataError(f"The data of {day} has changed since its verdict.", hint="Run the day again first.")
     acceptance = Acceptance(by=by, reason=reason, at=datetime.now(UTC), fingerprint=manifest.fingerprint)
     write_acceptance(output, day, acceptance)

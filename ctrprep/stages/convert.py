@@ -24,7 +24,7 @@ def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> 
         inputs=model.inputs,
         outputs=model.outputs,
         shapes=model.shapes,
-        rows=DayRows(run.job.schema, data_paths, model.bind),
+        rows=DayRows(run.job.schema, data_paths, model.bind, run.job.functions),
     )
 
     def build(folder: str) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def plan_scoring(run: Run, model: StageOutput | None, model_threads: int) -> Sco
     specs = read_manifest(model.folder).outputs if model else ()
     blank = {spec.name: np.zeros([size or 1 for size in spec.shape or (1,)]) for spec in specs}
     outputs = tuple(_output_columns(run.schema, blank))
-    monitors = choose_monitors(run.job, load_config(run.job.schema), outputs)
+    monitors = choose_monitors(run.job, load_config(run.job.schema, run.job.functions), outputs)
     return Scoring(model, outputs, monitors, model_threads)
 
 

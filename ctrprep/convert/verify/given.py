@@ -60,7 +60,7 @@ def sample_feed(sample: Mapping[str, Array], graph: Graph, path: str) -> dict[st
 
 def day_feed(rows: DayRows, inputs: Sequence[ModelInput]) -> dict[str, Array] | None:
     """None where no row can be read. The pre-check is the one to say what is wrong with the data."""
-    schema = load_schema(rows.schema)
+    schema = load_schema(rows.schema, rows.functions)
     binding = bind(inputs, schema, rows.overrides)
     split = whole_files(find_files(rows.data, schema.layout, comma_lists=False).files)
     blocks = good_blocks(schema, split, ReadOptions(raw_columns=binding.raw_columns), skipped=SkippedRows())
