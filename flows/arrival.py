@@ -14,7 +14,8 @@ from ctrprep.config.job import Job, load_job
 from ctrprep.config.load import load_layout
 from ctrprep.errors import StorageError
 from ctrprep.flows.connection import FLOW_NAME, server_errors
-from ctrprep.stages.delivery import Delivery, find_delivery, missing_done_files
+from ctrprep.stages.delivery import Delivery, find_delivery
+from ctrprep.stages.done_files import missing_done_files
 from ctrprep.store.history import read_summary
 from ctrprep.store.layout import SUCCESS, Output
 from ctrprep.store.stage import key_of

@@ -20,7 +20,8 @@ from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
 from ctrprep.flows.progress import say
 from ctrprep.flows.workers import Workers, gather, start_workers
 from ctrprep.report.words import counted
-from ctrprep.stages.delivery import find_delivery, missing_done_files
+from ctrprep.stages.delivery import find_delivery
+from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.failures import finding_of
 from ctrprep.stages.precheck import PROFILE_FILE
 from ctrprep.stages.report import Results

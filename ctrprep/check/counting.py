@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.columns import TILE, Integers, Words, cells_of_tile, load_words
-from ctrprep.data.kernels.vectors import Bytes, Word, load_word, low_bits, signed
+from ctrprep.data.kernels.columns import TILE, Integers, Words, cells_of_tile
+from ctrprep.data.kernels.keys import NO_SALT, add_keys, find_keys, scramble, short_key
+from ctrprep.data.kernels.vectors import Bytes, Word, signed
 from ctrprep.data.text import Positions
 from ctrprep.jit import inline, kernel
 
@@ -43,13 +44,17 @@ def count_text(
     vote_steps: Integers,
     keys: Words,
     into: Tables,
+    salts: Words,
+    row_sums: Words,
 ) -> None:
-    """`keys` is room for one tile."""
+    """`keys` is room for one tile. A column that has a salt goes into the rows' hashes too."""
     for first in range(0, rows, TILE):
         tile = slice(first, min(first + TILE, rows))
         for index in range(len(columns)):
             cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
-            _find_keys(data, cell_starts, cell_ends, keys)
+            find_keys(data, cell_starts, cell_ends, keys)
+            if salts[index] != NO_SALT:
+                add_keys(keys, salts[index], row_sums[tile])
             counts, marks, vote_every = into.counts[index], into.marks[index], vote_steps[index]
             for row in range(len(cell_starts)):
                 _count(keys[row], counts, marks)
@@ -61,7 +66,7 @@ def count_text(
                     _name_word(data, start, size, 16),
                     _name_word(data, start, size, 24),
                 )
-                _vote(into.ballots[index], _bucket(_hash(keys[row])), name, vote_every)
+                _vote(into.ballots[index], _bucket(scramble(keys[row])), name, vote_every)
 
 
 @kernel
@@ -81,7 +86,7 @@ def count_numbers(
                 _count(_word(values[row], False), counts, marks)
         for row in range(0, len(values), vote_every):
             word = _word(values[row], len(bins) > 0)
-            _vote(into.ballots[index], _bucket(_hash(word)), (word, Word(0), Word(0), Word(0)), vote_every)
+            _vote(into.ballots[index], _bucket(scramble(word)), (word, Word(0), Word(0), Word(0)), vote_every)
 
 
 @kernel
@@ -101,7 +106,7 @@ def _word(value: Any, as_float: bool) -> Word:
 
 @inline
 def _count(key: Word, counts: Words, marks: Words) -> None:
-    hashed = _hash(key)
+    hashed = scramble(key)
     bucket = _bucket(hashed)
     counts[bucket] += Word(1)
     if hashed > marks[bucket]:
@@ -122,45 +127,10 @@ def _vote(ballots: Words, bucket: Word, name: tuple[Word, ...], weight: int) -> 
 
 
 @inline
-def _hash(key: Word) -> Word:
-    mixed = (key ^ Word(0x2545F4914F6CDD1D)) * Word(0x9E3779B97F4A7C15)
-    return (mixed ^ (mixed >> Word(32))) * Word(0xD6E8FEB86659FD93)
-
-
-@inline
 def _bucket(hashed: Word) -> Word:
     return hashed >> Word(64 - BUCKET_BITS)
 
 
 @inline
-def _find_keys(data: Bytes, starts: Positions, ends: Positions, keys: Words) -> None:
-    """Short cells are their own keys, which the compiler can cut out several at once."""
-    load_words(data, starts, keys)
-    longest = 0
-    for row in range(len(starts)):
-        size = signed(ends[row] - starts[row])
-        keys[row] &= low_bits(8 * size)
-        longest = max(longest, size)
-    if longest > 8:
-        for row in range(len(starts)):
-            keys[row] = _key(data, signed(starts[row]), signed(ends[row] - starts[row]))
-
-
-@inline
-def _short_key(data: Bytes, start: int, size: int) -> Word:
-    return Word(load_word(data, start) & low_bits(8 * size))
-
-
-@inline
-def _key(data: Bytes, start: int, size: int) -> Word:
-    if size <= 8:
-        return _short_key(data, start, size)
-    key = Word(size)
-    for offset in range(0, size - 8, 8):
-        key = _hash(key ^ load_word(data, start + offset))
-    return Word(key ^ load_word(data, start + size - 8))
-
-
-@inline
 def _name_word(data: Bytes, start: int, size: int, offset: int) -> Word:
-    return _short_key(data, start + offset, min(size - offset, 8)) if offset < size else Word(0)
+    return short_key(data, start + offset, min(size - offset, 8)) if offset < size else Word(0)

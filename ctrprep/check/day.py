@@ -9,10 +9,14 @@ from typing import Any
 
 from ctrprep.check.comparison import show_share
 from ctrprep.check.diagnosis import diagnose
-from ctrprep.check.files import FileCheck, copied_files, differing_headers, empty_files, join_pieces
+from ctrprep.check.files import FileCheck, differing_headers, empty_files, join_pieces, short_files
 from ctrprep.check.grouping import FaultGroups
+from ctrprep.check.missing import missing_shards
 from ctrprep.check.profile import Profile
 from ctrprep.check.profiler import finish_profile
+from ctrprep.check.receipt import DeliveredFile, Receipt
+from ctrprep.check.repeats import repeated_rows
+from ctrprep.check.row_sample import SampledRows
 from ctrprep.check.sketch import merge_sketches
 from ctrprep.check.tally import LabelCount, SplitCheck
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE, is_over_budget
@@ -30,6 +34,7 @@ class DayCheck:
     files: tuple[FileCheck, ...]
     profile: Profile
     label_rates: dict[str, float | None]  # of the binary labels
+    sample: SampledRows
 
     def with_findings(self, findings: Sequence[Finding]) -> "DayCheck":
         """With more findings, of which any error blocks the day."""
@@ -47,6 +52,7 @@ def merge_checks(
     checks: Iterable[SplitCheck],
     *,
     max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE,
+    allow_repeated_rows: bool = False,
     whole_day: bool = True,
 ) -> DayCheck:
     """The splits may come in any order. One worker's shard of a day may be empty, or hold a single class."""
@@ -55,13 +61,16 @@ def merge_checks(
     files = join_pieces((file.path for file in listing.files), total.pieces)
     groups = FaultGroups(total.faults, files, {path: diagnose(schema, file) for path, file in files.items()})
     readable = [file for file in files.values() if file.path not in groups.unreadable_paths]
+    sample = SampledRows.of(total.sample, {path: file.first_lines for path, file in files.items()})
     findings = [
         *listing.findings,
-        *copied_files(readable),
+        *as_allowed(repeated_rows([*files.values()], sample), allow_repeated_rows),
+        *short_files(readable),
         *differing_headers(readable, schema.layout.separator, strict=total.strict),
     ]
     if rows and whole_day:
-        findings += empty_files(readable)
+        shards = [] if listing.is_one_named_file else [*missing_shards([*files.values()])]
+        findings += shards or empty_files(readable)
     elif whole_day and files and not groups.unreadable_paths:
         findings.append(_no_rows(files))
     breaks_budget = is_over_budget(bad_rows, rows, max_bad_row_rate) or bad_rows == rows > 0
@@ -70,23 +79,30 @@ def merge_checks(
         findings += _one_class_labels(schema, total.labels) if whole_day else ()
     if breaks_budget and not groups.blocks:
         findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
+    profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
+    delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
     day = DayCheck(
         Verdict.BLOCKED if groups.blocks else Verdict.READY,
         rows,
         bad_rows,
         tuple(groups.findings()),
         tuple(files.values()),
-        finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells),
+        replace(profile, receipt=Receipt.of(tuple(delivered), *sample.distinct(), sample.limit)),
         _label_rates(schema, total.labels),
+        sample,
     )
     return day.with_findings(findings)
+
+
+def as_allowed(findings: Iterable[Finding], is_allowed: bool) -> list[Finding]:
+    return [replace(finding, severity=Severity.WARNING) if is_allowed else finding for finding in findings]
 
 
 def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
     empty_cells: Counter[str] = Counter()
     total = SplitCheck([], [], {}, empty_cells)
     for check in checks:
-        total = replace(total, strict=total.strict or check.strict)
+        total = replace(total, strict=total.strict or check.strict, sample=total.sample + check.sample)
         total.pieces.extend(check.pieces)
         total.faults.extend(check.faults)
         empty_cells.update(check.empty_cells)

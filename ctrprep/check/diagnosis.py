@@ -1,12 +1,14 @@
-"""Names the one cause behind a file's rejected rows: another separator, a title, or a header."""
+"""Names the one cause behind a file's rejected rows: another separator, a title, a header, a cut."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ctrprep.check.files import BINARY_FORMATS, FileCheck
+from ctrprep.check.files import BINARY_FORMATS, CUT_IN_ROW, FileCheck
+from ctrprep.check.tally import RejectedLine
 from ctrprep.config.schema import FieldType, FileFormat, Schema
 from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.holes import SECTOR, ZEROED
 
 _SEPARATORS = {
     "\t": "tabs",
@@ -19,6 +21,7 @@ _SEPARATORS = {
     " ": "spaces",
 }
 _CSV_FORMATS = (FileFormat.CSV, FileFormat.CSV_UNQUOTED)
+_FEWEST_ZEROS = 16
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"[^\W\d_]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -57,7 +60,28 @@ def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
     for explain in (_other_separator, _trailing_separator, _title_above_header):
         if file.bad_rows == file.rows and (cause := explain(schema, file)):
             return [cause]
-    return list(_preamble(schema, file))
+    return [*_preamble(schema, file), *_damage(schema, file)]
+
+
+def _damage(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
+    """Signs that a rejected line stands for any number of rows."""
+    if schema.layout.format in BINARY_FORMATS:
+        return
+    for line, text in file.first_rejected:
+        if "\0" * _FEWEST_ZEROS in text and "\0" * SECTOR not in text:  # the reader reports larger holes
+            yield Diagnosis(ZEROED, line, text)
+    if file.last_line and file.good_rows and _is_cut(schema, file.last_line, file.header):
+        yield Diagnosis(CUT_IN_ROW, file.lines, file.last_line.text)
+
+
+def _is_cut(schema: Schema, line: RejectedLine, header: str | None) -> bool:
+    """Whether a cut explains the line: it lacks cells, or its last one is at fault."""
+    if schema.layout.format not in _CSV_FORMATS or not line.columns:
+        return bool(line.columns)
+    names = _cells(schema, header) if header else [field.name for field in schema.fields]
+    if None in line.columns:
+        return line.text.count('"') % 2 == 1 or len(_cells(schema, _QUOTED.sub("", line.text))) < len(names)
+    return {str(column).lower() for column in line.columns} == {names[-1].lower()}
 
 
 def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:

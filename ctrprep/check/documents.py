@@ -13,8 +13,8 @@ import numpy as np
 
 from ctrprep.errors import StorageError, require_known_version
 
-# Covers the hashing and the buckets too: sketches of different versions cannot be compared.
-FORMAT_VERSION = 1
+# Covers the hashing and the buckets too. Version 2 adds the sample of rows, and the list of files.
+FORMAT_VERSION = 2
 
 
 def to_bytes(**content: Any) -> bytes:

@@ -1,12 +1,13 @@
-"""Joins pieces into files, and finds what is wrong between files: empty ones, other headers, copies."""
+"""Joins pieces into files, and finds what is wrong between files: empty ones, cut ones, other headers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ctrprep.check.tally import HEAD_LINES, PieceCount
+from ctrprep.check.tally import HEAD_LINES, PieceCount, RejectedLine
 from ctrprep.config.schema import FileFormat
-from ctrprep.data.faults import shorten
+from ctrprep.data.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 
 BINARY_FORMATS = (
@@ -15,12 +16,20 @@ BINARY_FORMATS = (
     FileFormat.PARQUET,
     FileFormat.CRITEO_BINARY,
 )
+_SHORT_SHARE = 0.9
+_FEWEST_SIBLING_ROWS = 100
+
+CUT_IN_ROW = Rule(
+    "cut_in_row",
+    Effect.BLOCK,
+    "The file ends in the middle of a row, so rows are missing.",
+    "It is still being written, or its writer or a copy was interrupted. Have it delivered again.",
+)
 
 
 @dataclass
 class FileCheck:
     path: str
-    compressed: bool = False
     header: str | None = None
     lines: int = 0
     rows: int = 0
@@ -28,6 +37,13 @@ class FileCheck:
     digest: str = "0"  # of the unpacked content, in hex
     first_lines: dict[int, int] = field(default_factory=dict)  # by the byte at which a piece starts
     first_rejected: list[tuple[int, str]] = field(default_factory=list)  # each line's number and text
+    row_digest: str = "0"  # of the good rows in any order, in hex
+    is_unended: bool = False  # the last line has no line end
+    last_line: RejectedLine | None = None  # that line, if it was rejected
+
+    @property
+    def good_rows(self) -> int:
+        return self.rows - self.bad_rows
 
 
 def join_pieces(paths: Iterable[str], pieces: Iterable[PieceCount]) -> dict[str, FileCheck]:
@@ -36,15 +52,43 @@ def join_pieces(paths: Iterable[str], pieces: Iterable[PieceCount]) -> dict[str,
     for piece in sorted(pieces, key=lambda piece: piece.start):
         file = files.setdefault(piece.path, FileCheck(piece.path))
         first_line = file.first_lines[piece.start] = file.lines + 1
-        file.compressed |= piece.compressed
         file.header = file.header or piece.header
         file.lines += piece.lines
         file.rows += piece.rows
         file.bad_rows += piece.bad_rows
-        file.digest = f"{(int(file.digest, 16) + piece.digest) % 2**64:016x}"
+        file.digest = _added(file.digest, piece.digest)
+        file.row_digest = _added(file.row_digest, piece.row_digest)
+        file.is_unended |= piece.is_unended
+        file.last_line = piece.last_line or file.last_line
         file.first_rejected += [(first_line + line, text) for line, text in piece.first_rejected]
         del file.first_rejected[HEAD_LINES:]
     return {path: file for path, file in files.items() if file.first_lines}
+
+
+def _added(digest: str, share: int) -> str:
+    return f"{(int(digest, 16) + share) % 2**64:016x}"
+
+
+def short_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
+    """A cut may leave a row that can be read. It shows where the file's siblings are longer, and ended."""
+    families = defaultdict(list)
+    for file in readable:
+        families[re.sub(r"[0-9a-f]*\d[0-9a-f]*", "", file.path)].append(file)
+    short = []
+    for family in families.values():
+        ended = [file.rows for file in family if file.rows and not file.is_unended]
+        unended = [file for file in family if file.rows and file.is_unended]
+        if len(ended) >= max(len(unended), 2) and min(ended) >= _FEWEST_SIBLING_ROWS:
+            short += [file for file in unended if file.rows < _SHORT_SHARE * min(ended)]
+    if short:
+        yield Finding(
+            CUT_IN_ROW.code,
+            Severity.ERROR,
+            "The file is cut off: it is shorter than its siblings and, unlike them, has no last line end.",
+            CUT_IN_ROW.hint,
+            count=len(short),
+            examples=tuple(Example(file.path, file.lines) for file in short[:MAX_EXAMPLES]),
+        )
 
 
 def empty_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
@@ -76,40 +120,3 @@ def differing_headers(readable: Sequence[FileCheck], separator: str, *, strict: 
                 Example(path, 1, shorten(headers[path].encode())) for path in others[:MAX_EXAMPLES]
             ),
         )
-
-
-def copied_files(files: Sequence[FileCheck]) -> Iterator[Finding]:
-    by_content = defaultdict(list)
-    for file in files:
-        if file.rows:
-            by_content[file.digest, file.rows].append(file)
-    copies, repacked = [], []
-    for first, *others in by_content.values():
-        originals = {first.compressed: first}
-        for file in others:
-            if (original := originals.setdefault(file.compressed, file)) is file:
-                repacked.append((first, file))
-            else:
-                copies.append((original, file))
-    hint = "Remove the copy, or leave it out of the data paths; its rows would be trained on twice."
-    if copies:
-        yield Finding(
-            "duplicate_file", Severity.ERROR, _same(copies), hint, None, len(copies), _pairs(copies)
-        )
-    if repacked:
-        message = f"{_same(repacked)} One of them is compressed."
-        yield Finding("repacked_file", Severity.WARNING, message, hint, None, len(repacked), _pairs(repacked))
-
-
-def _same(pairs: Sequence[tuple[FileCheck, FileCheck]]) -> str:
-    original, copy = pairs[0]
-    return f"{copy.path} holds the same {copy.rows:,} rows as {original.path}."
-
-
-def _pairs(pairs: Sequence[tuple[FileCheck, FileCheck]]) -> tuple[Example, ...]:
-    examples = (
-        example
-        for original, copy in pairs
-        for example in (Example(original.path), Example(copy.path, value=f"a copy of {original.path}"))
-    )
-    return tuple(dict.fromkeys(examples))[:MAX_EXAMPLES]

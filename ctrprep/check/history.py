@@ -9,6 +9,7 @@ from ctrprep.check import documents
 from ctrprep.check.profile import Profile
 
 REMEMBERED_DAYS = 56  # four weeks of residuals, each against the four weeks before it
+_LATER_DAYS = 7
 _FILE_NAME = re.compile(r"(\d{4}-\d\d-\d\d)\.profile\.json")
 
 
@@ -31,9 +32,15 @@ class History:
 
     def before(self, day: date) -> list[PastDay]:
         """The latest days before this one, the oldest first."""
+        return [*map(self._read, [each for each in self._days() if each < day][-REMEMBERED_DAYS:])]
+
+    def after(self, day: date) -> list[PastDay]:
+        """The next days after this one, the oldest first."""
+        return [*map(self._read, [each for each in self._days() if each > day][:_LATER_DAYS])]
+
+    def _days(self) -> list[date]:
         matches = filter(None, map(_FILE_NAME.fullmatch, storage.list_names(self.folder)))
-        earlier = [match[1] for match in matches if match[1] < day.isoformat()]
-        return [self._read(date.fromisoformat(name)) for name in earlier[-REMEMBERED_DAYS:]]
+        return [date.fromisoformat(match[1]) for match in matches]
 
     def _read(self, day: date) -> PastDay:
         path = self._path(day)

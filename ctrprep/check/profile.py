@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ctrprep.check import documents
 from ctrprep.check.comparison import ColumnKind, ColumnSummary
+from ctrprep.check.receipt import Receipt
 
 if TYPE_CHECKING:
     from ctrprep.check.sketch import Sketch
@@ -55,6 +56,7 @@ class ColumnProfile:
 class Profile:
     rows: int  # the good ones
     columns: tuple[ColumnProfile, ...]
+    receipt: Receipt | None = None  # version 1 of the format has none
 
     def describe(self) -> tuple[ColumnSummary, ...]:
         return tuple(
@@ -81,7 +83,8 @@ class Profile:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Profile":
-        return cls(document["rows"], tuple(map(_stored_column, document["columns"])))
+        receipt = Receipt.from_document(document["receipt"]) if document.get("receipt") else None
+        return cls(document["rows"], tuple(map(_stored_column, document["columns"])), receipt)
 
 
 def profile_column(name: str, column: str, kind: ColumnKind, sketch: "Sketch", present: int) -> ColumnProfile:

@@ -33,7 +33,8 @@ class Profiler:
             self._sketcher(self._id_slots, ColumnKind.IDS).add_slots([block.batch[n] for n in self._id_slots])
         left = dict(self._others)
         for table, kind, names in self._groups(block):
-            self._sketcher(names, kind).add(table.values, columns=[table.columns[name] for name in names])
+            columns = [table.columns[name] for name in names]
+            self._sketcher(names, kind).add(table.values, columns=columns, hasher=block.hasher)
             for name in names:
                 del left[name]
         for probe in left.values():

@@ -23,9 +23,7 @@ def shard_of(layout: Layout, files: Sequence[SourceFile], index: int, workers: i
 
 def lines_before(shard: Split) -> SplitCheck:
     """Stands in for the other workers' parts of its files, so that a shard's lines are the files' own."""
-    pieces = [
-        PieceCount(piece.file.path, 0, False, _count_lines(piece)) for piece in shard.pieces if piece.start
-    ]
+    pieces = [PieceCount(piece.file.path, 0, _count_lines(piece)) for piece in shard.pieces if piece.start]
     return SplitCheck(pieces, [], {}, {})
 
 

@@ -12,6 +12,7 @@ from ctrprep.check.sketch import Sketch
 from ctrprep.data.batch import Column
 from ctrprep.data.cells import Cells
 from ctrprep.data.kernels.columns import TILE, Integers
+from ctrprep.data.row_hashes import RowHasher
 from ctrprep.data.strings import Lod
 
 # Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
@@ -30,12 +31,22 @@ class Sketcher:
         self._dtype = ""
         self._values, self._squared_lengths, self._max_lengths = np.zeros((3, len(names)), np.int64)
 
-    def add(self, table: Table, lod: Lod | None = None, columns: Sequence[int] | None = None) -> None:
-        """`lod` gives the lists that the values came in, and `columns` each name's place in the table."""
+    def add(
+        self,
+        table: Table,
+        lod: Lod | None = None,
+        columns: Sequence[int] | None = None,
+        hasher: RowHasher | None = None,
+    ) -> None:
+        """`lod` gives the lists that the values came in, and `columns` each name's place in the table.
+
+        `hasher` is that of the block whose own cells these are.
+        """
         places = np.arange(len(self._names)) if columns is None else np.array(columns, np.int64)
         if isinstance(table, Cells):
             source, keys = (table.data, table.starts, table.ends, table.rows), np.empty(TILE, np.uint64)
-            count_text(*source, places, self._vote_steps(), keys, self._tables)
+            hashing = (hasher or RowHasher(places[:0])).hand_over(self._names)
+            count_text(*source, places, self._vote_steps(), keys, self._tables, *hashing)
             self._values += table.rows
         else:
             rows = table.shape[1]

@@ -27,7 +27,7 @@ def check_split(
 ) -> SplitCheck:
     """Rejected rows, if there are any, go to `rejected_path` in the form that `write_rejected` reads."""
     tally, profiler = Tally(schema, strict=strict), Profiler(schema)
-    options = ReadOptions(profiler.raw_columns, strict, faults_only=True)
+    options = ReadOptions(profiler.raw_columns, strict, faults_only=True, hash_rows=True)
     blocks = scan(
         schema, split, options, threads=threads, digest=True, work=profiler.add, block_bytes=block_bytes
     )

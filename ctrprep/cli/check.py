@@ -1,15 +1,22 @@
 """`ctrprep check`."""
 
-from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, BadRowRate, FunctionsFile, SchemaPath, Strict, Threads
+from ctrprep.cli.options import (
+    AllowRepeatedRows,
+    AsJson,
+    BadRowRate,
+    FunctionsFile,
+    SchemaPath,
+    Strict,
+    Threads,
+)
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
-from ctrprep.findings import Severity, Verdict
+from ctrprep.findings import Verdict
 
 if TYPE_CHECKING:
     from ctrprep.check.day import DayCheck
@@ -28,6 +35,7 @@ def check(
     ] = None,
     strict: Strict = False,
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
+    allow_repeated_rows: AllowRepeatedRows = False,
     rejected: Annotated[
         str | None, typer.Option(metavar="FILE.csv", help="Keep the bad rows, with their reasons.")
     ] = None,
@@ -72,24 +80,40 @@ def check(
 
     listing = list_data(config, data)
     checked = check_files(
-        config, listing, threads=threads, strict=strict, max_bad_row_rate=max_bad_row_rate, rejected=rejected
+        config,
+        listing,
+        threads=threads,
+        strict=strict,
+        max_bad_row_rate=max_bad_row_rate,
+        allow_repeated_rows=allow_repeated_rows,
+        rejected=rejected,
     )
     if history and data_day:
-        checked = _compare_and_record(checked, history, data_day, settings, accept=accept)
+        checked = _compare_and_record(
+            checked, history, data_day, settings, accept=accept, allow_repeated_rows=allow_repeated_rows
+        )
     conclude(checked, as_json=as_json)
 
 
 def _compare_and_record(
-    checked: "DayCheck", folder: str, day: date, settings: "DriftSettings", *, accept: bool
+    checked: "DayCheck",
+    folder: str,
+    day: date,
+    settings: "DriftSettings",
+    *,
+    accept: bool,
+    allow_repeated_rows: bool,
 ) -> "DayCheck":
-    from ctrprep.check.drift import compare
+    from ctrprep.check.day import as_allowed
     from ctrprep.check.history import History
+    from ctrprep.check.other_days import compare_with_others
 
     history = History(folder)
-    findings = compare(day, checked.profile, history.before(day), settings).findings
-    if accept:
-        findings = tuple(replace(finding, severity=Severity.WARNING) for finding in findings)
-    checked = checked.with_findings(findings)
+    others = [*history.before(day), *history.after(day)]
+    checked, drift = compare_with_others(
+        day, checked, others, settings, allow_repeated_rows=allow_repeated_rows
+    )
+    checked = checked.with_findings(as_allowed(drift.findings, accept))
     if checked.verdict == Verdict.READY:
         history.record(day, checked.profile, accepted=accept)
     elif checked.rows:  # a mistyped path must not cost the day its record

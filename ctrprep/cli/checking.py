@@ -37,6 +37,7 @@ def check_files(
     threads: int | None,
     strict: bool,
     max_bad_row_rate: float,
+    allow_repeated_rows: bool,
     shard: tuple[int, int] = (0, 1),
     rejected: str | None = None,
 ) -> DayCheck:
@@ -59,7 +60,12 @@ def check_files(
             )
         checks = lines_before(split), checked
         day = merge_checks(
-            schema, listing, checks, max_bad_row_rate=max_bad_row_rate, whole_day=shard[1] == 1
+            schema,
+            listing,
+            checks,
+            max_bad_row_rate=max_bad_row_rate,
+            allow_repeated_rows=allow_repeated_rows,
+            whole_day=shard[1] == 1,
         )
         if rejected and draft:
             write_rejected(day, [draft], rejected)

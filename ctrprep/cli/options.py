@@ -34,6 +34,9 @@ Strict = Annotated[bool, typer.Option("--strict", help="Make errors of what Easy
 BadRowRate = Annotated[
     float, typer.Option(metavar="SHARE", callback=_share, help="The share of rows that may be bad.")
 ]
+AllowRepeatedRows = Annotated[
+    bool, typer.Option("--allow-repeated-rows", help="For rows that are copied on purpose, or span days.")
+]
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")
 ]

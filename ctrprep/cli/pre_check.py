@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.options import AsJson, FunctionsFile, Threads
+from ctrprep.cli.options import AllowRepeatedRows, AsJson, FunctionsFile, Threads
 from ctrprep.errors import UsageError
 
 
@@ -24,6 +24,7 @@ def pre_check(
         ),
     ] = None,
     functions: FunctionsFile = None,
+    allow_repeated_rows: AllowRepeatedRows = False,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -34,7 +35,15 @@ def pre_check(
     shard = _shard(os.environ.get("TF_CONFIG", ""))
     config = load_config(pipeline_config_path, functions)
     listing = list_data(config, data_input_path)
-    checked = check_files(config, listing, threads=threads, strict=True, max_bad_row_rate=0, shard=shard)
+    checked = check_files(
+        config,
+        listing,
+        threads=threads,
+        strict=True,
+        max_bad_row_rate=0,
+        allow_repeated_rows=allow_repeated_rows,
+        shard=shard,
+    )
     conclude(checked, as_json=as_json)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ctrprep.cli.options import (
+    AllowRepeatedRows,
     AsJson,
     BadRowRate,
     DataPaths,
@@ -44,6 +45,7 @@ def read(
     strict: Strict = False,
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
     functions: FunctionsFile = None,
+    allow_repeated_rows: AllowRepeatedRows = False,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,7 +59,9 @@ def read(
 
     config = load_config(schema, functions)
     kept = columns_to_keep(config.schema, listed_names(keep))
-    settings = ReadSettings(file_format.value, kept, strict, max_bad_row_rate, thread_count(threads))
+    settings = ReadSettings(
+        file_format.value, kept, strict, max_bad_row_rate, allow_repeated_rows, thread_count(threads)
+    )
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
     listing = find_files(data, config.schema.layout)
     with progress("Reading", sum(file.size for file in listing.files)) as advance:

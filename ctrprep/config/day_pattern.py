@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, time
 from functools import cache
 
 from ctrprep import storage
@@ -13,6 +13,20 @@ from ctrprep.errors import UsageError
 
 PASS = "{pass}"
 _DAY = re.compile(r"\{day(?::([^{}]+))?\}")
+_FIELD = re.compile(r"%([-_0^#]?)[EO]?(.)", re.DOTALL)
+_SIXTY = "[0-5][0-9]"
+_HOURS = "[0-2][0-9]"
+# What matches a field of the time of day at any time.
+_ANY_TIME = {
+    **dict.fromkeys("HI", _HOURS),
+    **dict.fromkeys("MS", _SIXTY),
+    **dict.fromkeys("kl", "[ 0-2][0-9]"),
+    **dict.fromkeys("pP", "[AaPp][Mm]"),
+    **dict.fromkeys("TX", f"{_HOURS}:{_SIXTY}:{_SIXTY}"),
+    "R": f"{_HOURS}:{_SIXTY}",
+    "f": "[0-9]" * 6,
+}
+_MIXED_FIELDS = "scr+"  # no glob gives them for just one day
 
 
 def parse_day(text: str) -> date:
@@ -44,11 +58,26 @@ class DayPattern:
         for day_format in _DAY.findall(text):
             if day_format and "%" not in day_format:
                 raise value.error(f"{day_format!r} is not a date format.", "Write it as in {day:%Y%m%d}.")
+            for field in _FIELD.finditer(day_format):
+                if field[2] in _MIXED_FIELDS:
+                    hint = "Spell the date with %Y, %m and %d, and put * for the rest."
+                    raise value.error(f"{field[0]} names one moment, not a whole day.", hint)
         return cls(text, folder)
 
     def fill(self, day: date) -> str:
-        """The pattern as written, with the day put in."""
-        return _DAY.sub(lambda match: day.strftime(match[1] or "%Y-%m-%d"), self.text)
+        """The pattern as written, with the day put in. Hours and finer fields become wildcards."""
+        return _DAY.sub(lambda match: day.strftime(_FIELD.sub(_any_time, match[1] or "%Y-%m-%d")), self.text)
+
+    def last_names(self, day: date) -> list[str]:
+        """The pattern's last name: once, or for each hour of the day if it holds the hour."""
+        filled = (_fill_moment(self.text, datetime.combine(day, time(hour))) for hour in range(24))
+        return list(dict.fromkeys(text.rpartition("/")[2] for text in filled))
+
+    @property
+    def has_passes(self) -> bool:
+        """Whether it says that a day comes in parts."""
+        fields = (field[2] for day_format in _DAY.findall(self.text) for field in _FIELD.finditer(day_format))
+        return PASS in self.text or any(field in _ANY_TIME for field in fields)
 
     def glob(self, day: date) -> str:
         """The absolute pattern for one day, all passes included."""
@@ -69,6 +98,15 @@ class DayPattern:
         text = os.path.expanduser(text)  # noqa: PTH111
         path = os.path.normpath(os.path.join(glob.escape(self.folder), text))  # noqa: PTH118
         return path + "/" if text.endswith("/") else path
+
+
+def _any_time(field: re.Match[str]) -> str:
+    is_unpadded = field[1] in ("-", "_") and field[2] in _ANY_TIME
+    return "[ 0-9]*" if is_unpadded else _ANY_TIME.get(field[2], field[0])
+
+
+def _fill_moment(text: str, moment: datetime) -> str:
+    return _DAY.sub(lambda match: moment.strftime(match[1] or "%Y-%m-%d"), text)
 
 
 @cache

@@ -46,6 +46,7 @@ class Schedule:
 @dataclass(frozen=True)
 class Gates:
     max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE
+    allow_repeated_rows: bool = False
     min_auc: float | None = None
     max_auc_drop: float | None = None
     copc: tuple[float, float] | None = None
@@ -190,6 +191,7 @@ def _timezone(value: Value) -> str:
 def _gates(value: Value) -> Gates:
     readers = {
         "max_bad_row_rate": lambda value: value.number(0, 1),
+        "allow_repeated_rows": Value.boolean,
         "min_auc": lambda value: value.number(0, 1),
         "max_auc_drop": lambda value: value.number(0, 1),
         "copc": _range,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ctrprep.data.batch import Batch
 from ctrprep.data.faults import Fault
 from ctrprep.data.raw_columns import RawColumn
+from ctrprep.data.row_hashes import RowHasher
 from ctrprep.data.text import Text
 
 # glibc returns freed memory to the system until it has seen a larger allocation freed. Showing it one, which
@@ -25,6 +26,7 @@ class ReadOptions:
     strict: bool = False  # reject the rows that are merely untidy
     faults_only: bool = False  # the batch may lack features that no row can be at fault in
     ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty
+    hash_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Block:
     faults: tuple[Fault, ...] = ()
     raw: Mapping[str, RawColumn] = field(default_factory=dict)  # of the good rows
     empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
+    hasher: RowHasher | None = None  # of the good rows, if `hash_rows` was asked for
 
 
 LineParser = Callable[[LineChunk], Block]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ctrprep.data.block import Block, LineChunk, LineParser
 from ctrprep.data.compression import compression_of
 from ctrprep.data.faults import Effect, Rule
+from ctrprep.data.holes import ZEROED, find_holes
 from ctrprep.data.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.signatures import foreign_file
@@ -64,7 +65,6 @@ class LineFormat:
         file = ledger.piece.file
         with open_unchanged(file) as stored:
             window = Window(file, stored, compression_of(stored.read(4)))
-            ledger.compressed = window.compressed
             if not (window.compressed and ledger.piece.start):
                 yield from _Cutter(window, ledger).parts(self, block_bytes)
 
@@ -85,6 +85,7 @@ class _Cutter:
         self.ledger = ledger
         self.is_first = ledger.piece.start == 0
         self.end = sys.maxsize if window.compressed else ledger.piece.end
+        self.has_added_line_end = False
 
     def parts(self, layout: LineFormat, block_bytes: int) -> Iterator[Part]:
         window = self.window
@@ -159,6 +160,9 @@ class _Cutter:
         offset = self.window.offset
         data = self.window.take(size)
         self.ledger.add_to_digest(data, size, offset)
+        self.ledger.is_unended = self.has_added_line_end
+        if len(holes := find_holes(data, size)):
+            self.ledger.fault_ahead(ZEROED, np.flatnonzero(data[:size] == _LINE_FEED).searchsorted(holes))
         return self.ledger.part(
             LineChunk(data, size, header),
             kind=header,
@@ -176,12 +180,15 @@ class _Cutter:
             if window.at_end:
                 window.data[window.size] = _LINE_FEED
                 window.size += 1
+                self.has_added_line_end = True
             window.fill(min(2 * window.size + _SLACK, limit))
         return found.end()
 
     def _why_unended(self) -> Rule:
-        trouble = self.window.trouble
-        return trouble if trouble and self.window.size < MAX_LINE_BYTES else LINE_TOO_LONG
+        window = self.window
+        if window.trouble and window.size < MAX_LINE_BYTES:
+            return window.trouble
+        return ZEROED if len(find_holes(window.data, MAX_LINE_BYTES)) else LINE_TOO_LONG
 
     def _skip_line(self) -> None:
         window = self.window

@@ -27,8 +27,8 @@ class Part:
     lines: int
     bytes_read: int
     digest: int
-    compressed: bool
     header: bytes | None
+    is_unended: bool
     faults: tuple[Fault, ...]  # of the file itself, with lines counted from the piece's first
 
 
@@ -40,8 +40,8 @@ class Ledger:
         # What a line is taken to weigh at least: even an empty one becomes a value in every column.
         self.least_line_bytes = least_line_bytes
         self.with_digest = with_digest
-        self.compressed = False
         self.header: bytes | None = None
+        self.is_unended = False  # the file's last line is in the latest part, and has no line end
         self._line = 0
         self._position = piece.start
         self._digest = 0
@@ -55,9 +55,13 @@ class Ledger:
     def skip_lines(self, count: int) -> None:
         self._line += count
 
-    def fault_here(self, rule: Rule, value: str | None = None) -> None:
+    def fault_here(self, rule: Rule) -> None:
         """Note a fault on the next line."""
-        self._faults.append(Fault(rule, None, np.array([self._line], np.int64), (value,) if value else ()))
+        self.fault_ahead(rule, np.zeros(1, np.int64))
+
+    def fault_ahead(self, rule: Rule, lines: NDArray[np.int64]) -> None:
+        """The same on lines that count from the next."""
+        self._faults.append(Fault(rule, None, self._line + np.unique(lines)))
 
     def fault_of_file(self, rule: Rule, column: str | None = None) -> None:
         self._faults.append(Fault(rule, column, np.empty(0, np.int64)))
@@ -69,8 +73,8 @@ class Ledger:
         accounts = (
             position - self._position,
             self._digest,
-            self.compressed,
             self.header,
+            self.is_unended,
             tuple(self._faults),
         )
         part = Part(self.piece, payload, kind, size, self._line, lines, *accounts)

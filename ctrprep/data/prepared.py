@@ -47,7 +47,7 @@ def write_split(
         raise UsageError(
             f"{file_format!r} is no format of prepared data.", hint=suggest(file_format, _WRITERS)
         )
-    options = ReadOptions(columns_to_keep(schema, keep), strict, ids_in_place=True)
+    options = ReadOptions(columns_to_keep(schema, keep), strict, ids_in_place=True, hash_rows=bool(inspect))
     maker = RecordBatchMaker(schema, format_of(schema, options).parse([]))
 
     def to_record_batch(block: Block) -> Any:

@@ -12,6 +12,7 @@ from ctrprep.data.block import Block, LineParser, ReadOptions
 from ctrprep.data.faults import Effect
 from ctrprep.data.lines import LineFormat
 from ctrprep.data.parts import Format, Ledger, Part
+from ctrprep.data.row_hashes import HashedRows
 from ctrprep.data.spans import Span, spans_of
 from ctrprep.data.splits import Split
 
@@ -25,6 +26,7 @@ class Scanned:
     block: Block
     spans: tuple[Span, ...]  # several where small files were parsed together
     result: Any  # of `work(block)`
+    hashed: HashedRows | None = None
 
     @property
     def bytes_read(self) -> int:
@@ -134,4 +136,5 @@ def _parse(file_format: Format, work: Callable[[Block], Any] | None, bundle: lis
     if len(bundle) > 1 and any(fault.rule.effect == Effect.BLOCK for fault in block.faults):
         # Only the files that are to blame may be blamed.
         return [scanned for part in bundle for scanned in _parse(file_format, work, [part])]
-    return [Scanned(block, spans_of(block, bundle), work(block) if work else None)]
+    result = work(block) if work else None
+    return [Scanned(block, spans_of(block, bundle), result, block.hasher.finish() if block.hasher else None)]

@@ -1,13 +1,15 @@
 """From the paths that users give to the list of a day's files."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from ctrprep.config.schema import FileFormat, Layout
 from ctrprep.data.formats.criteo_files import pair_files
 from ctrprep.data.services import export_hint, service_finding
 from ctrprep.data.splits import SourceFile
+from ctrprep.data.surroundings import Surroundings
 from ctrprep.data.walk import match_files, matches_locally
 from ctrprep.errors import DataError
 from ctrprep.findings import Example, Finding, Severity
@@ -22,6 +24,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 class Listing:
     files: tuple[SourceFile, ...]
     findings: tuple[Finding, ...] = ()
+    is_one_named_file: bool = False  # which is read whatever lies beside it
 
 
 def find_files(
@@ -30,19 +33,28 @@ def find_files(
     *,
     skip_names: Collection[str] = (),
     comma_lists: bool = True,
+    is_done: Callable[[], bool] = lambda: False,
 ) -> Listing:
-    """The data files that paths, folders, globs and URLs name: in the order given, each pattern's sorted."""
+    """The data files that paths, folders, globs and URLs name: in the order given, each pattern's sorted.
+
+    `is_done` says whether a marker elsewhere makes leftovers of any unfinished files.
+    """
     files: dict[str, SourceFile] = {}
     findings = []
     markers = []
     real_folders: dict[str, str] = {}
-    for pattern in _separate(patterns, comma_lists):
+    separate, surroundings = _separate(patterns, comma_lists), Surroundings(is_done=cache(is_done))
+    is_one_named_file = False
+    for pattern in separate:
         if refusal := service_finding(pattern):
             findings.append(refusal)
             continue
         matches = match_files(pattern)
-        data = [(path, file) for path, file in matches if not _is_marker(path, skip_names)]
-        if [path for path, _ in matches] == [pattern] and not data:
+        paths = [path for path, _ in matches]
+        is_one_named_file = paths == separate == [pattern]
+        unfinished = set() if is_one_named_file else surroundings.look(pattern, paths)
+        data = [each for each in matches if not (each[0] in unfinished or _is_marker(each[0], skip_names))]
+        if paths == [pattern] and not data:
             markers.append(pattern)  # as when a shell has expanded `day/*`
         elif not data:
             findings.append(_no_match(pattern, layout))
@@ -51,12 +63,13 @@ def find_files(
                 findings.append(_not_a_file(path))
             else:
                 files.setdefault(_identity(path, real_folders), file)
-    if not files and not findings:
+    findings[:0] = surroundings.findings()
+    if not files and not any(finding.is_error for finding in findings):
         findings.append(_no_match(",".join(markers), layout))
     if layout.format == FileFormat.CRITEO_BINARY:
         paired, unpaired = pair_files(list(files.values()))
         return Listing(paired, (*findings, *unpaired))
-    return Listing(tuple(files.values()), tuple(findings))
+    return Listing(tuple(files.values()), tuple(findings), is_one_named_file)
 
 
 def require_files(patterns: Paths, layout: Layout) -> tuple[SourceFile, ...]:

@@ -24,8 +24,8 @@ class Span:
     rows: int  # good and rejected
     bytes_read: int  # stored bytes; they add up to the piece's
     digest: int  # adds up, modulo 2**64, to that of the file's unpacked content
-    compressed: bool
     header: bytes | None  # the file's first line, where the layout has a header
+    is_unended: bool  # it holds the file's last line, which has no line end
     faults: tuple[Fault, ...]  # the parser's and the file's; one of the whole file may come in each span
     rejected_lines: NDArray[np.int64]
     rejected_text: Text
@@ -52,8 +52,8 @@ def spans_of(block: Block, parts: Sequence[Part]) -> tuple[Span, ...]:
             rows if part.lines == block.lines else part.lines - sum(map(len, _blank_lines(faults[index]))),
             part.bytes_read,
             part.digest,
-            part.compressed,
             part.header,
+            part.is_unended,
             tuple(faults[index]),
             *(
                 _rejected(block, cuts[index], cuts[index + 1], part.first_line - edges[index])

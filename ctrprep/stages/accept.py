@@ -6,7 +6,7 @@ from ctrprep.config.job import Job
 from ctrprep.config.load import load_layout
 from ctrprep.errors import DataError, UsageError
 from ctrprep.stages.delivery import find_delivery
-from ctrprep.store.history import published_manifest, write_acceptance
+from ctrprep.store.history import content_of, published_manifest, write_acceptance
 from ctrprep.store.layout import Output
 from ctrprep.store.manifest import Acceptance
 
@@ -23,7 +23,13 @@ def accept_day(job: Job, day: date, *, by: str, reason: str) -> None:
     if not manifest.can_be_accepted:
         hint = "Only drift and metric gates can be overridden. Mend the cause, and run the day again."
         raise DataError(f"{day} cannot be accepted. {manifest.reason}", hint=hint)
-    if find_delivery(job, load_layout(job.schema), day).fingerprint != manifest.fingerprint:
+    if not find_delivery(job, load_layout(job.schema), day).has_verdict_in(manifest.summary()):
         raise DataError(f"The data of {day} has changed since its verdict.", hint="Run the day again first.")
-    acceptance = Acceptance(by=by, reason=reason, at=datetime.now(UTC), fingerprint=manifest.fingerprint)
+    acceptance = Acceptance(
+        by=by,
+        reason=reason,
+        at=datetime.now(UTC),
+        fingerprint=manifest.fingerprint,
+        content=content_of(manifest.inputs),
+    )
     write_acceptance(output, day, acceptance)

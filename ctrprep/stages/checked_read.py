@@ -32,6 +32,7 @@ class ReadSettings:
     keep: tuple[str, ...]
     strict: bool
     max_bad_row_rate: float
+    allow_repeated_rows: bool
     threads: int
 
 
@@ -57,7 +58,13 @@ def check_and_prepare(
         with closing(map_ahead(read, enumerate(splits), at_once)) as results:
             done = list(results)
         checks = (check for _, check in done)
-        day = merge_checks(config.schema, listing, checks, max_bad_row_rate=settings.max_bad_row_rate)
+        day = merge_checks(
+            config.schema,
+            listing,
+            checks,
+            max_bad_row_rate=settings.max_bad_row_rate,
+            allow_repeated_rows=settings.allow_repeated_rows,
+        )
         day = day.with_findings(config.findings)
         if day.verdict == Verdict.BLOCKED:
             return day, _manifest(day, [])

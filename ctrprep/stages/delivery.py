@@ -1,14 +1,13 @@
-"""What upstream has delivered for a day: its data files and its done files."""
+"""What upstream has delivered for a day."""
 
 from dataclasses import dataclass
 from datetime import date
 
-from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.config.schema import Layout
 from ctrprep.data.sources import Listing, find_files
 from ctrprep.data.splits import SourceFile
-from ctrprep.data.walk import find_folders
+from ctrprep.stages.done_files import missing_done_files
 from ctrprep.store.manifest import DaySummary
 from ctrprep.store.stage import key_of
 
@@ -24,36 +23,19 @@ class Delivery:
 
 
 def find_delivery(job: Job, layout: Layout, day: date) -> Delivery:
-    markers = [job.done_file.fill(day).rpartition("/")[2]] if job.done_file else []
     listing = find_files(
-        [pattern.glob(day) for pattern in job.data], layout, skip_names=markers, comma_lists=False
+        [pattern.glob(day) for pattern in job.data],
+        layout,
+        skip_names=job.done_file.last_names(day) if job.done_file else (),
+        comma_lists=False,
+        is_done=lambda: job.done_file is not None and not missing_done_files(job, day),
     )
-    return Delivery(listing, key_of([*map(_as_listed, listing.files)]), key_of(listing.files))
+    return Delivery(
+        listing, key_of([*map(_as_listed, listing.files)]), key_of(listing.files, listing.findings)
+    )
 
 
 def _as_listed(file: SourceFile) -> dict[str, object]:
     """Stored acceptances are named after a digest of just these keys."""
     companions = [*map(_as_listed, file.companions)]
     return {"path": file.path, "size": file.size, "version": file.version, "companions": companions}
-
-
-def missing_done_files(job: Job, day: date) -> list[str]:
-    """A bare name is wanted in every folder that a data pattern ends in, and a path just where it says."""
-    if job.done_file is None:
-        return []
-    name = job.done_file.fill(day)
-    if "/" in name:
-        parent, _, name = job.done_file.glob(day).rpartition("/")
-        folders = find_folders(parent) or [parent]
-    else:
-        folders = [folder for pattern in job.data for folder in _last_folders(pattern.glob(day))]
-    paths = dict.fromkeys(storage.join(folder, name) for folder in folders)
-    return [path for path in paths if storage.file_size(path) is None]
-
-
-def _last_folders(pattern: str) -> list[str]:
-    """A pattern ends in the folders that it matches, or else in those of the files that it matches."""
-    parent = pattern.rpartition("/")[0]
-    if pattern.endswith("/"):
-        return find_folders(parent) or [parent]
-    return find_folders(pattern) or find_folders(parent) or [parent]

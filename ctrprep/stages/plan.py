@@ -14,7 +14,8 @@ from ctrprep.data.kept import columns_to_keep
 from ctrprep.data.sources import Listing
 from ctrprep.data.splits import SourceFile, Split, plan_splits
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
-from ctrprep.stages.delivery import find_delivery, missing_done_files
+from ctrprep.stages.delivery import find_delivery
+from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.run import schema_key
 from ctrprep.stages.targets import choose_monitors
 
@@ -83,7 +84,8 @@ def _not_done(missing: list[str], waited_seconds: float) -> Finding:
         "done_file_missing",
         Severity.ERROR,
         f"The done file {missing[0]} is not there{waited}.",
-        "Find out why upstream has not finished, and run the day again when it has.",
+        "Find out why upstream has not finished, and run the day again when it has. Markers of single "
+        "passes are enough only once the day is over, and has as many passes as the days before it.",
         count=len(missing),
         examples=tuple(Example(path) for path in missing[:MAX_EXAMPLES]),
     )

@@ -8,20 +8,19 @@ from pydantic import BaseModel
 from ctrprep import storage
 from ctrprep.check.comparison import ColumnSummary, Comparison
 from ctrprep.check.day import DayCheck, merge_checks
-from ctrprep.check.drift import compare
-from ctrprep.check.history import History
+from ctrprep.check.other_days import compare_with_others
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.split import SplitCheck, check_split
 from ctrprep.data.splits import Split
 from ctrprep.findings import Finding, Verdict
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.run import Run
-from ctrprep.store.history import read_acceptance
+from ctrprep.store.history import acceptance_of, other_days
 from ctrprep.store.manifest import Acceptance, InputFile
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
 
 # Raise it with any change to the results of parsing, checking or profiling.
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 
 PROFILE_FILE = "profile.bin"
 REJECTED_FILE = "rejected.csv"
@@ -65,10 +64,14 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
     """Decided afresh on every run, since the budget and the history are in no key."""
     started = time.monotonic()
     splits = (SplitCheck.from_bytes(storage.read_bytes(check.path(_SPLIT_CHECK_FILE))) for check in checks)
-    day = merge_checks(run.schema, plan.listing, splits, max_bad_row_rate=run.job.gates.max_bad_row_rate)
+    budget, allowed = run.job.gates.max_bad_row_rate, run.job.gates.allow_repeated_rows
+    day = merge_checks(run.schema, plan.listing, splits, max_bad_row_rate=budget, allow_repeated_rows=allowed)
+    drift = None
+    if day.verdict == Verdict.READY:
+        others = other_days(run.output, run.day)
+        day, drift = compare_with_others(run.day, day, others, run.job.drift, allow_repeated_rows=allowed)
     is_sound = day.verdict == Verdict.READY
-    earlier = History(run.output.profiles).before(run.day)
-    drift = compare(run.day, day.profile, earlier, run.job.drift) if is_sound else None
+    inputs = [InputFile.model_validate(file, from_attributes=True) for file in day.files]
     first_lines = {file.path: file.first_lines for file in day.files}
     heads = [split.pieces[0] for split in plan.splits]
     return DataVerdict(
@@ -77,9 +80,9 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
         bad_rows=day.bad_rows,
         findings=day.findings,
         drift_findings=drift.findings if drift else (),
-        acceptance=read_acceptance(run.output, run.day, plan.fingerprint) if is_sound else None,
+        acceptance=acceptance_of(run.output, run.day, plan.fingerprint, inputs) if is_sound else None,
         label_rates=day.label_rates,
-        inputs=[InputFile.model_validate(file, from_attributes=True) for file in day.files],
+        inputs=inputs,
         profile=list(day.profile.describe()),
         comparisons=list(drift.comparisons) if drift else [],
         baseline_days=drift.baseline_days if drift else 0,

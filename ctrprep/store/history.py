@@ -1,11 +1,18 @@
 """What is remembered of each day beside its profile: its summary, and any acceptance."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 from ctrprep import storage
+from ctrprep.check.history import History, PastDay
+from ctrprep.check.receipt import DeliveredFile, Receipt
 from ctrprep.store.layout import MANIFEST, Output, days_in
-from ctrprep.store.manifest import Acceptance, DaySummary, Manifest
+from ctrprep.store.manifest import Acceptance, DaySummary, InputFile, Manifest
+from ctrprep.store.stage import key_of
 from ctrprep.store.versions import read_intact_record, write_record
+
+_DAYS_WITH_FILES = 14
 
 
 def published_manifest(output: Output, day: date) -> Manifest | None:
@@ -24,6 +31,43 @@ def recent_summaries(output: Output, count: int, *, before: date = date.max) -> 
     """Oldest first."""
     days = [day for day in days_in(output.summaries, ".json") if day < before]
     return [summary for day in days[-count:] if (summary := read_summary(output, day))]
+
+
+def other_days(output: Output, day: date) -> list[PastDay]:
+    """The recorded days around this one, oldest first."""
+    history = History(output.profiles)
+    earlier = history.before(day)
+    recent = [_with_files(output, past) for past in earlier[-_DAYS_WITH_FILES:]]
+    return [*earlier[:-_DAYS_WITH_FILES], *recent, *history.after(day)]
+
+
+def _with_files(output: Output, past: PastDay) -> PastDay:
+    """Version 1 of a profile does not list the day's files, but its manifest does."""
+    if past.profile.receipt or (manifest := published_manifest(output, past.day)) is None:
+        return past
+    files = tuple(DeliveredFile(f.path, f.rows - f.bad_rows, f.digest) for f in manifest.inputs)
+    return replace(past, profile=replace(past.profile, receipt=Receipt(files))) if files else past
+
+
+def acceptance_of(
+    output: Output, day: date, fingerprint: str, inputs: Sequence[InputFile]
+) -> Acceptance | None:
+    """The acceptance of files that hold just this, whatever their sizes and times say."""
+    acceptance = read_acceptance(output, day, fingerprint)
+    if (
+        acceptance
+        and not acceptance.content
+        and (manifest := published_manifest(output, day))
+        and manifest.fingerprint == fingerprint
+    ):
+        # It was stored without the content, which the manifest that followed it has.
+        acceptance = acceptance.model_copy(update={"content": content_of(manifest.inputs)})
+        write_acceptance(output, day, acceptance)
+    return acceptance if acceptance and acceptance.content in ("", content_of(inputs)) else None
+
+
+def content_of(inputs: Sequence[InputFile]) -> str:
+    return key_of([file.digest for file in inputs])
 
 
 def read_acceptance(output: Output, day: date, fingerprint: str) -> Acceptance | None:

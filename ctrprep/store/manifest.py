@@ -41,6 +41,7 @@ class Acceptance(BaseModel):
     reason: str
     at: datetime
     fingerprint: str  # of the data that was accepted; data delivered later is judged afresh
+    content: str = ""  # a digest of what those files held
 
 
 class DaySummary(BaseModel):

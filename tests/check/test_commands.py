@@ -83,11 +83,11 @@ def test_a_copied_file_blocks_and_names_both(space, cli):
     assert places(outcome.json["findings"][0]) == [("a.csv", None), ("c.csv", None)]
 
 
-def test_a_compressed_copy_only_warns(space, cli):
+def test_a_compressed_copy_blocks_too(space, cli):
     content = (space.folder / space.write("a.csv", space.rows(4))).read_bytes()
     (space.folder / "a.csv.gz").write_bytes(gzip.compress(content))
     outcome = cli("check", "p.config", "a.csv*", "--json")
-    assert (outcome.status, codes(outcome)) == (0, ["repacked_file"])
+    assert (outcome.status, codes(outcome)) == (1, ["duplicate_file"])
 
 
 def test_headers_in_another_order_warn_and_block_when_strict(space, cli):

@@ -38,7 +38,8 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     assert (again["precheck"], again["convert"], again["read"]) == ("reused",) * 3
 
     next_day = DAY + timedelta(days=1)
-    job.write("a.csv", lines[::-1], next_day)
+    job.write("a.csv", [line.replace("\n", "x\n") for line in lines], next_day)
+    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None, keep="*", drift="off")
     shared = run(job, day=next_day)
     assert (statuses(shared)["convert"], shared["model"]) == ("reused", manifest["model"])
 

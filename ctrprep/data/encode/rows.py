@@ -17,6 +17,7 @@ from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
 from ctrprep.data.encode.inputs import InputRows
 from ctrprep.data.encode.scales import Scale
+from ctrprep.data.row_hashes import RowHasher
 from ctrprep.data.text import Text
 from ctrprep.errors import UsageError, suggest
 
@@ -54,6 +55,7 @@ class RowEncoder:
     def encode(self, rows: InputRows) -> Block:
         log = FaultLog(rows.row_lines, strict=self._options.strict)
         fields = Fields(self._plan, nulls.without_stand_ins(self._schema, rows), log)
+        hasher = _row_hasher(fields, rows.row_lines) if self._options.hash_rows else None
         batch = Batch(self._columns(fields), fields.rows)
         for group in self._aligned:
             sequences.check_alignment(group, fields)
@@ -64,8 +66,10 @@ class RowEncoder:
             text = rows.text_of(rejected) if rows.text_of else _rendered(fields, rows.row_lines, rejected)
             if len(kept := np.flatnonzero(log.kept)) < fields.rows:
                 batch, raw = batch.take(kept), raw.take(kept)
+                if hasher:
+                    hasher.keep(log.kept)
         faults = (*rows.faults, *log.drain())
-        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts())
+        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher)
 
     def _columns(self, fields: Fields) -> dict[str, Column]:
         """The commonest features are encoded a group at a time, which leaves little to do under the GIL."""
@@ -125,6 +129,20 @@ def _groups(schema: Schema, plan: FieldPlan) -> tuple[list[ids.HashedCells], lis
         [ids.HashedCells(features, plan) for features in hashed.values()],
         [dense.RawScalars(features, plan) for features in scalars.values()],
     )
+
+
+def _row_hasher(fields: Fields, lines: NDArray[np.int64]) -> RowHasher:
+    hasher, plan = RowHasher(lines), fields.plan
+    for group in plan.groups:
+        hasher.add_numbers(group.names, fields.tables[group.type])
+    others = tuple(name for name in plan.fields if name not in plan.table_rows or fields.is_list(name))
+    if fields.cells is not None:
+        hasher.add_cells(fields.cells, {name: plan.columns[name] for name in others})
+    else:
+        for name in others:
+            given = fields.given(name)
+            hasher.add_field(name, given.values, given.lod, given.missing)
+    return hasher
 
 
 def _rendered(fields: Fields, row_lines: NDArray[np.int64], lines: NDArray[np.int64]) -> Text:

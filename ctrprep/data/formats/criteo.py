@@ -14,12 +14,14 @@ from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Rule
 from ctrprep.data.formats.criteo_files import ROW_BYTES
 from ctrprep.data.formats.named_columns import absent_column, empty_values, needed_fields
+from ctrprep.data.holes import ZEROED, find_holes
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.walk import open_unchanged
 
 _TYPES = (np.int32, np.float32, np.int32)
 _NAMES = ("label", *(f"f{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27)))
+_LEAST_HOLE = 4096  # some forty rows on end whose categories are all 0
 
 SIZES_DISAGREE = Rule(
     "criteo_sizes_disagree",
@@ -53,6 +55,8 @@ class CriteoFormat:
                 for stored, width, before in zip(opened, ROW_BYTES, accumulate([0, *sizes]), strict=False):
                     tables.append(_read(stored, first * width, count * width))
                     ledger.add_to_digest(tables[-1], count * width, before + first * width)
+                if len(holes := find_holes(tables[-1], len(tables[-1]), _LEAST_HOLE)):
+                    ledger.fault_ahead(ZEROED, (holes + 3) // ROW_BYTES[-1])  # small ids end in zeros
                 position = (first + count) * label_bytes
                 yield ledger.part(tables, size=count * sum(ROW_BYTES), lines=count, position=position)
 

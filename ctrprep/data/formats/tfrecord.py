@@ -87,6 +87,8 @@ class TfRecordFormat:
             columns[field.name] = cells.values()
             faults += cells.faults(rows)
         block = self._encoder.encode(InputRows(columns, len(record_of_row), rows, faults=tuple(faults)))
+        if block.hasher:
+            block.hasher.lines = record_of_row[block.hasher.lines]
 
         # What could not be taken apart is kept as it stood, with the record's first row.
         is_whole = np.isin(block.rejected_lines, row_starts[:-1][~is_sound])

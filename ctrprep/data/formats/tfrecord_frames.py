@@ -54,7 +54,6 @@ def cut_records(ledger: Ledger, block_bytes: int) -> Generator[Part]:
     file = ledger.piece.file
     with open_unchanged(file) as stored:
         window = Window(file, stored, _compression(stored))
-        ledger.compressed = window.compressed
         yield from _parts(window, ledger, block_bytes)
 
 

@@ -8,7 +8,7 @@ from ctrprep.data.formats.slots.plan import grammar_of, parts_of
 
 def parser(schema: Schema, options: ReadOptions) -> LineParser:
     parts = parts_of(schema)
-    return SlotParser(parts, grammar_of(schema.layout.format, parts), options.raw_columns, options.strict)
+    return SlotParser(parts, grammar_of(schema.layout.format, parts), options)
 
 
 def raw_column_names(schema: Schema) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.data.batch import Batch, Column
-from ctrprep.data.block import Block, LineChunk
+from ctrprep.data.block import Block, LineChunk, ReadOptions
 from ctrprep.data.formats.slots.cells import CELL, NO_ROW, Found, find_cells
 from ctrprep.data.formats.slots.columns import NOT_RAGGED, Ragged, lay_out_ragged, read_cells, tally
 from ctrprep.data.formats.slots.faults import faults_of
@@ -16,6 +16,7 @@ from ctrprep.data.formats.slots.tokens import measure
 from ctrprep.data.formats.slots.values import LOGKEY_COLUMNS, logkey_columns, text_of
 from ctrprep.data.kernels.vectors import Bytes
 from ctrprep.data.raw_columns import RawColumn
+from ctrprep.data.row_hashes import RowHasher
 from ctrprep.data.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
 
@@ -35,16 +36,20 @@ class SlotParser:
     """A `LineParser`. It keeps nothing from one chunk to the next, so threads can share it."""
 
     def __init__(
-        self, parts: Sequence[Part], grammar: Grammar, raw_columns: Sequence[str] = (), strict: bool = False
+        self,
+        parts: Sequence[Part],
+        grammar: Grammar,
+        options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     ) -> None:
         known = raw_names(parts)
-        for name in raw_columns:
+        for name in options.raw_columns:
             if name not in known:
                 raise UsageError(f"No slot named {name!r} has one value a row.", hint=suggest(name, known))
         self._parts = parts
         self._grammar = grammar
-        self._raw_columns = raw_columns
-        self._strict = strict
+        self._raw_columns = options.raw_columns
+        self._strict = options.strict
+        self._hash_rows = options.hash_rows
         self._records = part_records(parts)
         self._names = name_table({parts[index].name: index for index in range(grammar.leading, len(parts))})
         self._fixed_parts = np.flatnonzero(self._records["kind"] != Kind.IDS).astype(np.int32)
@@ -68,8 +73,13 @@ class SlotParser:
             batch, raw = batch.take(good_rows), {name: column.take(good_rows) for name, column in raw.items()}
             empty_rows -= np.count_nonzero(found.counts[bad_rows] == 0, axis=0)
         empty_cells = {part.name: n for part, n in zip(self._parts, empty_rows.tolist(), strict=True) if n}
-        rejected_text = Text(chunk.data, found.line_starts[rejected], found.line_starts[rejected + 1] - 1)
-        return Block(len(found.rows), batch, rejected, rejected_text, faults, raw, empty_cells)
+        lines, hasher = Text(chunk.data, found.line_starts[:-1], found.line_starts[1:] - 1), None
+        if self._hash_rows:
+            is_good = found.rows != NO_ROW
+            is_good[rejected] = False
+            hasher = RowHasher(np.flatnonzero(is_good))
+            hasher.add_lines(lines.take(is_good))
+        return Block(len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells, hasher)
 
     def _find(self, chunk: LineChunk) -> Found:
         lines, most_values = measure(chunk.data, chunk.size)
