@@ -12,7 +12,7 @@ from ctrprep.check.sketch import Sketch
 from ctrprep.data.batch import Column
 from ctrprep.data.cells import Cells
 from ctrprep.data.kernels.columns import TILE, Integers
-from ctrprep.data.row_hashes import RowHasher
+from ctrprep.data.row_hashes import RowHasher, hand_over
 from ctrprep.data.strings import Lod
 
 # Votes only put names to buckets that one value dominates, so once many are cast a sample is enough.
@@ -45,7 +45,7 @@ class Sketcher:
         places = np.arange(len(self._names)) if columns is None else np.array(columns, np.int64)
         if isinstance(table, Cells):
             source, keys = (table.data, table.starts, table.ends, table.rows), np.empty(TILE, np.uint64)
-            hashing = (hasher or RowHasher(places[:0])).hand_over(self._names)
+            hashing = hand_over(hasher, self._names)
             count_text(*source, places, self._vote_steps(), keys, self._tables, *hashing)
             self._values += table.rows
         else:

@@ -13,7 +13,7 @@ from ctrprep.data.arrow_arrays import items_of, nulls_of, numbers_of, to_arrow
 from ctrprep.data.batch import Batch, Column, Offsets
 from ctrprep.data.block import Block
 from ctrprep.data.kept import kept_name
-from ctrprep.data.kernels.columns import NO_ID
+from ctrprep.data.kernels.hashed_ids import NO_ID
 from ctrprep.data.text import Text, offsets_of
 
 FORMAT_VERSION = 1

@@ -43,7 +43,6 @@ class RowHasher:
         self._cells, self._waiting = cells, dict(columns)
 
     def hand_over(self, names: Sequence[str]) -> tuple[Words, Words]:
-        """The salts and sums with which the caller adds these columns, by `add_keys`."""
         is_waiting = [self._waiting.pop(name, None) is not None for name in names]
         return np.where(is_waiting, _salts(tuple(names)), NO_SALT), self._sums
 
@@ -86,6 +85,11 @@ class RowHasher:
             source = cells.data, cells.starts, cells.ends, np.array([*self._waiting.values()], np.int64)
             _add_cells(*source, _salts(tuple(self._waiting)), np.empty(TILE, np.uint64), self._sums)
         self._cells, self._waiting = None, {}
+
+
+def hand_over(hasher: RowHasher | None, names: Sequence[str]) -> tuple[Words, Words]:
+    """The salts and sums with which the caller's kernel adds these columns, by `add_keys`."""
+    return hasher.hand_over(names) if hasher else (np.full(len(names), NO_SALT), np.empty(0, np.uint64))
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from ctrprep.stages.run import Run
 from ctrprep.store.stage import StageOutput
 
 # Raise it with any change to the results of parsing or encoding.
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 
 
 def read_split(run: Run, split: Split) -> StageOutput:

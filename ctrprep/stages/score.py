@@ -28,7 +28,7 @@ from ctrprep.stages.targets import choose_monitors
 from ctrprep.store.stage import StageOutput
 
 # Raise it with any change to the results of parsing, encoding, scoring or the monitors.
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 
 PREDICTIONS_FILE = "predictions.parquet"
 STATES_FOLDER = "monitors"

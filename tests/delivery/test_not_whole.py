@@ -12,6 +12,7 @@ import ctrprep
 from ctrprep.config.schema import Field, FieldType, FileFormat, Label, Layout, Schema
 from ctrprep.data.sources import find_files
 from tests.support.deliveries import errors, places, without
+from tests.support.jobs import SCHEMA
 from tests.support.scanning import scan_files
 
 VISIBLE = [
@@ -113,6 +114,24 @@ def test_a_hole_inside_one_cell_and_one_longer_than_a_line_may_be(logs):
     for line in ("1,u" + "\0" * 600 + "7,100,0.5\n", "\0" * 17 * 2**20):
         assert errors(logs.check({"a.csv": [*logs.lines(50), line]}, *ANY_BUDGET)) == ["zeroed_bytes"]
     logs.record({"a.csv": [line.replace(",u", ",u" + "\0" * 100) for line in logs.lines(50)]})
+
+
+@pytest.mark.parametrize(("codec", "dictionary"), [("snappy", False), ("none", True)])
+def test_a_hole_in_parquet_that_reads_as_values(logs, codec, dictionary):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def stored(prices, **options):
+        table = pa.table({"click": np.arange(40_000) % 2, "user": ["u"] * 40_000, "price": prices})
+        pq.write_table(table, sink := pa.BufferOutputStream(), **options)
+        return sink.getvalue().to_pybytes()
+
+    Path("p.config").write_text(SCHEMA.replace("data_config {", "data_config { input_type: ParquetInput"))
+    content = stored(logs.random.random(40_000), compression=codec, use_dictionary=dictionary)
+    assert "zeroed_bytes" in errors(logs.check({"a": content[:100_000] + bytes(9000) + content[109_000:]}))
+    for options in ({"compression": "none", "use_dictionary": False}, {"compression": codec}):
+        prices = np.append(np.zeros(30_000), logs.random.random(10_000))
+        assert errors(logs.check({"a": stored(prices, **options)})) == []
 
 
 def test_a_hole_in_criteos_binary_files(tmp_path):

@@ -12,6 +12,8 @@ import ctrprep
 from ctrprep.check.day import merge_checks
 from ctrprep.check.row_sample import SIZE
 from ctrprep.check.split import SplitCheck, check_split
+from ctrprep.data.block import ReadOptions
+from ctrprep.data.reader import scan
 from ctrprep.data.sources import find_files
 from ctrprep.data.splits import plan_splits, whole_files
 from tests.support.deliveries import errors, places
@@ -132,6 +134,18 @@ def test_slot_lines(logs, cli):
     )
     findings = cli("check", "slots.yaml", f"logs/{day}", "--json").json["findings"]
     assert [places(found) for found in findings if found["code"] == "repeated_rows"] == [[("b", 3)]]
+
+
+@pytest.mark.parametrize("user", ["u{}", "{:08}", "{:012}", "a long name {}"])
+def test_a_row_has_one_hash_whichever_kernel_reads_its_cells(logs, user):
+    lines = [f"{n % 2},{user.format(n) if n != 200 else ''},1,0.5\n" for n in range(400)]
+    schema = ctrprep.load_schema("p.config")
+    split = whole_files(find_files(f"logs/{logs.write({'a': lines})}", schema.layout).files)
+    by_profile = check_split(schema, split).sample.hashes
+    assert len(by_profile) == 400
+    for faults_only in (True, False):
+        [scanned] = scan(schema, split, ReadOptions(faults_only=faults_only, hash_rows=True))
+        np.testing.assert_equal(np.sort(scanned.hashed.hashes), by_profile)
 
 
 def test_the_sample_is_bounded_exact_and_the_same_however_the_day_is_split(logs):

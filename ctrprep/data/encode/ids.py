@@ -14,7 +14,9 @@ from ctrprep.data.encode import rules
 from ctrprep.data.encode.field_plan import FieldPlan
 from ctrprep.data.encode.fields import Fields
 from ctrprep.data.encode.items import Items, as_bytes
-from ctrprep.data.kernels.columns import NO_ID, TILE, close_gaps, hash_cells
+from ctrprep.data.kernels.columns import TILE
+from ctrprep.data.kernels.hashed_ids import NO_ID, close_gaps, hash_cells
+from ctrprep.data.row_hashes import RowHasher, hand_over
 from ctrprep.data.text import Text
 
 _INT32_LIMIT = 2**31
@@ -84,6 +86,7 @@ class HashedCells:
 
     def __init__(self, features: Sequence[Feature], plan: FieldPlan) -> None:
         self._names = [feature.name for feature in features]
+        self._inputs = [feature.inputs[0] for feature in features]
         self._dtype = id_dtype(features[0].hash_buckets)
         self._columns = np.array([plan.columns[feature.inputs[0]] for feature in features], np.int64)
         self._buckets = np.array([feature.hash_buckets for feature in features], np.uint64)
@@ -94,11 +97,15 @@ class HashedCells:
                     Text.from_strings([default]), feature.hash_buckets
                 )[0]
 
-    def encode(self, cells: Cells, unit_lod: strings.Lod, *, in_place: bool) -> dict[str, Column]:
+    def encode(
+        self, cells: Cells, unit_lod: strings.Lod, hasher: RowHasher | None, *, in_place: bool
+    ) -> dict[str, Column]:
         ids = np.empty((len(self._names), cells.rows), self._dtype)
         empties, words = np.zeros(len(self._names), np.int64), np.empty((3, TILE), np.uint64)
         source = cells.data, cells.starts, cells.ends, self._columns
-        hash_cells(*source, self._buckets, self._defaults, words, ids, empties)
+        hash_cells(
+            *source, self._buckets, self._defaults, words, ids, empties, *hand_over(hasher, self._inputs)
+        )
         if in_place:
             return dict(zip(self._names, map(Column, ids[:, :, np.newaxis]), strict=True))
         gaps = empties * (self._defaults == NO_ID)

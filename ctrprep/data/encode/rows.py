@@ -56,7 +56,7 @@ class RowEncoder:
         log = FaultLog(rows.row_lines, strict=self._options.strict)
         fields = Fields(self._plan, nulls.without_stand_ins(self._schema, rows), log)
         hasher = _row_hasher(fields, rows.row_lines) if self._options.hash_rows else None
-        batch = Batch(self._columns(fields), fields.rows)
+        batch = Batch(self._columns(fields, hasher), fields.rows)
         for group in self._aligned:
             sequences.check_alignment(group, fields)
         raw = fields.raw_columns(self._options.raw_columns)
@@ -71,12 +71,14 @@ class RowEncoder:
         faults = (*rows.faults, *log.drain())
         return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher)
 
-    def _columns(self, fields: Fields) -> dict[str, Column]:
+    def _columns(self, fields: Fields, hasher: RowHasher | None) -> dict[str, Column]:
         """The commonest features are encoded a group at a time, which leaves little to do under the GIL."""
         grouped: dict[str, Column] = {}
         if fields.cells is not None:
             for hashed in self._hashed:
-                grouped |= hashed.encode(fields.cells, fields.unit_lod, in_place=self._options.ids_in_place)
+                grouped |= hashed.encode(
+                    fields.cells, fields.unit_lod, hasher, in_place=self._options.ids_in_place
+                )
         for scalars in self._scalars:
             if fields.cells is not None or not any(map(fields.is_list, scalars.inputs)):
                 grouped |= scalars.encode(fields)

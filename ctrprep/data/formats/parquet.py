@@ -1,5 +1,6 @@
 """EasyRec's Parquet inputs: columns by name, as scalars or lists. A large file splits between row groups."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterator, Sequence
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from ctrprep.data.encode.inputs import InputRows, Values
 from ctrprep.data.encode.rows import RowEncoder
 from ctrprep.data.faults import Effect, Rule
 from ctrprep.data.formats.named_columns import absent_column, empty_values, needed_fields
+from ctrprep.data.holes import ZEROED, find_holes
 from ctrprep.data.parts import Ledger, Part
 from ctrprep.data.text import Text
 from ctrprep.data.walk import open_unchanged
@@ -24,6 +26,8 @@ _READ_BYTES = 2 * 2**20
 _MOST_ROWS_PER_READ = 8192  # a dictionary can make rows far larger than their stored size
 _MOST_ROWS_PER_GROUP = 2**32  # a damaged footer may claim any number
 _COLUMN_BUFFER_BYTES = 256 * 1024
+_LEAST_HOLE = 8192  # a fast codec may pass over shorter runs
+_SMALL_DICTIONARY = 512 * 1024
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
 NOT_PARQUET = Rule(
@@ -61,10 +65,9 @@ class ParquetFormat:
 
     def cut(self, ledger: Ledger, block_bytes: int) -> Generator[Part]:
         with open_unchanged(ledger.piece.file) as stored:
-            if ledger.with_digest:
-                _digest_piece(stored, ledger)
+            holes = _digest_piece(stored, ledger) if ledger.with_digest else []
             if ledger.piece.file.size:
-                yield from self._cut_stored(stored, ledger, block_bytes)
+                yield from self._cut_stored(stored, ledger, block_bytes, holes)
 
     def parse(self, payloads: Sequence[Any]) -> Block:
         table = pa.Table.from_batches(payloads, None if payloads else pa.schema([]))
@@ -73,7 +76,9 @@ class ParquetFormat:
         values = {name: found.get(name) or empty_values(rows) for name in self._fields}
         return self._encoder.encode(InputRows(values, rows, np.arange(rows)))
 
-    def _cut_stored(self, stored: IO[bytes], ledger: Ledger, block_bytes: int) -> Iterator[Part]:
+    def _cut_stored(
+        self, stored: IO[bytes], ledger: Ledger, block_bytes: int, holes: list[int]
+    ) -> Iterator[Part]:
         faults: Sequence[tuple[Rule, str | None]]
         try:
             # A remote row group is fetched at once, since reading by columns would jump about in it.
@@ -84,6 +89,8 @@ class ParquetFormat:
                 page_checksum_verification=True,
             )
             schema, columns, faults = self._check_columns(file.schema_arrow)
+            if holes and _are_in_packed_pages(holes, file.metadata):
+                ledger.fault_of_file(ZEROED)
         except Exception as error:
             _raise_unless_damage(error)
             stored.seek(0)
@@ -115,12 +122,31 @@ class ParquetFormat:
         return self._checked
 
 
-def _digest_piece(stored: IO[bytes], ledger: Ledger) -> None:
-    piece = ledger.piece
+def _digest_piece(stored: IO[bytes], ledger: Ledger) -> list[int]:
+    """Gives the offsets at which long runs of zeros start."""
+    piece, holes = ledger.piece, []
     stored.seek(piece.start)
     for offset in range(piece.start, piece.end, _READ_BYTES):
-        content = bytearray(stored.read(min(_READ_BYTES, piece.end - offset)))
-        ledger.add_to_digest(np.frombuffer(content, np.uint8), len(content), offset)
+        content = np.frombuffer(bytearray(stored.read(min(_READ_BYTES, piece.end - offset))), np.uint8)
+        ledger.add_to_digest(content, len(content), offset)
+        holes += (find_holes(content, len(content), _LEAST_HOLE) + offset).tolist()
+    return holes
+
+
+def _are_in_packed_pages(holes: list[int], metadata: Any) -> bool:
+    """Without checksums, zeros may pass for values. But a codec or a dictionary would have packed them."""
+    for index in range(metadata.num_row_groups):
+        for chunk in map(metadata.row_group(index).column, range(metadata.num_columns)):
+            start = chunk.dictionary_page_offset or chunk.data_page_offset
+            # A writer whose dictionary grows large goes on without it.
+            is_packed = (
+                chunk.compression != "UNCOMPRESSED" or 0 < chunk.data_page_offset - start < _SMALL_DICTIONARY
+            )
+            if is_packed and bisect_left(holes, start) < bisect_right(
+                holes, start + chunk.total_compressed_size - _LEAST_HOLE
+            ):
+                return True
+    return False
 
 
 def _own_row_groups(metadata: Any, ledger: Ledger) -> Iterator[tuple[int, int]]:
