@@ -25,7 +25,9 @@ def metrics(
     details: Annotated[
         bool, typer.Option("--details", help="Add log loss, NE, the AUC's interval and, in JSON, curves.")
     ] = False,
-    bucket_size: Annotated[int, typer.Option(help="Buckets for AUC and BUCKET_ERROR.")] = 1_000_000,
+    bucket_size: Annotated[
+        int, typer.Option(help="Paddle's buckets. With fewer than the default, the AUC is never refined.")
+    ] = 1_000_000,
     memory_limit: Annotated[
         int, typer.Option(min=1, metavar="MIB", help="Memory for per-user AUC; the rest goes to disk.")
     ] = 512,

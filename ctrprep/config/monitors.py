@@ -3,9 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from enum import StrEnum
 from typing import Any
 
@@ -44,8 +44,6 @@ class Reduction(StrEnum):
 
 @dataclass(frozen=True)
 class MonitorSpec:
-    """A field is set only if the method uses it."""
-
     name: str
     method: Method
     label: str
@@ -90,8 +88,60 @@ _METHOD_KEYS = {
     Method.MULTI_TASK: ("cmatch_var", "cmatch_group"),
     **{method: (key,) for method, key in _GROUP_KEYS.items()},
 }
-_BUCKET_KEYS = ("weight", "slices", "negative_sampling_rate", "rows_are_sampled")
-_KNOWN_KEYS = {"bucket_size", "reduction", *_COMMON_KEYS, *_BUCKET_KEYS}.union(*_METHOD_KEYS.values())
+_FILTER_KEYS = ("mask", "cmatch_var", "cmatch_group", "ignore_rank")  # for every method
+_BUCKET_METHODS = tuple(method for method in Method if method not in _GROUP_KEYS)
+
+
+def _name(value: Value) -> str:
+    if not (name := value.text().strip()):
+        raise value.error(f"`{value.key}` is empty.")
+    return name
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A key that only some methods take. The others accept it with a value that asks for nothing."""
+
+    methods: tuple[Method, ...]
+    read: Callable[[Value], Any]
+    asks_nothing: Callable[[Any], bool] = lambda value: not value
+
+
+_OPTIONS = {
+    "uid": _Option((Method.WUAUC, Method.GAUC), _name),
+    "session_id": _Option((Method.SESSION_AUC,), _name),
+    "reduction": _Option(
+        (Method.GAUC, Method.SESSION_AUC),
+        lambda value: Reduction(value.choice(list(Reduction))),
+        lambda reduction: reduction == Reduction.MEAN,
+    ),
+    "bucket_size": _Option(
+        _BUCKET_METHODS,
+        lambda value: value.integer(1, MAX_BUCKET_SIZE),
+        lambda size: size >= DEFAULT_BUCKET_SIZE,
+    ),
+    "weight": _Option(_BUCKET_METHODS, _name),
+    "slices": _Option(_BUCKET_METHODS, lambda value: tuple(dict.fromkeys(map(_name, value.items())))),
+    "negative_sampling_rate": _Option(
+        _BUCKET_METHODS, lambda value: value.number(1e-9, 1), lambda rate: rate == 1
+    ),
+    "rows_are_sampled": _Option(_BUCKET_METHODS, Value.boolean),
+}
+_KNOWN_KEYS = (*_COMMON_KEYS, *_FILTER_KEYS, *_OPTIONS)
+_REMARK_KEYS = ("comment", "desc", "description", "id", "note", "notes", "owner")
+# Words that show which key an unknown one stands for, as in `sample_weight` or Paddle's argument `mask_var`.
+_TELLING_WORDS = {
+    "mask|filter|where": "mask",
+    "weight": "weight",
+    "slice": "slices",
+    "cmatch": "cmatch_group",
+    "bucket": "bucket_size",
+    "sampled": "rows_are_sampled",
+    "sampling|sample_rate|neg|negative": "negative_sampling_rate",
+    "uid|user_id|group_by": "uid",
+    "session": "session_id",
+    "reduce|reduction": "reduction",
+}
 
 
 def load_monitors(
@@ -105,6 +155,7 @@ def load_monitors(
         raise document.error("The key 'monitors' is missing.", "List the monitors under `monitors:`.")
     listed = document.mapping().get("monitors")
     entries = listed.items() if listed and (listed.is_list or listed.is_mapping or listed.text()) else []
+    _refuse_keys_outside_monitors(document, entries)
     specs: dict[str, MonitorSpec] = {}
     lines: dict[str, int] = {}
     for entry in entries:
@@ -143,59 +194,90 @@ def default_monitors(config: LoadedConfig, targets: Mapping[str, str]) -> tuple[
 
 
 def _monitor(entry: Value, bucket_size: int) -> MonitorSpec:
-    _warn_of_misspelt_keys(entry.mapping())
-    keys = entry.mapping(required=_COMMON_KEYS)
-    method = Method(keys["method"].choice(list(Method)))
-    needed = _METHOD_KEYS[method]
+    keys = _filled(entry)
+    _check_unknown_keys(keys)
+    method = Method(entry.mapping(required=_COMMON_KEYS)["method"].choice(list(Method)))
     # An empty mask, which `mapping` leaves out, means none to this method.
     empty_mask = method == Method.CMATCH_RANK_MASK and "mask" in entry.names()
-    entry.mapping(required=[key for key in needed if key != "mask" or not empty_mask])
+    needed = [key for key in _METHOD_KEYS[method] if key != "mask" or not empty_mask]
+    written = entry.mapping(required=needed)
+    keys |= {key: written[key] for key in (*_COMMON_KEYS, *needed)}
 
-    fields = _group_fields(keys, method) if method in _GROUP_KEYS else _bucket_fields(keys, bucket_size)
-    if method == Method.MASK:
-        fields["mask"] = _name(keys["mask"])
-    elif "mask" in needed and "mask" in keys:
-        fields["mask"] = keys["mask"].text().strip() or None
-    if "cmatch_var" in needed:
-        ignore_rank = "ignore_rank" in needed and keys["ignore_rank"].boolean()
-        fields["cmatch_var"] = _name(keys["cmatch_var"])
-        fields["cmatch_group"] = _cmatch_group(keys["cmatch_group"], ignore_rank)
+    fields = _filter_fields(keys) | _option_fields(keys, method, bucket_size)
     is_multi_task = method == Method.MULTI_TASK
-    targets = (
-        _tasks(keys["target"], len(fields["cmatch_group"])) if is_multi_task else [_name(keys["target"])]
-    )
+    targets = _tasks(keys, fields["cmatch_group"]) if is_multi_task else [_name(keys["target"])]
     phase = Phase(keys["phase"].choice(list(Phase)))
     return MonitorSpec(_name(keys["name"]), method, _name(keys["label"]), tuple(targets), phase, **fields)
 
 
-def _warn_of_misspelt_keys(keys: Mapping[str, Value]) -> None:
-    """Unknown keys are ignored, as in Paddle, but a near miss would silently change the figures."""
+def _filled(entry: Value) -> dict[str, Value]:
+    """Without keys such as `mask: ""`, which Paddle's files often carry."""
+    return {
+        key: value
+        for key, value in entry.mapping().items()
+        if (value.node.value if value.is_list or value.is_mapping else value.text().strip())
+    }
+
+
+def _refuse_keys_outside_monitors(document: Value, entries: list[Value]) -> None:
+    for key, value in _filled(document).items():
+        if key not in ("mask", "cmatch_group", *_OPTIONS):
+            continue
+        is_anchor = any(each.node is value.node for entry in entries for each in entry.mapping().values())
+        if not is_anchor and not (key in _OPTIONS and _OPTIONS[key].asks_nothing(_OPTIONS[key].read(value))):
+            raise value.error(f"`{key}` has no effect outside a monitor.", "Set it in each monitor.")
+
+
+def _check_unknown_keys(keys: Mapping[str, Value]) -> None:
+    """Paddle ignores them all. One that stands for a key of ours would leave the figures wrong."""
     for key, value in keys.items():
-        if key not in _KNOWN_KEYS and (near := get_close_matches(key.lower(), _KNOWN_KEYS, n=1, cutoff=0.8)):
-            _log.warning("%s:%d: The key %r is ignored. Did you mean %r?", value.file, value.line, key, *near)
+        if key in _KNOWN_KEYS or key in _REMARK_KEYS:
+            continue
+        meant = _meant_key(key)
+        if meant and not (meant in _COMMON_KEYS and meant in keys):
+            hint = f"Did you mean {meant!r}? If it is only a remark, make it a comment."
+            raise value.error(f"A monitor has no key {key!r}.", hint)
+        _log.warning("%s:%d: A monitor has no key %r, so it is ignored.", value.file, value.line, key)
 
 
-def _group_fields(keys: Mapping[str, Value], method: Method) -> dict[str, Any]:
-    for key in _BUCKET_KEYS:
-        if key in keys:
-            raise keys[key].error(f"`{key}` does not apply to {method}.", "Move it to another monitor.")
-    fields: dict[str, Any] = {"uid": _name(keys[_GROUP_KEYS[method]])}
-    if "reduction" in keys and method != Method.WUAUC:
-        fields["reduction"] = Reduction(keys["reduction"].choice(list(Reduction)))
+def _meant_key(key: str) -> str | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", key[:100]).lower()
+    likeness, nearest = max((SequenceMatcher(None, words, known).ratio(), known) for known in _KNOWN_KEYS)
+    # One slip in four letters counts too, but `task` is no slip for `mask`.
+    if likeness >= 0.8 or (likeness >= 0.75 and words[0] == nearest[0]) or sorted(words) == sorted(nearest):
+        return nearest
+    told = (
+        meant for word, meant in _TELLING_WORDS.items() if re.search(rf"(^|_)({word})(s|ed)?(_|$)", words)
+    )
+    return next(told, None)
+
+
+def _filter_fields(keys: Mapping[str, Value]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"mask": _name(keys["mask"]) if "mask" in keys else None}
+    if "cmatch_group" in keys:  # Without a group, the other two keys select nothing.
+        if "cmatch_var" not in keys:
+            raise keys["cmatch_group"].error("`cmatch_group` needs `cmatch_var`.", "Name the cmatch column.")
+        ignore_rank = "ignore_rank" in keys and keys["ignore_rank"].boolean()
+        fields["cmatch_var"] = _name(keys["cmatch_var"])
+        fields["cmatch_group"] = _cmatch_group(keys["cmatch_group"], ignore_rank)
     return fields
 
 
-def _bucket_fields(keys: Mapping[str, Value], bucket_size: int) -> dict[str, Any]:
-    readers = {
-        "bucket_size": lambda value: value.integer(1, MAX_BUCKET_SIZE),
-        "weight": _name,
-        "slices": lambda value: tuple(dict.fromkeys(map(_name, value.items()))),
-        "negative_sampling_rate": lambda value: value.number(1e-9, 1),
-        "rows_are_sampled": Value.boolean,
-    }
-    return {"bucket_size": bucket_size} | {
-        key: read(keys[key]) for key, read in readers.items() if key in keys
-    }
+def _option_fields(keys: Mapping[str, Value], method: Method, bucket_size: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {"bucket_size": bucket_size} if method in _BUCKET_METHODS else {}
+    for key, option in _OPTIONS.items():
+        if key not in keys:
+            continue
+        value = option.read(keys[key])
+        if method in option.methods:
+            fields["uid" if key == "session_id" else key] = value
+        elif not option.asks_nothing(value):
+            hint = f"Remove it, or use a method that takes it: {', '.join(option.methods)}."
+            raise keys[key].error(f"`{key}` does not apply to {method}.", hint)
+    if fields.get("rows_are_sampled") and "negative_sampling_rate" not in fields:
+        hint = "Give the share of negatives that was kept."
+        raise keys["rows_are_sampled"].error("`rows_are_sampled` needs `negative_sampling_rate`.", hint)
+    return fields
 
 
 def _cmatch_group(value: Value, ignore_rank: bool) -> tuple[tuple[int, int | None], ...]:
@@ -210,7 +292,7 @@ def _cmatch_group(value: Value, ignore_rank: bool) -> tuple[tuple[int, int | Non
         if not ignore_rank and not match[2]:
             raise value.error(
                 f"{word!r} in `cmatch_group` has no rank.",
-                f"Write it as {word}_<rank>, or use a method with `ignore_rank: true`.",
+                f"Write it as {word}_<rank>, or set `ignore_rank: true`.",
             )
         group.append((int(match[1]), None if ignore_rank else int(match[2])))
     if not group:
@@ -218,19 +300,16 @@ def _cmatch_group(value: Value, ignore_rank: bool) -> tuple[tuple[int, int | Non
     return tuple(group)
 
 
-def _tasks(target: Value, entries: int) -> list[str]:
-    columns = _words(target)
-    if len(columns) != entries:
-        message = f"`target` names {len(columns)} columns, but `cmatch_group` has {entries} entries."
-        raise target.error(message, "Give one column per entry, separated by spaces.")
+def _tasks(keys: Mapping[str, Value], group: tuple[tuple[int, int | None], ...]) -> list[str]:
+    columns = _words(keys["target"])
+    if len(columns) != len(group):
+        message = f"`target` names {len(columns)} columns, but `cmatch_group` has {len(group)} entries."
+        raise keys["target"].error(message, "Give one column per entry, separated by spaces.")
+    if group[0][1] is None and len(set(group)) < len(set(zip(group, columns, strict=True))):
+        message = "With `ignore_rank`, one cmatch of `cmatch_group` has two columns in `target`."
+        raise keys["ignore_rank"].error(message, "Remove `ignore_rank`, so that the rank picks the column.")
     return columns
 
 
 def _words(value: Value) -> list[str]:
     return [word for item in value.items() for word in item.text().split()]
-
-
-def _name(value: Value) -> str:
-    if not (name := value.text().strip()):
-        raise value.error(f"`{value.key}` is empty.")
-    return name

@@ -2,20 +2,39 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE
 from ctrprep.jit import kernel
+from ctrprep.metrics.histogram import Histogram, row_codes
+from ctrprep.metrics.ranking import Ranking
 from ctrprep.metrics.sample import Floats, Sample
+from ctrprep.metrics.tally import Tally
 
 # BUCKET_ERROR judges windows of predictions no wider than this, once their relative error is under the bound.
 WINDOW_SPAN = 0.01
 WINDOW_ERROR_BOUND = 0.05
 
-_STEP_ROWS = 1 << 15
+_LANES = 256
 _NO_WEIGHTS = np.empty(0)
+
+
+class Pairs(NamedTuple):
+    """How some bins order the pairs of a negative and a positive row."""
+
+    negatives: float
+    positives: float
+    auc: float
+    tied_share: float
+
+    @classmethod
+    def of(cls, counts: Floats) -> "Pairs":
+        negatives, positives, ordered, tied = _rank_pairs(counts)
+        pairs = negatives * positives
+        return cls(negatives, positives, ratio(ordered, pairs), ratio(tied, pairs))
 
 
 class Buckets:
@@ -23,9 +42,10 @@ class Buckets:
 
     def __init__(self, size: int, *, with_log_loss: bool) -> None:
         self._size = size
-        self._counts = np.zeros(2 * size)  # by cell, which is twice the bucket plus the label
-        # Rows land in cells at random. Byte-sized counts stay in the CPU's cache, and carry into `_counts`.
-        self._recent: NDArray[np.uint8] | None = None
+        self._tally = Tally(2 * size)  # by cell, which is twice the bucket plus the label
+        # Whoever asks for fewer buckets than Paddle's default wants the figures of those buckets.
+        self.wants_ranking = size >= DEFAULT_BUCKET_SIZE
+        self.ranking = Ranking() if self.wants_ranking else None  # None unless it has every row
         self.rows = 0
         self.sums = np.zeros(3)  # of predictions, absolute errors and squared errors
         self.squared_weights = np.zeros(2)  # by label; left at zero without weights
@@ -34,34 +54,32 @@ class Buckets:
     @property
     def counts(self) -> Floats:
         """By bucket and label."""
-        if self._recent is not None:
-            self._counts += self._recent
-            self._recent = None
-        return self._counts.reshape(-1, 2)
+        return self._tally.counts.reshape(-1, 2)
 
     def add(self, sample: Sample) -> None:
-        weights = _NO_WEIGHTS if sample.weights is None else sample.weights
-        for start in range(0, len(sample), _STEP_ROWS):
-            step = slice(start, start + _STEP_ROWS)
-            self._add_step(sample.labels[step], sample.predictions[step], weights[step])
+        sums = np.zeros((3, _LANES))
+        for step, weights in sample.steps():
+            labels = sample.labels[step]
+            cells = np.empty(len(labels), np.uint32)
+            factors = _NO_WEIGHTS if weights is None else weights
+            _locate(labels, sample.predictions[step], self._size, cells)
+            _add_sums(labels, sample.predictions[step], factors, sums)
+            self._tally.add(cells, weights)
+            if self.ranking:
+                self.ranking.add(row_codes(labels, sample.scores[step]), weights)
         self.rows += len(sample)
+        self.sums += sums.sum(axis=1)
         if sample.weights is not None:
-            self.squared_weights += np.bincount(sample.labels, weights * weights, minlength=2)
+            self.squared_weights += np.bincount(sample.labels, sample.weights**2, minlength=2)
         if not math.isnan(self.log_loss):
             self.log_loss += float(sample.log_losses().sum())
 
-    def _add_step(self, labels: NDArray[np.uint8], predictions: NDArray[np.float32], weights: Floats) -> None:
-        cells = np.empty(len(labels), np.uint32)
-        self.sums += _locate(labels, predictions, weights, self._size, cells)
-        if len(weights):
-            np.add.at(self._counts, cells, weights)
-            return
-        if self._recent is None:
-            self._recent = np.zeros(len(self._counts), np.uint8)
-        _tally(cells, self._recent, self._counts)
-
     def merge(self, other: "Buckets") -> None:
-        self._counts += other.counts.ravel()
+        self.counts[:] += other.counts
+        if self.ranking and other.ranking:
+            self.ranking.merge(other.ranking.histogram())
+        elif other.rows:
+            self.ranking = None
         self.rows += other.rows
         self.sums += other.sums
         self.squared_weights += other.squared_weights
@@ -70,22 +88,31 @@ class Buckets:
     def arrays(self) -> Iterator[tuple[str, NDArray[Any]]]:
         cells = np.flatnonzero(self.counts != 0)
         yield "cells", cells.astype(np.uint32)
-        yield "counts", self._counts[cells]
+        yield "counts", self._tally.counts[cells]
         yield "totals", np.array([self.rows, self.log_loss, *self.sums, *self.squared_weights])
+        if self.ranking:
+            histogram = self.ranking.histogram()
+            yield "bin_keys", histogram.keys
+            yield "bin_counts", histogram.counts
+            yield "bin_shift", np.array(histogram.shift)
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self._counts[arrays["cells"]] = arrays["counts"]
+        self._tally.counts[arrays["cells"]] = arrays["counts"]
         totals = arrays["totals"]
         self.rows, self.log_loss = int(totals[0]), float(totals[1])
         self.sums, self.squared_weights = totals[2:5], totals[5:]
+        if self.ranking and "bin_keys" in arrays:
+            self.ranking.merge(Histogram(arrays["bin_keys"], arrays["bin_counts"], int(arrays["bin_shift"])))
+        else:
+            self.ranking = None
 
-    def figures(self) -> dict[str, float]:
-        """NaN or infinite where undefined."""
-        negatives, positives, ordered_pairs = rank_pairs(self.counts)
+    def figures(self, pairs: Pairs) -> dict[str, float]:
+        """NaN or infinite where undefined. `pairs` are those of the bins that are to give the AUC."""
+        negatives, positives = pairs.negatives, pairs.positives
         total = negatives + positives
         predicted, absolute_error, squared_error = self.sums.tolist()
         return {
-            "auc": ratio(ordered_pairs, positives * negatives),
+            "auc": pairs.auc,
             "bucket_error": _bucket_error(self.counts),
             "mae": ratio(absolute_error, total),
             "rmse": math.sqrt(ratio(squared_error, total)),
@@ -111,46 +138,39 @@ def loss_figures(loss_sum: float, negatives: float, positives: float) -> dict[st
 
 @kernel
 def _locate(
-    labels: NDArray[np.uint8],
-    predictions: NDArray[np.float32],
-    weights: Floats,
-    size: int,
-    cells: NDArray[np.uint32],
-) -> tuple[float, float, float]:
-    """Fills in each row's cell, and gives the sums of predictions, absolute errors and squared errors."""
-    for row in range(len(labels)):  # A loop of its own, so that it is vectorised.
+    labels: NDArray[np.uint8], predictions: NDArray[np.float32], size: int, cells: NDArray[np.uint32]
+) -> None:
+    for row in range(len(labels)):
         bucket = np.int32(np.float64(predictions[row]) * size)
         cells[row] = 2 * min(bucket, np.int32(size - 1)) + labels[row]
-    predicted = absolute_error = squared_error = 0.0
-    for row in range(len(labels)):
-        weight = weights[row] if len(weights) else 1.0
-        prediction = np.float64(predictions[row])
-        error = abs(prediction - labels[row])
-        predicted += weight * prediction
-        absolute_error += weight * error
-        squared_error += weight * error * error
-    return predicted, absolute_error, squared_error
 
 
 @kernel
-def _tally(cells: NDArray[np.uint32], recent: NDArray[np.uint8], counts: Floats) -> None:
-    for cell in cells:
-        if recent[cell] == 255:
-            recent[cell] = 0
-            counts[cell] += 256
-        else:
-            recent[cell] += 1
+def _add_sums(
+    labels: NDArray[np.uint8], predictions: NDArray[np.float32], weights: Floats, sums: Floats
+) -> None:
+    """Sums predictions, absolute errors and squared errors, in lanes so that the loop is vectorised."""
+    for start in range(0, len(labels), _LANES):
+        for lane in range(min(_LANES, len(labels) - start)):
+            row = np.uint64(start + lane)
+            weight = weights[row] if len(weights) else 1.0
+            prediction = np.float64(predictions[row])
+            error = abs(prediction - labels[row])
+            sums[0, lane] += weight * prediction
+            sums[1, lane] += weight * error
+            sums[2, lane] += weight * error * error
 
 
 @kernel
-def rank_pairs(counts: Floats) -> tuple[float, float, float]:
-    """The negatives, the positives, and the pairs of them in the right order, a tie being half."""
-    negatives = positives = ordered_pairs = 0.0
+def _rank_pairs(counts: Floats) -> tuple[float, float, float, float]:
+    """The negatives, the positives, the pairs of them in the right order (a tie is half), and the ties."""
+    negatives = positives = ordered_pairs = tied_pairs = 0.0
     for bucket in range(len(counts)):
         ordered_pairs += counts[bucket, 1] * (negatives + counts[bucket, 0] / 2)
+        tied_pairs += counts[bucket, 1] * counts[bucket, 0]
         negatives += counts[bucket, 0]
         positives += counts[bucket, 1]
-    return negatives, positives, ordered_pairs
+    return negatives, positives, ordered_pairs, tied_pairs
 
 
 @kernel
@@ -164,12 +184,10 @@ def _bucket_error(counts: Floats) -> float:
             window_start = rate
             rows = clicks = mass = 0.0
         bucket_rows = counts[bucket, 0] + counts[bucket, 1]
-        if not bucket_rows:
-            continue
         rows += bucket_rows
         clicks += counts[bucket, 1]
         mass += rate * bucket_rows
-        if mass > 0:
+        if mass * rows * WINDOW_ERROR_BOUND**2 > 0.99 * (rows - mass):  # a cheap form of the test below
             expected = mass / rows
             if math.sqrt((1 - expected) / (expected * rows)) < WINDOW_ERROR_BOUND:
                 error_sum += abs(clicks / rows / expected - 1) * rows

@@ -15,18 +15,17 @@ _Z_95 = 1.959963984540054
 def roc_points(counts: Floats) -> list[list[float]]:
     """(false positive rate, true positive rate) pairs, evenly spread along the curve."""
     passed = np.cumsum(counts[::-1], axis=0)
-    if not passed[-1].all():
+    if not len(passed) or not passed[-1].all():
         return []
     rates = passed / passed[-1]
     return [[0.0, 0.0], *rates[_even_cuts(rates.sum(axis=1), ROC_STEPS)].tolist()]
 
 
-def calibration_curve(counts: Floats) -> list[dict[str, float]]:
-    """Predicted and actual rates in bins of about equal size. A row stands at its bucket's middle."""
+def calibration_curve(counts: Floats, middles: Floats) -> list[dict[str, float]]:
+    """Predicted and actual rates in bins of about equal size. `middles` stand for the rows' predictions."""
     rows = counts.sum(axis=1)
     if not rows.any():
         return []
-    middles = (np.arange(len(counts)) + 0.5) / len(counts)
     starts = np.r_[0, _even_cuts(np.cumsum(rows), CALIBRATION_BINS)[:-1] + 1]
     sizes, masses, clicks = (np.add.reduceat(each, starts) for each in (rows, rows * middles, counts[:, 1]))
     return [

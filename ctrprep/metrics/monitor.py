@@ -8,13 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.config.monitors import Method, MonitorSpec, Reduction
-from ctrprep.metrics.buckets import Buckets, loss_figures, ratio
+from ctrprep.metrics.buckets import Buckets, Pairs, loss_figures, ratio
 from ctrprep.metrics.curves import auc_interval, calibration_curve, roc_points
 from ctrprep.metrics.groups import Groups
-from ctrprep.metrics.sample import Sample
+from ctrprep.metrics.sample import Floats, Sample, corrected
 from ctrprep.metrics.slices import Slices
 
 SUSPECT_AUC = 0.4
+
+# Finer bins replace Paddle's buckets if they move the AUC, or untie a share of the pairs, beyond these.
+_AUC_TOLERANCE = 1e-5
+_TIES_TOLERANCE = 1e-3
 
 # Paddle adds these to its divisors in UAUC and WUAUC.
 _PAIRS_MARGIN = 1e-9
@@ -47,25 +51,56 @@ class BucketMonitor:
     def __init__(self, spec: MonitorSpec, *, with_log_loss: bool) -> None:
         self.spec = spec
         self._buckets = Buckets(spec.bucket_size, with_log_loss=with_log_loss)
-        self._slices = [Slices(column) for column in spec.slices]
+        self._slices = [Slices(column, spec.negative_sampling_rate) for column in spec.slices]
         self.states: list[State] = [self._buckets, *self._slices]
 
     def result(self) -> dict[str, Any]:
-        figures = self._buckets.figures()
+        _, pairs, notes = self._auc_bins()
+        figures = self._buckets.figures(pairs)
         # Where no window could be judged, the line keeps Paddle's 0.
         shown = figures | {"bucket_error": float(np.nan_to_num(figures["bucket_error"]))}
-        return _result(self.spec, figures, _message(self.spec.name, shown), list(self._notes(figures)))
+        return _result(self.spec, figures, _message(self.spec.name, shown), [*self._notes(figures), *notes])
 
     def details(self) -> dict[str, Any]:
-        counts = self._buckets.counts
+        counts, pairs, _ = self._auc_bins()
         details = {
-            **loss_figures(self._buckets.log_loss, *counts.sum(axis=0).tolist()),
+            **loss_figures(self._buckets.log_loss, pairs.negatives, pairs.positives),
             "auc_interval": auc_interval(counts, self._buckets.squared_weights),
             "roc": roc_points(counts),
-            "calibration": calibration_curve(counts),
+            "calibration": calibration_curve(*self._calibration_bins()),
             "slices": {slices.column: slices.table() for slices in self._slices},
         }
         return _with_nulls(details)
+
+    def _auc_bins(self) -> tuple[Floats, Pairs, list[str]]:
+        """Paddle's buckets, or finer bins where those cannot tell the rows apart; and notes that say so."""
+        counts, ranking = self._buckets.counts, self._buckets.ranking
+        pairs = Pairs.of(counts)
+        if not self._buckets.wants_ranking:
+            return counts, pairs, []
+        if ranking is None:
+            cause = "a saved state of format version 1 holds only Paddle's buckets"
+            return counts, pairs, _doubt_notes(pairs, cause)
+        histogram = ranking.histogram()
+        finer, notes = Pairs.of(histogram.counts), []
+        untied = pairs.tied_share - finer.tied_share
+        if untied > _TIES_TOLERANCE or (untied > 0 and abs(finer.auc - pairs.auc) > _AUC_TOLERANCE):
+            notes.append(
+                f"AUC is from finer bins: Paddle's buckets cannot tell these predictions apart, "
+                f"and give {pairs.auc:.6f}."
+            )
+            counts, pairs = histogram.counts, finer
+        if histogram.shift:
+            notes += _doubt_notes(pairs, "many rows have the same prediction, or nearly the same")
+        return counts, pairs, notes
+
+    def _calibration_bins(self) -> tuple[Floats, Floats]:
+        """The finest counts that there are, and the prediction in the middle of each bin."""
+        counts, ranking = self._buckets.counts, self._buckets.ranking
+        if ranking is None:
+            return counts, (np.arange(len(counts)) + 0.5) / len(counts)
+        histogram = ranking.histogram()
+        return histogram.counts, corrected(histogram.predictions(), self.spec.negative_sampling_rate)
 
     def _notes(self, figures: dict[str, float]) -> Iterator[str]:
         if math.isnan(figures["actual_ctr"]):
@@ -126,6 +161,13 @@ def _message(name: str, figures: dict[str, float]) -> str:
             shown = value if isinstance(value, int) else f"{np.float32(value):.6f}"
             parts.append(f"{_TITLES.get(key, key.upper())}={shown}")
     return " ".join(parts)
+
+
+def _doubt_notes(pairs: Pairs, cause: str) -> list[str]:
+    """For bins that may hold unequal predictions: each tie counts half, but may be right or wrong."""
+    if pairs.tied_share > 2 * _TIES_TOLERANCE:
+        return [f"AUC may be off by up to {pairs.tied_share / 2:.3f}: {cause}."]
+    return []
 
 
 def _wrong_column_hint(spec: MonitorSpec, auc: float) -> Iterator[str]:

@@ -14,7 +14,7 @@ from ctrprep import storage
 from ctrprep.errors import DataError, UsageError, require_known_version
 from ctrprep.metrics.monitor import Monitor, State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 had no histograms: only Paddle's buckets, and steps of log-odds for slices.
 FILE_NAME = "monitors.zip"
 _HEADER = "header.json"
 
@@ -75,6 +75,9 @@ class _Arrays(Mapping[str, NDArray[Any]]):
     def __getitem__(self, name: str) -> NDArray[Any]:
         with self._saved.open(self._members[name]) as member:
             return np.lib.format.read_array(member, allow_pickle=False)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)

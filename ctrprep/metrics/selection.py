@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.metrics.cells import NOT_A_LABEL, Cells, Flags, read_only
 from ctrprep.metrics.columns import BadValue
-from ctrprep.metrics.sample import Floats, Sample
+from ctrprep.metrics.sample import Floats, Sample, corrected
 
 Columns = dict[str, Cells]
 Chosen = NDArray[np.intp] | slice  # row numbers, or a slice of all the rows
@@ -24,21 +24,22 @@ def select(spec: MonitorSpec, columns: Columns) -> Sample:
         row = _first(rows, labels == NOT_A_LABEL)
         raise BadValue(spec.label, columns[spec.label], row, "a label must be 0 or 1")
     if entries is not None and len(spec.targets) > 1:
-        predictions = _task_predictions(spec, columns, entries)[rows]
+        scores = _task_predictions(spec, columns, entries, rows)
     else:
-        predictions = _predictions(spec.targets[0], columns, rows)
+        scores = _predictions(spec.targets[0], columns, rows)
     weights = _weights(spec.weight, columns, rows) if spec.weight else None
 
+    predictions = scores
     if (rate := spec.negative_sampling_rate) < 1:
-        wide = predictions.astype(np.float64)
-        predictions = (wide / (wide + (1 - wide) / rate)).astype(np.float32)
+        predictions = corrected(scores.astype(np.float64), rate).astype(np.float32)
         if spec.rows_are_sampled:
             weights = np.where(labels, 1.0, 1 / rate) * (1.0 if weights is None else weights)
     return Sample(
         read_only(labels),
         read_only(predictions),
+        read_only(scores),
         weights,
-        ids=read_only(_ids(spec.uid, columns)) if spec.uid else None,
+        ids=read_only(_ids(spec.uid, columns, rows)) if spec.uid else None,
         slices={name: _slice_values(name, columns, rows) for name in spec.slices},
     )
 
@@ -52,6 +53,9 @@ def _matching_entries(spec: MonitorSpec, columns: Columns) -> NDArray[np.intp]:
     ranks = np.where(packed, values & 0xFF, 0)
     entries = np.full(len(values), -1)
     for number, (cmatch, rank) in reversed(list(enumerate(spec.cmatch_group))):
+        if cmatch == 0 and rank:  # Only a packed column has ranks, and there such a value is small.
+            entries[values == rank] = number
+            continue
         matches = cmatches == cmatch
         entries[matches if rank is None else matches & (ranks == rank)] = number
     return entries
@@ -64,11 +68,14 @@ def _counted_rows(spec: MonitorSpec, columns: Columns, entries: NDArray[np.intp]
     return np.flatnonzero(unmasked if entries is None else unmasked & (entries >= 0))
 
 
-def _task_predictions(spec: MonitorSpec, columns: Columns, entries: NDArray[np.intp]) -> NDArray[np.float32]:
-    predictions = np.zeros(len(entries), np.float32)
-    for number, target in enumerate(spec.targets):
-        rows = np.flatnonzero(entries == number)
-        predictions[rows] = _predictions(target, columns, rows)
+def _task_predictions(
+    spec: MonitorSpec, columns: Columns, entries: NDArray[np.intp], rows: Chosen
+) -> NDArray[np.float32]:
+    numbers, tasks = np.arange(len(entries))[rows], entries[rows]
+    predictions = np.zeros(len(tasks), np.float32)
+    for task, target in enumerate(spec.targets):
+        places = np.flatnonzero(tasks == task)
+        predictions[places] = _predictions(target, columns, numbers[places])
     return predictions
 
 
@@ -98,13 +105,13 @@ def _integers(name: str, columns: Columns) -> NDArray[np.int64]:
     return values
 
 
-def _ids(name: str, columns: Columns) -> NDArray[np.uint64]:
+def _ids(name: str, columns: Columns, rows: Chosen) -> NDArray[np.uint64]:
     ids, bad = columns[name].ids
-    if bad is not None and bad.any():
+    if bad is not None and bad[rows].any():
         rule = "an id must be text or an exact integer"
         hint = "Floats and spreadsheets round long ids; keep them as integers or text."
-        raise BadValue(name, columns[name], _first(_ALL, bad), rule, hint)
-    return ids
+        raise BadValue(name, columns[name], _first(rows, bad[rows]), rule, hint)
+    return ids[rows]
 
 
 def _slice_values(name: str, columns: Columns, rows: Chosen) -> Any:

@@ -1,30 +1,37 @@
 """A monitor's figures for each value of a column."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.metrics.buckets import loss_figures, rank_pairs, ratio
-from ctrprep.metrics.sample import Sample
+from ctrprep.metrics.buckets import Pairs, loss_figures, ratio
+from ctrprep.metrics.histogram import MAX_BINS, Codes, Histogram, log_odds_codes, row_codes
+from ctrprep.metrics.ranking import Backlog
+from ctrprep.metrics.sample import Floats, Sample
 
 MAX_SLICES = 1000
 
-# Equal steps of log-odds resolve low click rates with far fewer buckets than equal steps of probability.
-_BUCKETS = 4096
-_LOG_ODDS_LIMIT = 16
+_SHARED_BINS = 1 << 20  # among a column's slices
+_BACKLOG_ROWS = 1 << 20
+
+# Format version 1 counted each slice's rows in this many steps of log-odds, centred on 0.
+_STORED_STEPS = 4096
+_STORED_STEP_WIDTH = 1 / 128
 
 
 class Slices:
     """Gives up past MAX_SLICES values: keeping only some would depend on the order of the rows."""
 
-    def __init__(self, column: str) -> None:
+    def __init__(self, column: str, negative_sampling_rate: float) -> None:
         self.column = column
+        self._negative_sampling_rate = negative_sampling_rate
         self.too_many = False
         self._places: dict[str, int] = {}
-        # Pages that no slice has touched take no memory.
-        self._counts = np.zeros((MAX_SLICES, _BUCKETS, 2))
+        self._histograms: list[Histogram] = []  # by place
+        self._backlog = Backlog(_BACKLOG_ROWS, np.uint64)  # with each row's place above its code
         self._sums = np.zeros((MAX_SLICES, 3))  # of rows, predictions and log losses
 
     def add(self, sample: Sample) -> None:
@@ -36,11 +43,12 @@ class Slices:
         if (places := self._place(values)) is None:
             return
         slices = places[column.indices.to_numpy()]
-        clipped = sample.clipped_predictions()
-        position = (np.log(clipped / (1 - clipped)) / _LOG_ODDS_LIMIT + 1) / 2
-        cells = (slices * _BUCKETS + (position * _BUCKETS).astype(np.intp)) * 2 + sample.labels
+        for step, weights in sample.steps():
+            codes = row_codes(sample.labels[step], sample.scores[step])
+            if not self._backlog.has_room(len(codes)):
+                self._settled()
+            self._backlog.add(slices[step].astype(np.uint64) << 32 | codes, weights)
         ones = np.ones(len(sample))
-        np.add.at(self._counts.ravel(), cells, sample.weighted(ones))
         predictions = sample.weighted(sample.predictions.astype(np.float64))
         for index, terms in enumerate((ones, predictions, sample.log_losses())):
             self._sums[:, index] += np.bincount(slices, terms, minlength=MAX_SLICES)
@@ -48,44 +56,85 @@ class Slices:
     def merge(self, other: "Slices") -> None:
         self.too_many |= other.too_many
         if (places := self._place(list(other._places))) is not None:
-            self._counts[places] += other._counts[: len(places)]
+            for place, histogram in zip(places.tolist(), other._settled(), strict=True):
+                self._absorb(place, histogram)
             self._sums[places] += other._sums[: len(places)]
 
     def arrays(self) -> Iterator[tuple[str, NDArray[Any]]]:
-        cells = np.flatnonzero(self._counts[: len(self._places)])
+        histograms = [Histogram(), *self._settled()]
         yield "too_many", np.array(self.too_many)
         yield "values", np.array(list(self._places), dtype=str)
-        yield "cells", cells.astype(np.uint32)
-        yield "counts", self._counts.ravel()[cells]
+        yield "bin_offsets", np.cumsum([len(each.keys) for each in histograms])
+        yield "bin_keys", np.concatenate([each.keys for each in histograms])
+        yield "bin_counts", np.concatenate([each.counts for each in histograms])
+        yield "bin_shifts", np.array([each.shift for each in histograms[1:]], np.uint8)
         yield "sums", self._sums[: len(self._places)]
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.too_many = bool(arrays["too_many"])
         self._places = {value: place for place, value in enumerate(arrays["values"].tolist())}
-        self._counts.ravel()[arrays["cells"]] = arrays["counts"]
         self._sums[: len(self._places)] = arrays["sums"]
+        if "bin_keys" in arrays:
+            keys, counts, offsets = arrays["bin_keys"], arrays["bin_counts"], arrays["bin_offsets"].tolist()
+            self._histograms = [
+                Histogram(keys[start:end], counts[start:end], shift)
+                for (start, end), shift in zip(pairwise(offsets), arrays["bin_shifts"].tolist(), strict=True)
+            ]
+            return
+        cells = arrays["cells"]
+        slices, steps = np.divmod(cells >> 1, _STORED_STEPS)
+        log_odds = (steps + 0.5 - _STORED_STEPS / 2) * _STORED_STEP_WIDTH - np.log(
+            self._negative_sampling_rate
+        )
+        self._histograms = [Histogram()] * len(self._places)
+        self._absorb_rows(slices, log_odds_codes((cells & 1).astype(np.uint8), log_odds), arrays["counts"])
 
     def table(self) -> dict[str, Any]:
         """The largest slice first."""
         if self.too_many:
             note = f"{self.column!r} has more than {MAX_SLICES:,} values; slice by a coarser column."
             return {"note": note, "values": []}
-        figures = [self._figures(value, place) for value, place in sorted(self._places.items())]
+        histograms = self._settled()
+        figures = [
+            self._figures(value, histograms[place], self._sums[place])
+            for value, place in sorted(self._places.items())
+        ]
         return {"note": None, "values": sorted(figures, key=lambda each: -each["ins_count"])}
 
     def _place(self, values: list[str]) -> NDArray[np.intp] | None:
         self.too_many |= len(self._places.keys() | values) > MAX_SLICES
         if self.too_many:
             return None
-        return np.array([self._places.setdefault(value, len(self._places)) for value in values], np.intp)
+        places = [self._places.setdefault(value, len(self._places)) for value in values]
+        self._histograms += [Histogram()] * (len(self._places) - len(self._histograms))
+        return np.array(places, np.intp)
 
-    def _figures(self, value: str, place: int) -> dict[str, Any]:
-        negatives, positives, ordered_pairs = rank_pairs(self._counts[place])
-        rows, predicted, loss_sum = self._sums[place].tolist()
+    def _settled(self) -> list[Histogram]:
+        """The histograms, with every row so far, and each within its share of the bins."""
+        codes, weights = self._backlog.take()
+        self._absorb_rows(codes >> 32, codes.astype(np.uint32), weights)
+        return self._histograms
+
+    def _absorb_rows(self, places: NDArray[Any], codes: Codes, weights: Floats | None) -> None:
+        places = places.astype(np.uint16)  # which NumPy sorts by radix
+        order = np.argsort(places, kind="stable")
+        bounds = np.searchsorted(places[order], np.arange(len(self._histograms) + 1))
+        for place, (start, end) in enumerate(pairwise(bounds.tolist())):
+            rows = order[start:end]
+            self._absorb(place, Histogram.of_rows(codes[rows], None if weights is None else weights[rows]))
+
+    def _absorb(self, place: int, histogram: Histogram) -> None:
+        max_bins = min(MAX_BINS, _SHARED_BINS // len(self._histograms))
+        self._histograms[place] = self._histograms[place].merged(histogram, max_bins)
+
+    @staticmethod
+    def _figures(value: str, histogram: Histogram, sums: Floats) -> dict[str, Any]:
+        negatives, positives, auc, _ = Pairs.of(histogram.counts)
+        rows, predicted, loss_sum = sums.tolist()
         return {
             "value": value,
             "ins_count": int(rows),
-            "auc": ratio(ordered_pairs, negatives * positives),
+            "auc": auc,
             "actual_ctr": ratio(positives, negatives + positives),
             "predicted_ctr": ratio(predicted, negatives + positives),
             "copc": ratio(positives, predicted),

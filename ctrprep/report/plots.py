@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ctrprep.check.comparison import show_share
+
 Point = tuple[float, float]
 
 WIDTH, HEIGHT = 340, 230
@@ -86,7 +88,8 @@ def calibration_plot(bins: Sequence[dict[str, float]]) -> Plot:
         Dot(
             group["predicted"],
             group["actual"],
-            f"Predicted {group['predicted']:.2%}, actual {group['actual']:.2%}; {group['share']:.1%} of rows",
+            f"Predicted {show_share(group['predicted'])}, actual {show_share(group['actual'])}; "
+            f"{group['share']:.1%} of rows",
         )
         for group in bins
     ]

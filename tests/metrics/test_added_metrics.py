@@ -87,8 +87,7 @@ def test_slices(make, rows):
         labels, predictions, weights = (
             rows[k][rows["site"] == each["value"]] for k in ("label", "pred", "weight")
         )
-        buckets = np.floor(128 * np.log(predictions / (1 - predictions.astype(float))))
-        auc = reference.roc_auc_score(labels, buckets, sample_weight=weights)
+        auc = reference.roc_auc_score(labels, predictions, sample_weight=weights)
         loss = reference.log_loss(labels, predictions.astype(float), sample_weight=weights)
         assert each["ins_count"] == len(labels)
         assert each["auc"] == pytest.approx(auc, abs=1e-12)

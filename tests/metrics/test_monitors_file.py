@@ -54,12 +54,6 @@ def test_the_list_may_be_empty_but_not_absent(tmp_path):
         load_monitors(path)
 
 
-def test_other_keys_are_ignored_and_a_near_miss_is_mentioned(monitors_file, caplog):
-    (spec,) = load_monitors(monitors_file({"owner": "ads", "mask": "unused", "wieght": "w"}))
-    assert spec.columns == ("label", "pred")
-    assert [message.rpartition(". ")[2] for message in caplog.messages] == ["Did you mean 'weight'?"]
-
-
 @pytest.mark.parametrize(
     ("name", "is_per_pass"),
     [("pass_monday_auc", True), ("day_bypass", False), ("passauc", True), ("ctr", False)],

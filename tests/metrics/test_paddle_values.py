@@ -100,6 +100,12 @@ def test_bucket_error_needs_enough_rows(make, size, error):
     assert monitors.results()["m"]["values"]["bucket_error"] == pytest.approx(error, abs=1e-6)
 
 
+def test_a_packed_cmatch_of_zero_is_found_by_its_rank(make):
+    monitors = make({"cmatch_var": "cmatch", "cmatch_group": "0_3"})
+    monitors.update({"label": [1, 0, 0], "pred": [0.5, 0.25, 0.125], "cmatch": [3, 0, 1 << 32 | 3]})
+    assert monitors.results()["m"]["values"]["predicted_ctr"] == 0.5
+
+
 def test_plain_and_packed_cmatch_and_the_first_matching_task(make):
     group = {"cmatch_var": "cmatch", "cmatch_group": "222_1 223_0 222_1"}
     monitors = make({"method": "MultiTaskAucCalculator", "target": "a b b", **group})
