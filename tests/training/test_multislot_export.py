@@ -9,15 +9,86 @@ import pytest
 
 from ctrprep import UsageError, open_day, read_batches
 from ctrprep.data.multislot_export import export_multislot
+from ctrprep.data.prepared import write_split
 from ctrprep.data.prepared_batches import iter_batches
+from ctrprep.data.splits import whole_files
+from ctrprep.data.walk import describe
+from tests.support.formats import make_rows, schema_of, write_rows
 from tests.support.scanning import rows_of
+
+LEAST = float(np.float32(1.0000001e-6))
+
+
+def load_with_paddle(*folders):
+    command = [sys.executable, Path(__file__).with_name("load_with_paddle.py"), *folders]
+    output = subprocess.check_output(command, env=os.environ | {"FLAGS_enable_pir_api": "0"}, timeout=300)
+    return json.loads(output.splitlines()[-1])
+
+
+@pytest.fixture
+def zeros(tmp_path):
+    """A prepared file with ids, weights and step sizes of 0."""
+    changes = [
+        {"category": "0", "tags": "a:0|b:2|a:-1e-9|b:1e-6", "brands": "a#b||a", "vector": "0|3|0"},
+        {"category": "-1", "tags": None, "brands": "||", "vector": "0|0|0"},
+    ]
+    rows = [row | each | {"items": "a|b|a"} for row, each in zip(make_rows(2), changes, strict=True)]
+    source = describe(str(write_rows(tmp_path / "zeros.csv", "csv", rows)))
+    return [
+        str(tmp_path / write_split(schema_of(), whole_files([source]), str(tmp_path), stem="zeros").files[0])
+    ]
+
+
+def test_both_datasets_keep_every_zero_by_default(zeros, cli, tmp_path, caplog):
+    export = export_multislot(zeros, str(tmp_path / "features"))
+    (tmp_path / "rows.txt").write_text(f"1 1 3 {2**64 - 1} 1 {2**63 - 1} 1 5\n1 0 1 0 1 0\n")
+    (tmp_path / "slots.yaml").write_text("{format: multislot, label: y, slots: [y, ids, one]}")
+    assert cli("read", tmp_path / "slots.yaml", tmp_path / "rows.txt", "--out", tmp_path / "day").status == 0
+    slots = export_multislot(open_day(tmp_path / "day").files, str(tmp_path / "slots"))
+
+    for result, folder, wanted in ((export, "features", [1, 1, LEAST]), (slots, "slots", [0, 0, 0])):
+        described = json.loads((tmp_path / folder / "_slots.json").read_text())
+        keys = ("id_offset", "step_size_offset", "least_weight")
+        assert [getattr(result, key) for key in keys] == [described[key] for key in keys] == wanted
+    assert "drop" not in caplog.text
+
+    features, slots = load_with_paddle(tmp_path / "features", tmp_path / "slots")
+    assert slots["InMemoryDataset"] == slots["QueueDataset"]
+    assert slots["QueueDataset"] == {"y": [[1], [0]], "ids": [[-1, 1, 2**63 - 1], [0]], "one": [[5], [0]]}
+    assert features["InMemoryDataset"] == features["QueueDataset"]
+    wanted = {  # `a` is 39 and `b` is 22
+        "category": [[1], [0]],
+        "tags": [[40, 23, 40, 23], [0]],
+        "tags.weights": [[LEAST, 2, -LEAST, LEAST], [0]],
+        "brands": [[40, 23, 40], [0]],
+        "brands.step_sizes": [[3, 1, 2], [1, 1, 1]],
+        "projected": [[1, 2, 3], [1, 2, 3]],
+        "projected.weights": [[LEAST, 3, LEAST], [LEAST] * 3],
+        "vector": [[0, 3, 0], [0, 0, 0]],
+    }
+    assert {name: features["InMemoryDataset"][name] for name in wanted} == wanted
+
+
+def test_an_explicit_offset_changes_only_the_ids(zeros, tmp_path, caplog):
+    export = export_multislot(zeros, str(tmp_path / "out"), columns=["tags", "brands"], id_offset=1)
+    assert Path(export.files[0]).read_text().splitlines() == [
+        "4 40 23 40 23 4 0 2 -1e-9 0.000001 3 40 23 40 3 2 0 1",
+        "1 0 1 0 1 0 3 0 0 0",
+    ]
+    assert (export.id_offset, export.step_size_offset, export.least_weight) == (1, 0, 0)
+    assert "zeros in 'brands.step_sizes', 'tags.weights'." in caplog.text
+
+
+@pytest.mark.parametrize("folder", ["prepared/2026-12-01", "prepared/2026-12-02", "read"])
+def test_features_of_format_version_1_get_the_offset(tmp_path, folder):
+    day = open_day(Path(__file__).parents[1] / "store/fixtures/version_1" / folder)
+    export = export_multislot(day.files, str(tmp_path), columns=["history"])
+    assert Path(export.files[0]).read_text() == "2 3 1\n1 2\n1 1\n"
 
 
 def test_paddle_loads_the_export_value_for_value(prepared_files, tmp_path):
     export = export_multislot(prepared_files, str(tmp_path), id_offset=1)
-    command = [sys.executable, Path(__file__).with_name("load_with_paddle.py"), tmp_path]
-    output = subprocess.check_output(command, env=os.environ | {"FLAGS_enable_pir_api": "0"}, timeout=300)
-    loaded = json.loads(output.splitlines()[-1])
+    loaded = load_with_paddle(tmp_path)[0]["InMemoryDataset"]
 
     rows = rows_of(iter_batches(prepared_files))
     assert export.rows == len(rows) == 101
@@ -54,7 +125,7 @@ def test_slot_data_survives_a_round_trip_bit_for_bit(cli, tmp_path):
 
 def test_columns_are_chosen_and_ordered(prepared_files, tmp_path):
     export = export_multislot(prepared_files, str(tmp_path), columns=["category", "label"])
-    assert Path(export.files[0]).read_text().startswith("1 0 1 0\n1 1 1 1\n1 2 1 0\n")
+    assert Path(export.files[0]).read_text().startswith("1 1 1 0\n1 2 1 1\n1 3 1 0\n")
     assert [(slot.name, slot.dtype, slot.dim) for slot in export.slots] == [
         ("category", "int64", None),
         ("label", "int64", 1),
