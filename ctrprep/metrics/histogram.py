@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.data.kernels.vectors import signed
 from ctrprep.jit import kernel
 from ctrprep.metrics.sample import Floats
 
@@ -34,6 +35,7 @@ class Histogram:
     def of_rows(cls, codes: Codes, weights: Floats | None, shift: int = 0) -> "Histogram":
         if weights is None:
             codes, weights = np.sort(codes), np.empty(0)
+            shift = _fitting_shift(codes >> 1, shift, MAX_BINS)  # to make no more bins than can stay
         else:
             order = np.sort(codes.astype(np.uint64) << 32 | np.arange(len(codes), dtype=np.uint64))
             codes, weights = (order >> 32).astype(np.uint32), weights[order.astype(np.uint32)]
@@ -43,15 +45,14 @@ class Histogram:
 
     def merged(self, other: "Histogram", max_bins: int = MAX_BINS) -> "Histogram":
         both = self._joined(other, max(self.shift, other.shift))
-        if len(both.keys) > (max_bins if both.shift else _EXACT_ALLOWANCE * max_bins):
-            both = both._joined(Histogram(), _fitting_shift(both.keys, max_bins, np.zeros(32, np.int64)))
-        return both
+        shift = _fitting_shift(both.keys, both.shift, max_bins)
+        return both if shift == both.shift else both._joined(Histogram(), shift)
 
     def predictions(self) -> Floats:
         """The middle of each bin."""
         keys = np.minimum(self.keys + ((1 << self.shift) >> 1), _KEY_OF_ONE)
         distances = np.minimum(keys, _KEY_OF_ONE - keys).view(np.float32).astype(np.float64)
-        return np.where(keys > _KEY_OF_HALF, 1 - distances, distances)
+        return np.asarray(np.where(keys > _KEY_OF_HALF, 1 - distances, distances))
 
     def _joined(self, other: "Histogram", shift: int) -> "Histogram":
         room = len(self.keys) + len(other.keys)
@@ -71,7 +72,18 @@ def row_codes(labels: NDArray[np.uint8], predictions: NDArray[np.float32]) -> Co
 def log_odds_codes(labels: NDArray[np.uint8], log_odds: Floats) -> Codes:
     """The same for predictions that may lie nearer to 1 than a float32 can."""
     bits = (1 / (1 + np.exp(abs(log_odds)))).astype(np.float32).view(np.uint32)
-    return np.where(log_odds > 0, _KEY_OF_ONE - bits, bits) << 1 | labels
+    return np.asarray(np.where(log_odds > 0, _KEY_OF_ONE - bits, bits) << 1 | labels)
+
+
+def _fitting_shift(sorted_keys: Keys, least_shift: int, max_bins: int) -> int:
+    if len(sorted_keys) <= max_bins:
+        return least_shift
+    gaps = np.zeros(33, np.int64)
+    _count_gaps(sorted_keys, gaps)
+    bins = len(sorted_keys) - np.cumsum(gaps)  # by shift
+    if not least_shift and bins[0] <= _EXACT_ALLOWANCE * max_bins:
+        return 0
+    return max(least_shift, int(np.argmax(bins <= max_bins)))
 
 
 @kernel
@@ -92,7 +104,7 @@ def _bin_rows(codes: Codes, weights: Floats, shift: int, keys: Keys, counts: Flo
     for row in range(len(codes)):
         weight_sum += weights[row] if len(weights) else 1.0
         if weight_sum and (row + 1 == len(codes) or codes[row + 1] != codes[row]):
-            key = np.int64(codes[row]) >> 1 >> shift << shift
+            key = signed(codes[row]) >> 1 >> shift << shift
             if key != previous:
                 keys[size] = previous = key
                 counts[size, 0] = counts[size, 1] = 0
@@ -115,7 +127,7 @@ def _join(
         else:
             key, negative, positive = right[at_right], right_counts[at_right, 0], right_counts[at_right, 1]
             at_right += 1
-        first = np.int64(key) >> shift << shift
+        first = signed(key) >> shift << shift
         is_same = first == previous
         size += not is_same
         negatives, positives = negatives * is_same + negative, positives * is_same + positive
@@ -125,13 +137,8 @@ def _join(
 
 
 @kernel
-def _fitting_shift(keys: Keys, max_bins: int, joins: NDArray[np.int64]) -> int:
-    """`joins` comes to hold, for each shift, how many neighbours it is the least to put into one bin."""
+def _count_gaps(keys: Keys, gaps: NDArray[np.int64]) -> None:
+    """Counts neighbours by the least shift that puts them into one bin: the bit length of their XOR."""
     for place in range(1, len(keys)):
-        exponent = np.int64(np.float64(keys[place] ^ keys[place - 1]).view(np.int64)) >> 52
-        joins[exponent - 1022] += 1  # the bit length
-    shift, bins = 0, len(keys)
-    while bins > max_bins:
-        shift += 1
-        bins -= joins[shift]
-    return shift
+        exponent = signed(np.float64(2 * (keys[place] ^ keys[place - 1]) + 1).view(np.int64)) >> 52
+        gaps[exponent - 1023] += 1

@@ -82,7 +82,7 @@ class Ranking:
         if not len(bins := histogram.keys >> histogram.shift):
             return
         self._first_bin = max(int(bins[len(bins) // 2]) - _WINDOW_CELLS // 4, 0)
-        start, end = np.searchsorted(bins, np.uint32([self._first_bin, self._first_bin + _WINDOW_CELLS // 2]))
+        start, end = np.searchsorted(bins, [self._first_bin, self._first_bin + _WINDOW_CELLS // 2])
         # A few values that lie far apart, such as rounded ones, would mostly miss it.
         if histogram.counts[start:end].sum() > histogram.counts.sum() / 2:
             self._window = Tally(_WINDOW_CELLS + 1)

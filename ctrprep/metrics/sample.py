@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_STEP_ROWS = 1 << 17
+_STEP_ROWS = 1 << 16
 
 # Keeps the loss of a sure, wrong prediction finite.
 _LEAST_PROBABILITY = float(np.finfo(np.float32).eps)

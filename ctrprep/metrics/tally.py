@@ -32,8 +32,7 @@ class Tally:
 @kernel
 def _count(cells: NDArray[np.uint32], recent: NDArray[np.uint8], counts: Floats) -> None:
     for cell in cells:
-        if recent[cell] == 255:
-            recent[cell] = 0
+        count = np.uint8(recent[cell] + 1)
+        recent[cell] = count
+        if not count:
             counts[cell] += 256
-        else:
-            recent[cell] += 1
