@@ -75,7 +75,7 @@ def log_odds_codes(labels: NDArray[np.uint8], log_odds: Floats) -> Codes:
     return np.asarray(np.where(log_odds > 0, _KEY_OF_ONE - bits, bits) << 1 | labels)
 
 
-def _fitting_shift(sorted_keys: Keys, least_shift: int, max_bins: int) -> int:
+def _fitting_shift(sorted_keys: NDArray[np.integer], least_shift: int, max_bins: int) -> int:
     if len(sorted_keys) <= max_bins:
         return least_shift
     gaps = np.zeros(33, np.int64)
@@ -137,7 +137,7 @@ def _join(
 
 
 @kernel
-def _count_gaps(keys: Keys, gaps: NDArray[np.int64]) -> None:
+def _count_gaps(keys: NDArray[np.integer], gaps: NDArray[np.int64]) -> None:
     """Counts neighbours by the least shift that puts them into one bin: the bit length of their XOR."""
     for place in range(1, len(keys)):
         exponent = signed(np.float64(2 * (keys[place] ^ keys[place - 1]) + 1).view(np.int64)) >> 52
