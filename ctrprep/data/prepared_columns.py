@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 VERSION_KEY = b"ctrprep.format_version"
 ROW_COUNTS_KEY = b"ctrprep.row_counts"
 _KIND_KEY = b"ctrprep.kind"
+_IDS_KEY = b"ctrprep.ids"
 
 
 class Kind(StrEnum):
@@ -43,7 +44,8 @@ class RecordBatchMaker:
             pa.field(name, array.type, metadata={_KIND_KEY: kind.value})
             for name, kind, array in self._arrays(empty)
         ]
-        self.schema = pa.schema(fields, metadata={VERSION_KEY: str(FORMAT_VERSION)})
+        origin = "slots" if schema.slots else "features"
+        self.schema = pa.schema(fields, metadata={VERSION_KEY: str(FORMAT_VERSION), _IDS_KEY: origin})
 
     def make(self, block: Block) -> Any:
         return pa.RecordBatch.from_arrays([array for _, _, array in self._arrays(block)], schema=self.schema)

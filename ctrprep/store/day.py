@@ -66,7 +66,11 @@ class Day:
         )
 
     def export_multislot(
-        self, folder: str | os.PathLike[str], columns: Sequence[str] | None = None, *, id_offset: int = 0
+        self,
+        folder: str | os.PathLike[str],
+        columns: Sequence[str] | None = None,
+        *,
+        id_offset: int | None = None,
     ) -> "MultiSlotExport":
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
         from ctrprep.data.multislot_export import export_multislot
