@@ -19,6 +19,7 @@ SUSPECT_AUC = 0.4
 # Finer bins replace Paddle's buckets if they move the AUC, or untie a share of the pairs, beyond these.
 _AUC_TOLERANCE = 1e-5
 _TIES_TOLERANCE = 1e-3
+_CHANCE_TIES = 10  # pairs; among few rows, even one moves the AUC that far
 
 # Paddle adds these to its divisors in UAUC and WUAUC.
 _PAIRS_MARGIN = 1e-9
@@ -84,7 +85,8 @@ class BucketMonitor:
         histogram = ranking.histogram()
         finer, notes = Pairs.of(histogram.counts), []
         untied = pairs.tied_share - finer.tied_share
-        if untied > _TIES_TOLERANCE or (untied > 0 and abs(finer.auc - pairs.auc) > _AUC_TOLERANCE):
+        is_crowded = untied * pairs.negatives * pairs.positives > _CHANCE_TIES
+        if untied > _TIES_TOLERANCE or (is_crowded and abs(finer.auc - pairs.auc) > _AUC_TOLERANCE):
             notes.append(
                 f"AUC is from finer bins: Paddle's buckets cannot tell these predictions apart, "
                 f"and give {pairs.auc:.6f}."

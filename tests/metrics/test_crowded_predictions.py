@@ -118,3 +118,11 @@ def test_memory_does_not_grow_with_rows(make):
         peaks.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()
     assert peaks[-1] < 1.2 * peaks[0]
+
+
+def test_one_pair_that_shares_a_bucket_by_chance_leaves_paddles_value(make):
+    batch = crowded(expit, size=300)
+    batch["label"][:2], batch["pred"][:2] = [0, 1], [0.3000002, 0.3000007]
+    in_buckets = batch | {"pred": np.floor(batch["pred"].astype(float) * 1e6)}
+    assert exact(batch) - exact(in_buckets) > 1e-5
+    assert fed(make({}), batch)[0]["values"]["auc"] == pytest.approx(exact(in_buckets), abs=1e-12)
