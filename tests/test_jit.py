@@ -15,8 +15,9 @@ import ctrprep.storage
 def test_cache_is_reused_until_an_imported_source_changes(tmp_path):
     package = tmp_path / "ctrprep"
     package.mkdir()
-    for module in (ctrprep.jit, ctrprep.errors, ctrprep.storage):
+    for module in (ctrprep.jit, ctrprep.errors):
         shutil.copy(module.__file__, package)
+    shutil.copytree(Path(ctrprep.storage.__file__).parent, package / "storage")
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(
         "from ctrprep.inner import STEP\nfrom ctrprep.jit import kernel\n"

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from ctrprep.errors import ConfigError
-from ctrprep.storage import open_file
+from ctrprep.storage import open_file, storage_errors
 
 MAX_CONFIG_BYTES = 16 << 20
 MAX_NESTING = 64
@@ -13,13 +13,14 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def _read_limited(path: str, limit: int) -> bytes:
-    try:
-        with open_file(path) as file:
-            content = file.read(limit + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        raise ConfigError("There is no such file.", file=path) from None
-    except IsADirectoryError:
-        raise ConfigError("This is a folder, not a file.", file=path) from None
+    with storage_errors(path):
+        try:
+            with open_file(path) as file:
+                content = file.read(limit + 1)
+        except (FileNotFoundError, NotADirectoryError):
+            raise ConfigError("There is no such file.", file=path) from None
+        except IsADirectoryError:
+            raise ConfigError("This is a folder, not a file.", file=path) from None
     if len(content) > limit:
         raise ConfigError(
             f"The file is larger than the limit of {limit >> 20} MiB.",

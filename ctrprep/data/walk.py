@@ -1,52 +1,57 @@
 """Asks storage what a pattern matches, and what each file is like now."""
 
-import glob
 import os
 import re
-import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from pathlib import Path
-from typing import IO, Any
+from fnmatch import fnmatchcase
+from typing import IO
 
 from ctrprep.data.splits import SourceFile
 from ctrprep.errors import StorageError
-from ctrprep.storage import file_system, is_url, storage_errors
+from ctrprep.storage import is_url, open_file, storage_errors, store_of
+from ctrprep.storage.store import Entry, Store, absent, inside
+from ctrprep.storage.urls import is_http
 
 _HIDDEN_BEGINNINGS = (".", "_")  # the second is Hadoop's habit, as in _temporary and _metadata
 _WILDCARD = re.compile(r"[*?\[]")
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
 _REMOTE_READ_BYTES = 8 * 2**20
 
 
 def match_files(pattern: str) -> list[tuple[str, SourceFile | None]]:
     """Each file under the pattern, sorted. None stands for a pipe, a device or a broken link."""
-    with storage_errors(pattern):
-        return sorted(_match_url(pattern) if is_url(pattern) else _match_local(pattern))
+    store, pattern = store_of(pattern)
+    found: dict[str, Entry] = {}
+    # A folder stands for all below it already.
+    for match in _expand(store, re.sub(r"(?<=/)\*\*/?$", "", pattern)):
+        entries = store.below(match.path, _is_visible) if match.kind == "folder" else [match]
+        found |= {entry.path: entry for entry in entries if entry.kind != "folder"}
+    return [
+        (path, _as_file(entry) if entry.kind == "file" else None) for path, entry in sorted(found.items())
+    ]
 
 
 def matches_locally(pattern: str) -> bool:
-    return not is_url(pattern) and bool(_expand(pattern))
+    return not is_url(pattern) and bool(_expand(*store_of(pattern)))
 
 
 def find_folders(pattern: str) -> list[str]:
     """The folders that one glob matches, sorted."""
-    with storage_errors(pattern):
-        if is_url(pattern):
-            found = [url for url, entry in _expand_url(pattern).items() if entry["type"] == "directory"]
-        else:
-            found = [path for path in _expand(pattern) if Path(path).is_dir()]
-    return sorted(folder.rstrip("/") or "/" for folder in found)
+    store, pattern = store_of(pattern)
+    # Most web servers refuse to speak of a folder, so they are asked only about what is written as one.
+    if is_http(pattern) and not pattern.endswith("/") and not _split(pattern)[1]:
+        return []
+    folders = {match.path.rstrip("/") or "/" for match in _expand(store, pattern) if match.kind == "folder"}
+    return sorted(folders)
 
 
 def describe(path: str) -> SourceFile:
     """The file as it is now."""
+    store, path = store_of(path)
     with storage_errors(path):
-        if is_url(path):
-            system, inner = file_system(path)
-            return _remote_file(path, system.info(inner))
-        return _local_file(path, os.stat(path))  # noqa: PTH116 (a Path costs more than the call)
+        if (entry := store.status(path)) is None:
+            raise absent(path)
+    return _as_file(entry)
 
 
 @contextmanager
@@ -62,90 +67,77 @@ def open_unchanged(file: SourceFile) -> Iterator[IO[bytes]]:
         )
 
 
-def _open(path: str) -> Any:
+def _open(path: str) -> IO[bytes]:
     if is_url(path):
-        system, inner = file_system(path)
-        return system.open(inner, "rb", block_size=_REMOTE_READ_BYTES)
+        return open_file(path, block_size=_REMOTE_READ_BYTES)
     return open(path, "rb", buffering=0)  # noqa: PTH123
 
 
-def _hides(pattern: str, path: str) -> bool:
-    """Whether `path` goes through a hidden name that the pattern does not ask for."""
-    asked = [part for part in pattern.split("/") if part.startswith(_HIDDEN_BEGINNINGS)]
-    hidden = [part for part in path.split("/") if part.startswith(_HIDDEN_BEGINNINGS)]
-    return len(hidden) > len(asked)
+def _as_file(entry: Entry) -> SourceFile:
+    return SourceFile(entry.path, entry.size, entry.version, changed=entry.changed)
 
 
-def _expand(pattern: str) -> list[str]:
-    pattern = os.path.expanduser(pattern)  # noqa: PTH111
-    if os.path.lexists(pattern):
-        return [pattern]
-    return [path for path in glob.glob(pattern, recursive=True) if not _hides(pattern, path)]  # noqa: PTH207
+def _is_visible(name: str) -> bool:
+    return not name.startswith(_HIDDEN_BEGINNINGS)
 
 
-def _match_local(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
-    matches: dict[str, SourceFile | None] = {}
-    visited = set()
-    waiting = sorted(_expand(pattern), reverse=True)
-    while waiting:
-        path = waiting.pop()
-        try:
-            status = os.stat(path)  # noqa: PTH116
-        except FileNotFoundError:
-            matches[path] = None
-            continue
-        if not stat.S_ISDIR(status.st_mode):
-            matches[path] = _local_file(path, status) if stat.S_ISREG(status.st_mode) else None
-        elif (folder := Path(path).resolve()) not in visited:
-            visited.add(folder)
-            inside = [
-                entry.path for entry in os.scandir(path) if not entry.name.startswith(_HIDDEN_BEGINNINGS)
-            ]
-            waiting += sorted(inside, reverse=True)
-    return matches.items()
+def _split(pattern: str) -> tuple[str, str, str]:
+    """The folder before the first name with a wildcard, that name, and the rest from its slash on."""
+    start = len("/".join(pattern.split("/")[:3])) if is_url(pattern) else 0
+    end = len(pattern.partition("?")[0]) if is_http(pattern) else len(pattern)
+    if not (wildcard := _WILDCARD.search(pattern, start, end)):
+        return pattern, "", ""
+    folder = pattern[: pattern.rfind("/", 0, wildcard.start()) + 1]
+    name, slash, rest = pattern.removeprefix(folder).partition("/")
+    return folder, name, slash + rest
 
 
-def _expand_url(url: str) -> dict[str, Mapping[str, Any]]:
-    system, inner = file_system(url)
-    try:
-        found = system.glob(inner, detail=True) if _WILDCARD.search(inner) else {inner: system.info(inner)}
-    except FileNotFoundError:
-        return {}
-    return _as_urls(url, found)
+def _expand(store: Store, pattern: str) -> list[Entry]:
+    if not is_url(pattern):
+        pattern = os.path.expanduser(pattern)  # noqa: PTH111
+        if pattern and (literal := store.status(pattern)):
+            return [literal]
+    folder, name, rest = _split(pattern)
+    if not name:
+        return _named(store, pattern) if pattern else []
+    return list(_matches(store, folder, f"{name}{rest}".split("/")))
 
 
-def _match_url(pattern: str) -> Iterable[tuple[str, SourceFile | None]]:
-    entries: dict[str, Mapping[str, Any]] = {}
-    for url, entry in _expand_url(pattern).items():
-        if entry["type"] == "directory":
-            system, inner = file_system(url)
-            entries |= _as_urls(url, system.find(inner, detail=True))
-        else:
-            entries[url] = entry
-    # S3 tools mark a folder with an empty object whose name ends in a slash.
-    return [(url, _remote_file(url, entry)) for url, entry in entries.items() if not url.endswith("/")]
+def _named(store: Store, path: str) -> list[Entry]:
+    found = store.look(path)
+    return [found] if found and (found.kind == "folder" or not path.endswith("/")) else []
 
 
-def _as_urls(url: str, entries: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
-    """Some drivers leave the host out of the names that they list, so it is taken from the URL again."""
-    system, inner = file_system(url)
-    start = url.rfind(inner)
-    return {
-        url[:start] + name if start >= 0 else system.unstrip_protocol(name): entry
-        for name, entry in entries.items()
-        if not _hides(inner, name)
-    }
+def _matches(store: Store, folder: str, names: list[str]) -> Iterator[Entry]:
+    """What the rest of a pattern matches in a folder. Only folders that can hold a match are listed."""
+    name, *rest = names
+    if name == "**":
+        yield from _matches_at_any_depth(store, folder, rest)
+    elif not (wildcard := _WILDCARD.search(name)):
+        path = inside(folder, name)
+        yield from _matches(store, path, rest) if rest else _named(store, path)
+    else:
+        for entry in store.entries(folder, lambda found: _fits(found, name), name[: wildcard.start()]):
+            if not rest or (rest == [""] and entry.kind == "folder"):
+                yield entry
+            elif entry.kind == "folder":
+                yield from _matches(store, entry.path, rest)
 
 
-def _local_file(path: str, status: os.stat_result) -> SourceFile:
-    return SourceFile(path, status.st_size, str(status.st_mtime_ns), changed=str(status.st_ctime_ns))
+def _matches_at_any_depth(store: Store, folder: str, rest: list[str]) -> Iterator[Entry]:
+    if len(rest) == 1 and rest[0] not in ("", "**") and _is_visible(rest[0]):
+        # The usual `**/*.csv` needs no second look at each folder.
+        yield from (entry for entry in store.below(folder, _is_visible) if _fits(entry.name, rest[0]))
+        return
+    below = list(store.below(folder, _is_visible))
+    if rest in ([], [""]):
+        yield from _named(store, folder) if folder else []
+        yield from (entry for entry in below if not rest or entry.kind == "folder")
+        return
+    for path in (folder, *(entry.path for entry in below if entry.kind == "folder")):
+        yield from _matches(store, path, rest)
 
 
-def _remote_file(url: str, entry: Mapping[str, Any]) -> SourceFile:
-    if entry.get("size") is None:
-        raise StorageError("The server does not tell the file's size.", hint="Download it first.", file=url)
-    version = next((entry[key] for key in _VERSION_KEYS if entry.get(key)), "")
-    # A driver may give one time as a datetime in a listing and as a number elsewhere.
-    return SourceFile(
-        url, entry["size"], str(version.timestamp() if isinstance(version, datetime) else version)
-    )
+def _fits(name: str, pattern: str) -> bool:
+    """A hidden name fits only a pattern that begins like one."""
+    return fnmatchcase(name, pattern) and (_is_visible(name) or not _is_visible(pattern))

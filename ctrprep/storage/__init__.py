@@ -1,0 +1,187 @@
+"""Local paths and URLs behind one small interface. fsspec is imported only for a URL.
+
+"Absent" is said only when the store has said so. Every other failure is a StorageError.
+"""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any, cast
+
+from ctrprep.errors import StorageError
+from ctrprep.storage.local import Local
+from ctrprep.storage.store import Store, absent, any_name, inside, storage_errors
+from ctrprep.storage.urls import is_url, join, location, locations, scheme_of, without_secrets
+
+__all__ = [
+    "copy_file",
+    "copy_folder",
+    "file_size",
+    "file_sizes",
+    "file_system",
+    "flush_folder",
+    "is_folder",
+    "is_url",
+    "join",
+    "list_names",
+    "location",
+    "locations",
+    "make_folder",
+    "move",
+    "open_file",
+    "read_bytes",
+    "remove",
+    "storage_errors",
+    "store_of",
+    "whole_file",
+    "write_atomically",
+]
+
+# The module and class for each scheme that needs more than `remote.Remote`.
+_STORES = {
+    **dict.fromkeys(("s3", "s3a"), ("s3", "S3")),
+    **dict.fromkeys(("http", "https"), ("http", "Http")),
+    **dict.fromkeys(("sftp", "ssh"), ("sftp", "Sftp")),
+    **dict.fromkeys(("gs", "gcs", "az", "abfs", "abfss"), ("remote", "Bucketed")),
+    "oss": ("oss", "Oss"),
+    "webhdfs": ("remote", "WebHdfs"),
+}
+
+
+def store_of(path: str) -> tuple[Store, str]:
+    """The store that holds a path, and the path without its secrets."""
+    if not is_url(path):
+        return Local(), path
+    path = without_secrets(path)
+    module, name = _STORES.get(scheme_of(path), ("remote", "Remote"))
+    try:
+        return getattr(import_module(f"{__name__}.{module}"), name)(), path
+    except ImportError as error:
+        from ctrprep.storage.remote import no_driver
+
+        raise no_driver(path, error) from None
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """The fsspec file system of a URL, and the path inside it. It may take a failure for absence."""
+    store, url = store_of(url)
+    return cast(tuple[Any, str], cast(Any, store).file_system(url))
+
+
+def open_file(path: str, mode: str = "rb", **buffering: Any) -> IO[bytes]:
+    """A missing file raises FileNotFoundError. At a URL, any other failure of the file is a StorageError."""
+    store, path = store_of(path)
+    return store.open(path, mode, **buffering)
+
+
+def read_bytes(path: str) -> bytes:
+    """A missing file raises FileNotFoundError, and any other failure StorageError."""
+    store, path = store_of(path)
+    with storage_errors(path), suppress(FileNotFoundError, NotADirectoryError):
+        return store.read(path)
+    raise absent(path)
+
+
+def write_atomically(path: str, content: bytes) -> None:
+    """Readers see the old content or the new, whole, even after a crash."""
+    store, path = store_of(path)
+    with storage_errors(path):
+        if not store.put(path, content):
+            with whole_file(path) as file:
+                file.write(content)
+
+
+@contextmanager
+def whole_file(path: str) -> Iterator[IO[bytes]]:
+    """A file to write, which takes the place of `path` only if the block ends well."""
+    store, path = store_of(path)
+    if store.writes_whole_files:
+        with open_file(path, "wb") as file:
+            yield file
+        return
+    path = path if is_url(path) else Path(path).resolve().as_posix()  # a link stays a link
+    folder, _, name = path.rpartition("/")
+    make_folder(folder or "/")
+    draft = join(folder, f".{name}.{uuid.uuid4().hex}")
+    try:
+        with open_file(draft, "wb") as file:
+            yield file
+            if not is_url(path):
+                file.flush()
+                os.fsync(file.fileno())
+        move(draft, path)
+    except BaseException:
+        with suppress(StorageError):  # the first failure is the one to tell
+            remove(draft)
+        raise
+
+
+def move(source: str, target: str) -> None:
+    """One file, within one store."""
+    store, source = store_of(source)
+    with storage_errors(target):
+        store.move(source, without_secrets(target))
+
+
+def file_size(path: str) -> int | None:
+    """None where there is no such file."""
+    store, path = store_of(path)
+    found = store.status(path)
+    return found.size if found and found.kind != "other" else None
+
+
+def is_folder(path: str) -> bool:
+    store, path = store_of(path)
+    found = store.look(path)
+    return found is not None and found.kind == "folder"
+
+
+def list_names(folder: str) -> list[str]:
+    """The names in a folder, sorted; none where there is no such folder."""
+    store, folder = store_of(folder)
+    return sorted(set(store.names(folder)))
+
+
+def remove(path: str) -> None:
+    """Remove a file or a whole folder, if it is there."""
+    store, path = store_of(path)
+    with storage_errors(path):
+        store.remove(path)
+
+
+def make_folder(folder: str) -> None:
+    store, folder = store_of(folder)
+    with storage_errors(folder):
+        store.make_folder(folder)
+
+
+def file_sizes(folder: str) -> dict[str, int]:
+    """The size of every file at any depth below a folder, by relative path."""
+    store, folder = store_of(folder)
+    files = (entry for entry in store.below(folder, any_name) if entry.kind == "file")
+    return {entry.path.removeprefix(inside(folder, "")): entry.size for entry in files}
+
+
+def flush_folder(folder: str) -> None:
+    """Force a local folder's files to disk, so that a record written next cannot outlive them."""
+    if not is_url(folder):
+        for name in file_sizes(folder):
+            with storage_errors(join(folder, name)), Path(folder, name).open("r+b") as file:
+                os.fsync(file.fileno())
+
+
+def copy_file(source: str, target: str) -> None:
+    make_folder(target.rpartition("/")[0])
+    remote = source if is_url(source) else target
+    with storage_errors(remote), open_file(source) as reader, open_file(target, "wb") as writer:
+        shutil.copyfileobj(reader, writer, 2**23)
+
+
+def copy_folder(source: str, target: str) -> None:
+    source, target = without_secrets(source), without_secrets(target)
+    for name in file_sizes(source):
+        copy_file(join(source, name), join(target, name))
