@@ -63,6 +63,8 @@ def start_workers(job: Job, threads: int) -> Iterator[Workers]:
 def _dask_runner(address: str) -> Iterator[Any]:
     try:
         from prefect_dask.task_runners import DaskTaskRunner
+
+        from ctrprep.flows.dask_secrets import lending_secrets
     except ImportError:
         raise UsageError("The job asks for Dask.", hint="Install ctrprep with its `dask` extra.") from None
     with DaskTaskRunner(address=address) as runner:
@@ -71,4 +73,5 @@ def _dask_runner(address: str) -> Iterator[Any]:
         except (OSError, ValueError) as error:
             hint = "Start it, or take `dask` out of the job file to use this machine's threads."
             raise StorageError(f"Cannot reach a Dask scheduler at {address}: {error}.", hint=hint) from error
-        yield runner
+        with lending_secrets(runner.client):
+            yield runner

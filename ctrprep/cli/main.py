@@ -1,16 +1,19 @@
 """The `ctrprep` command. A command's module imports what is heavy only once it runs."""
 
+import re
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ctrprep import __version__
+from ctrprep import __version__, prefect_settings
 from ctrprep.cli.output import print_error
 from ctrprep.cli.progress import show_progress_lines
 from ctrprep.errors import CtrprepError, StorageError
+from ctrprep.storage import locations
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -69,10 +72,23 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+def _without_secrets(arguments: list[str]) -> list[str]:
+    """No command sees a URL's secrets, so none can show them. A reason is text, and stays as it was typed."""
+    options, values = {}, {}
+    for place, (before, argument) in enumerate(pairwise(["", *arguments])):
+        option = match[0] if (match := re.match(r"--[\w-]+=", argument)) else ""
+        if before != "--reason" and option != "--reason=":
+            options[place], values[place] = option, argument.removeprefix(option)
+    public = dict(zip(values, locations(values.values()), strict=True))
+    return [options.get(place, "") + public.get(place, given) for place, given in enumerate(arguments)]
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     show_progress_lines()
+    prefect_settings.apply()
     try:
+        arguments = _without_secrets(arguments)
         build_app(arguments)(arguments, prog_name="ctrprep")
     except (CtrprepError, OSError) as failure:
         error = failure if isinstance(failure, CtrprepError) else StorageError(str(failure))

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from ctrprep.errors import ConfigError
-from ctrprep.storage import open_file, storage_errors
+from ctrprep.storage import open_file, storage_errors, without_secrets
 
 MAX_CONFIG_BYTES = 16 << 20
 MAX_NESTING = 64
@@ -13,6 +13,7 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def _read_limited(path: str, limit: int) -> bytes:
+    path = without_secrets(path)
     with storage_errors(path):
         try:
             with open_file(path) as file:

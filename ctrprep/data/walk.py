@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import IO
 
 from ctrprep.data.splits import SourceFile
-from ctrprep.errors import StorageError
+from ctrprep.errors import StorageError, UsageError
 from ctrprep.storage import is_url, open_file, storage_errors, store_of
 from ctrprep.storage.store import Entry, Store, absent, inside
 from ctrprep.storage.urls import is_http
@@ -23,7 +23,10 @@ def match_files(pattern: str) -> list[tuple[str, SourceFile | None]]:
     store, pattern = store_of(pattern)
     found: dict[str, Entry] = {}
     # A folder stands for all below it already.
-    for match in _expand(store, re.sub(r"(?<=/)\*\*/?$", "", pattern)):
+    pattern = re.sub(r"(?<=/)\*\*/?$", "", pattern)
+    for match in _expand(store, pattern):
+        if match.kind == "folder" and _is_one_web_page(pattern):
+            raise UsageError("This is a folder's index page.", hint="End the URL in a slash.", file=pattern)
         entries = store.below(match.path, _is_visible) if match.kind == "folder" else [match]
         found |= {entry.path: entry for entry in entries if entry.kind != "folder"}
     return [
@@ -38,8 +41,7 @@ def matches_locally(pattern: str) -> bool:
 def find_folders(pattern: str) -> list[str]:
     """The folders that one glob matches, sorted."""
     store, pattern = store_of(pattern)
-    # Most web servers refuse to speak of a folder, so they are asked only about what is written as one.
-    if is_http(pattern) and not pattern.endswith("/") and not _split(pattern)[1]:
+    if _is_one_web_page(pattern):
         return []
     folders = {match.path.rstrip("/") or "/" for match in _expand(store, pattern) if match.kind == "folder"}
     return sorted(folders)
@@ -75,6 +77,11 @@ def _open(path: str) -> IO[bytes]:
 
 def _as_file(entry: Entry) -> SourceFile:
     return SourceFile(entry.path, entry.size, entry.version, changed=entry.changed)
+
+
+def _is_one_web_page(pattern: str) -> bool:
+    """Most web servers refuse to speak of folders, so only what is written as a folder is taken for one."""
+    return is_http(pattern) and not pattern.endswith("/") and not _split(pattern)[1]
 
 
 def _is_visible(name: str) -> bool:

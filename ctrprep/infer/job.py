@@ -19,6 +19,9 @@ from ctrprep.infer.draft import yaml_text
 from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
 from ctrprep.infer.schema import draft_schema
 from ctrprep.storage import file_size, is_url
+from ctrprep.storage.urls import secrets_of
+
+SECRETS_LEFT_OUT = "ctrprep writes no password or signature to a file. Put yours back into the job's URLs."
 
 _PLACEHOLDER = re.compile(r"\{(?:day(?::[^{}]+)?|pass)\}")
 _OUTPUT = "prepared"
@@ -49,6 +52,7 @@ class NewJob:
     sample: str  # the file that was looked at
     patterns: list[str]
     day: date | None  # the newest in the files' paths
+    lacks_secrets: bool
 
 
 def write_job(data: Sequence[str], schema: str | None = None, label: str | None = None) -> NewJob:
@@ -71,11 +75,11 @@ def write_job(data: Sequence[str], schema: str | None = None, label: str | None 
     )
     listed = [f" {yaml_text(pattern)}" for pattern in patterns]
     data_text = listed[0] if len(listed) == 1 else "".join(f"\n  -{item}" for item in listed)
-    _create(
-        job, _JOB.format(schema=yaml_text(schema), data=data_text, output=output, rate=DEFAULT_BAD_ROW_RATE)
-    )
+    text = _JOB.format(schema=yaml_text(schema), data=data_text, output=output, rate=DEFAULT_BAD_ROW_RATE)
+    lacks_secrets = any(is_url(path) and secrets_of(path) for path in (schema, *files))
+    _create(job, f"# {SECRETS_LEFT_OUT}\n{text}" if lacks_secrets else text)
     day = max(filter(None, map(last_day, files)), default=None)
-    return NewJob(job, schema, summary, sample, patterns, day)
+    return NewJob(job, schema, summary, sample, patterns, day, lacks_secrets)
 
 
 def _shortened(path: str) -> str:

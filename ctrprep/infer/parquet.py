@@ -16,6 +16,8 @@ def sample_parquet(stored: IO[bytes]) -> Sample:
     try:
         batch = next(pq.ParquetFile(stored).iter_batches(MAX_SAMPLE_ROWS), None)
     except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None):  # Arrow's errors about content have none
+            raise
         raise UsageError(f"The Parquet file cannot be read: {error}") from error
     if batch is None:
         raise UsageError("The Parquet file has no rows.")

@@ -38,6 +38,7 @@ __all__ = [
     "storage_errors",
     "store_of",
     "whole_file",
+    "without_secrets",
     "write_atomically",
 ]
 

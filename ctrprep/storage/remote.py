@@ -14,8 +14,8 @@ from ctrprep.storage.store import (
     Store,
     Wanted,
     absent,
-    failure,
     inside,
+    reason_of,
     storage_errors,
     without_markers,
 )
@@ -62,7 +62,7 @@ class Remote(Store):
                 return
             except (FileNotFoundError, NotADirectoryError) as error:
                 if not self.says_absent(error, url):
-                    raise failure(url, error.__cause__ or error) from None
+                    raise error.__cause__ or error from None
         raise absent(url)
 
     def status(self, path: str) -> Entry | None:
@@ -170,8 +170,8 @@ def _require_content(response: Any, **_: object) -> None:
 def no_driver(url: str, error: Exception) -> UsageError:
     scheme = scheme_of(url)
     remedy = f"ctrprep with its `{_EXTRAS[scheme]}` extra" if scheme in _EXTRAS else "fsspec's driver for it"
-    reason = failure(url, error).message.removeprefix("Storage failed ")
-    return UsageError(f"Cannot open {scheme}:// URLs {reason}", hint=f"Check the URL, and install {remedy}.")
+    message = f"Cannot open {scheme}:// URLs ({reason_of(error, url)})."
+    return UsageError(message, hint=f"Check the URL, and install {remedy}.")
 
 
 def _first(info: Mapping[str, Any], keys: tuple[str, ...]) -> str:

@@ -14,6 +14,8 @@ from ctrprep.storage.urls import is_url, secrets_of, without_secrets
 
 Wanted = Callable[[str], bool]  # is asked about one name, without its folder
 
+_SHORTEST_SECRET = 6  # shorter values, such as the `r` of `sp=r`, are parts of ordinary words
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -122,16 +124,25 @@ def storage_errors(path: str) -> Iterator[None]:
         if isinstance(error, CtrprepError) or not (isinstance(error, OSError) or is_url(path)):
             raise
         path = without_secrets(path)
-        has_secrets = is_url(path) and secrets_of(path)
-        # A driver's error may quote the request, so a traceback must not show it.
-        raise failure(path, error) from (None if has_secrets else error)
+        message = f"Storage failed ({reason_of(error, path)})."
+        raise StorageError(message, file=path) from _as_cause(error, path)
 
 
-def failure(path: str, error: BaseException) -> StorageError:
+def reason_of(error: BaseException, path: str) -> str:
+    """A driver's words, less any secret of the request that they quote."""
     reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
     if is_url(path):
         reason = re.sub(r"(?<=://)[^\s/]*@|(?<=\S)\?[^\s'\"]+", "", reason)
         secrets = secrets_of(path)
         for secret in (secrets.login[1], *secrets.parameters.values()):
-            reason = reason.replace(secret, "***") if len(secret) > 5 else reason
-    return StorageError(f"Storage failed ({reason}).", file=path)
+            reason = reason.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else reason
+    return reason
+
+
+def _as_cause(error: Exception, path: str) -> Exception | None:
+    """A refusal is a PermissionError on any store. A traceback shows no error that may quote a secret."""
+    if not is_url(path):
+        return error
+    if isinstance(error, PermissionError) or getattr(error, "status", None) in (401, 403):
+        return PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    return None if secrets_of(path) else error

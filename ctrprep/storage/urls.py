@@ -21,7 +21,7 @@ _BETWEEN_URLS = re.compile(rf"((?:,\s*|::)(?={_SCHEME}))")  # in a comma list, o
 _USERINFO = re.compile(r"(?:[^/:?\[{]*:(?!\d+[/?])[^@]*@)?(?:[^/?]*@)?")
 _QUERY = re.compile(r"\?(?!versionId=)(?=[\w.%-]+=)")  # outside HTTP, any other ? is a wildcard
 _OSS_KEYS = re.compile(r"(oss://[^/?\x01]+)[?\x01](.*?host=[^/&\x02]*)(/.*)?", re.DOTALL)  # as EasyRec has it
-_WILDCARD = re.compile(r"\{[^{}]*\}|\[[^/]+?\]|\*+|\?(?![^/]*=)")
+_WILDCARD = re.compile(r"\{[^{}]*\}|(?<!//)(?<!@)\[[^/]+?\]|\*+|\?(?![^/]*=)")
 _TAG = re.compile(r"~[0-9a-f]{8}")
 
 # In these, what stands before the @ is an account or a container. Elsewhere it may be a token.
@@ -76,30 +76,28 @@ def is_http(path: str) -> bool:
 
 
 def join(folder: str, *names: str) -> str:
-    return "/".join((folder.rstrip("/"), *names))
+    return "/".join((without_secrets(folder).rstrip("/"), *names))
 
 
 def location(path: str | os.PathLike[str]) -> str:
-    """A path, URL or list of them as a user gave it, less its secrets. Storage still opens it with them."""
-    parts = _BETWEEN_URLS.split(os.fspath(path))
-    urls = [part for part in parts if is_url(part)]
-    public = dict(zip(urls, locations(urls), strict=True))
-    return "".join(public.get(part, part) for part in parts)
+    """A path, URL or comma list as a user gave it, less its secrets. Storage still opens it with them."""
+    return locations([path])[0]
 
 
-def locations(paths: Iterable[str]) -> list[str]:
+def locations(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """As `location`, for paths that are used together, and so must stay apart."""
     given: dict[str, str] = {}
-    found = []
-    for path in paths:
-        public = without_secrets(path)
+
+    def entered(part: str) -> str:
+        public = without_secrets(part)
         if is_url(public) and not _covering(public):
             _remember(public, Secrets())
-        if given.setdefault(public, path) != path:
+        if given.setdefault(public, part) != part:
             message = f"{public} is given twice, with different credentials."
-            raise UsageError(message, hint="If they are two files, end one of the URLs in #2.")
-        found.append(public)
-    return found
+            raise UsageError(message, hint="Keep one. If they are two files, end one of the URLs in #2.")
+        return public
+
+    return ["".join(map(entered, _BETWEEN_URLS.split(os.fspath(path)))) for path in paths]
 
 
 def without_secrets(path: str) -> str:
@@ -167,7 +165,7 @@ def _remember(public: str, secrets: Secrets) -> None:
     _secrets.pop(public, None)  # the latest comes last
     _secrets[public] = secrets
     if len(literals := _WILDCARD.split(public.rstrip("/"))) > 1:
-        _patterns[public] = re.compile("[^?&@\x01]*".join(map(re.escape, literals)) + "(/[^?\x01]*)?")
+        _patterns[public] = re.compile("[^?&@\x01]*".join(map(re.escape, literals)) + "(/[^?&\x01]*)?")
 
 
 def _covering(url: str) -> list[str]:
