@@ -3,12 +3,20 @@
 
 service_pids=()
 postgres_data=
+sftp_folder=
 seaweed_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/ctrprep-ci/seaweedfs
 
 install_services() {
     if ! command -v chromium >/dev/null || ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
         apt-get update -qq
         DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium postgresql >/dev/null
+    fi
+    if [[ ! -x /usr/sbin/sshd ]] || ! compgen -G '/usr/lib/*/libnss_wrapper.so' >/dev/null; then
+        # Debian would otherwise start a server of its own, on every interface.
+        if [[ ! -x /usr/sbin/sshd ]]; then install -D /dev/null /etc/ssh/sshd_not_to_be_run; fi
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+            openssh-server libnss-wrapper >/dev/null
     fi
     if [[ ! -x $seaweed_prefix/bin/weed ]] && command -v micromamba >/dev/null; then
         micromamba create -y -q -p "$seaweed_prefix" -c conda-forge seaweedfs || echo "No SeaweedFS; using moto."
@@ -20,6 +28,7 @@ start_services() {
     export AWS_EC2_METADATA_DISABLED=true
     start_postgres
     start_s3 "$1"
+    start_sftp "$1"
     start_dask "$1"
 }
 
@@ -32,6 +41,7 @@ stop_services() {
         as_postgres pg_ctl --silent --pgdata "$postgres_data" --mode immediate stop || true
         rm -rf "$postgres_data"
     fi
+    if [[ $sftp_folder ]]; then rm -rf "$sftp_folder"; fi
 }
 
 start_postgres() {
@@ -62,6 +72,27 @@ start_s3() {
     fi
     wait_for_port "$port" "$1/s3.log"
     export CTRPREP_TEST_S3=http://127.0.0.1:$port
+}
+
+# The account exists only for this server, through nss_wrapper. It is not root, so it can be refused a folder.
+start_sftp() {
+    local port password uid=$((EUID ? EUID : 65534))
+    port=$(free_port)
+    password=$(openssl rand -hex 12)
+    sftp_folder=$(mktemp -d)
+    chown "$uid" "$sftp_folder"
+    if ((EUID == 0)); then mkdir -p /run/sshd; fi
+    ssh-keygen -q -t ed25519 -N '' -f "$1/sshd-key"
+    {
+        echo "logs:$(openssl passwd -6 "$password"):$uid:$(id -g "$uid")::$sftp_folder:/bin/sh"
+        getent passwd sshd
+    } >"$1/sshd-passwd"
+    in_background "$1/sshd.log" env LD_PRELOAD=libnss_wrapper.so NSS_WRAPPER_PASSWD="$1/sshd-passwd" \
+        NSS_WRAPPER_GROUP=/etc/group /usr/sbin/sshd -D -e -f /dev/null -h "$1/sshd-key" \
+        -o "ListenAddress 127.0.0.1:$port" -o 'PidFile none' -o 'AllowUsers logs' -o 'DisableForwarding yes' \
+        -o 'Subsystem sftp internal-sftp' -o 'ForceCommand internal-sftp'
+    wait_for_port "$port" "$1/sshd.log"
+    export CTRPREP_TEST_SFTP=sftp://logs:$password@127.0.0.1:$port$sftp_folder
 }
 
 start_dask() {

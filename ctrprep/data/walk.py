@@ -23,7 +23,7 @@ def match_files(pattern: str) -> list[tuple[str, SourceFile | None]]:
     store, pattern = store_of(pattern)
     found: dict[str, Entry] = {}
     # A folder stands for all below it already.
-    pattern = re.sub(r"(?<=/)\*\*/?$", "", pattern)
+    pattern = re.sub(r"(?<=/)(?<!\*\*/)\*\*(/\*\*)*/?$", "", pattern)
     for match in _expand(store, pattern):
         if match.kind == "folder" and _is_one_web_page(pattern):
             raise UsageError("This is a folder's index page.", hint="End the URL in a slash.", file=pattern)

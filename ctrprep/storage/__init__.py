@@ -24,7 +24,6 @@ __all__ = [
     "file_sizes",
     "file_system",
     "flush_folder",
-    "is_folder",
     "is_url",
     "join",
     "list_names",
@@ -48,6 +47,7 @@ _STORES = {
     **dict.fromkeys(("http", "https"), ("http", "Http")),
     **dict.fromkeys(("sftp", "ssh"), ("sftp", "Sftp")),
     **dict.fromkeys(("gs", "gcs", "az", "abfs", "abfss"), ("remote", "Bucketed")),
+    "ftp": ("ftp", "Ftp"),
     "oss": ("oss", "Oss"),
     "webhdfs": ("remote", "WebHdfs"),
 }
@@ -132,13 +132,7 @@ def file_size(path: str) -> int | None:
     """None where there is no such file."""
     store, path = store_of(path)
     found = store.status(path)
-    return found.size if found and found.kind != "other" else None
-
-
-def is_folder(path: str) -> bool:
-    store, path = store_of(path)
-    found = store.look(path)
-    return found is not None and found.kind == "folder"
+    return found.size if found and found.kind != "broken link" else None
 
 
 def list_names(folder: str) -> list[str]:

@@ -17,7 +17,7 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 class Local(Store):
     def status(self, path: str) -> Entry | None:
         if (found := _stat(path, follow_links=True)) is None:
-            return Entry(path, "other") if _stat(path, follow_links=False) else None
+            return Entry(path, "broken link") if _stat(path, follow_links=False) else None
         if stat.S_ISREG(found.st_mode):
             return Entry(path, "file", found.st_size, str(found.st_mtime_ns), str(found.st_ctime_ns))
         return Entry(path, "folder" if stat.S_ISDIR(found.st_mode) else "other", found.st_size)

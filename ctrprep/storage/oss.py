@@ -20,6 +20,10 @@ class _Driver(OSSFileSystem):  # type: ignore[misc]
     def call(self, method: str, bucket: str, *arguments: Any, **options: Any) -> Any:
         return self._call_oss(method, *arguments, bucket=bucket, **options)
 
+    def get_object(self, path: str, start: int, end: int) -> Any:
+        """ossfs reads a byte too many: a range in HTTP includes its end."""
+        return super().get_object(path, start, end - 1)
+
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         bucket, key = self.split_path(path.rstrip("/"))
         try:

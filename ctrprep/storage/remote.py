@@ -83,7 +83,7 @@ class Remote(Store):
                 path = inside(folder, name)
                 is_plain = info["type"] in ("file", "directory")
                 found.append(
-                    self.entry(path, info) if is_plain else self.status(path) or Entry(path, "other")
+                    self.entry(path, info) if is_plain else self.status(path) or Entry(path, "broken link")
                 )
         return without_markers(found)
 

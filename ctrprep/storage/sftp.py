@@ -1,6 +1,7 @@
 """SFTP, through paramiko. A process has one connection to a server, and its threads take turns on it."""
 
 import os
+import socket
 import stat
 import threading
 from collections.abc import Iterator, Mapping
@@ -38,6 +39,8 @@ class _Driver(SFTPFileSystem):  # type: ignore[misc]
             self.client.close()
             raise
         self.ftp.get_channel().settimeout(TIMEOUT_SECONDS)
+        if isinstance(connection := self.client.get_transport().sock, socket.socket):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each write waits 40 ms
 
     @property
     def is_alive(self) -> bool:

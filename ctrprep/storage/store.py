@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 6  # shorter values, such as the `r` of `sp=r`, are parts of 
 @dataclass(frozen=True)
 class Entry:
     path: str
-    kind: Literal["file", "folder", "other"]  # the last is a pipe, a device or a link to nothing
+    kind: Literal["file", "folder", "broken link", "other"]
     size: int = 0
     version: str = ""  # an ETag or a modification time; stored acceptances are named after it
     changed: str = ""  # any further sign of a rewrite

@@ -1,0 +1,142 @@
+import os
+import threading
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+from s3fs import S3FileSystem
+
+from ctrprep import storage
+from ctrprep.storage import urls
+from tests.support import store_mocks
+from tests.support.processes import component
+
+
+@dataclass
+class Place:
+    """An empty folder on one kind of store."""
+
+    root: str
+    server: Any = None  # a mock, whose files are named from "top/" on
+    folder: str = ""  # where the server keeps it
+
+    def fill(self, files):
+        for name, content in files.items():
+            if self.server:
+                self.server.files[f"top/{name}"] = content
+            else:
+                storage.write_atomically(f"{self.folder or self.root}/{name}", content)
+        return self
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_secrets(monkeypatch):
+    monkeypatch.setattr(urls, "_secrets", {})
+    monkeypatch.setattr(urls, "_patterns", {})
+
+
+@pytest.fixture
+def place(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def local(tmp_path):
+    return Place(str(tmp_path / "top"))
+
+
+@pytest.fixture
+def memory():
+    return Place(f"memory://{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def web():
+    with store_mocks.serving(store_mocks.Web) as server:
+        yield Place(f"http://{server.address}/top", server)
+
+
+@pytest.fixture
+def webhdfs():
+    with store_mocks.serving(store_mocks.WebHdfs) as server:
+        yield Place(f"webhdfs://{server.address}/top", server)
+
+
+@pytest.fixture
+def s3_at(monkeypatch):
+    def point_at(endpoint):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        S3FileSystem.clear_instance_cache()
+
+    yield point_at
+    S3FileSystem.clear_instance_cache()
+
+
+@pytest.fixture
+def s3(s3_at):
+    with store_mocks.serving(store_mocks.Objects) as server:
+        s3_at(f"http://{server.address}")
+        yield Place("s3://bucket/top", server)
+
+
+@pytest.fixture
+def real_s3(s3_at):
+    s3_at(component("CTRPREP_TEST_S3", "S3 server"))
+    system, bucket = storage.file_system("s3://ctrprep-storage")
+    system.makedirs(bucket, exist_ok=True)
+    return Place(f"s3://{bucket}/{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def oss(monkeypatch):
+    from ctrprep.storage.oss import _Driver
+
+    with store_mocks.serving(store_mocks.Objects) as server:
+        monkeypatch.setenv("OSS_ENDPOINT", f"http://{server.address}")
+        _Driver.clear_instance_cache()
+        yield Place("oss://bucket/top", server)
+
+
+@pytest.fixture
+def sftp_url(monkeypatch, tmp_path):
+    """With its password. The developer's own keys and known hosts play no part."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delitem(os.environ, "SSH_AUTH_SOCK", raising=False)
+    return f"{component('CTRPREP_TEST_SFTP', 'SFTP server')}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def sftp(sftp_url):
+    return Place(storage.location(sftp_url))
+
+
+@pytest.fixture
+def ftp(tmp_path):
+    """Its account may not read the folder `refused/1`."""
+    from pyftpdlib.authorizers import DummyAuthorizer
+    from pyftpdlib.handlers import FTPHandler
+    from pyftpdlib.ioloop import IOLoop
+    from pyftpdlib.servers import FTPServer
+
+    class Handler(FTPHandler):
+        authorizer = DummyAuthorizer()
+
+    (refused := tmp_path / "refused" / "1").mkdir(parents=True)
+    Handler.authorizer.add_user("me", "password", str(tmp_path), perm="elradfmw")
+    Handler.authorizer.override_perm("me", str(refused), perm="", recursive=True)
+    server, ended = FTPServer(("127.0.0.1", 0), Handler, ioloop=IOLoop()), threading.Event()
+
+    def serve():
+        while not ended.is_set():
+            server.ioloop.loop(0.01, blocking=False)
+
+    (thread := threading.Thread(target=serve)).start()
+    root = storage.location(f"ftp://me:password@127.0.0.1:{server.address[1]}/top")
+    yield Place(root, folder=str(tmp_path / "top"))
+    ended.set()
+    thread.join()
+    server.close_all()

@@ -1,0 +1,268 @@
+"""A URL's secrets reach its server, and nothing else."""
+
+import json
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+
+import ctrprep
+from ctrprep import StorageError, UsageError, storage
+from ctrprep.config.job import load_job
+from ctrprep.data.walk import match_files
+from ctrprep.deployments.server import local_server
+from ctrprep.storage.urls import with_secrets
+from tests.support import store_mocks
+from tests.support.jobs import DAY, SCHEMA, SampleJob, log_lines, statuses
+from tests.support.prefect_runs import events_of
+from tests.support.processes import component, eventually, free_port
+
+ROWS = "".join(log_lines(50, 0)).encode()
+
+
+@pytest.mark.parametrize(
+    ("given", "public"),
+    [
+        ("https://me:PLANTED@h/a.csv", "https://h/a.csv"),
+        ("https://PLANTED@h:8443/a@b", "https://h:8443/a@b"),
+        ("https://me:PL/ANT?ED#@h/a", "https://h/a"),
+        ("https://me:PLANT@ED@[::1]:80/a", "https://[::1]:80/a"),
+        ("https://h/a?X-Amz-Date=1&X-Amz-Signature=PLANTED", "https://h/a"),
+        ("https://h/a?sp=r,w&sig=PLAN%2FTED&sv=1", "https://h/a"),
+        ("https://h/get?token=PLANTED&file=a.csv&Expires=1", "https://h/get?file=a.csv"),
+        ("https://h/get?d={day:%Y%m%d}&api_key=PLANTED", "https://h/get?d={day:%Y%m%d}"),
+        ("sftp://me:PLANTED@h:22/logs/0?/*", "sftp://me@h:22/logs/0?/*"),
+        ("s3://KEY:PLAN/TED@bucket/hour=0?/min=1", "s3://bucket/hour=0?/min=1"),
+        ("abfs://box@account/a?sv=1&sig=PLANTED", "abfs://box@account/a"),
+        ("tcp://me:PLANTED@h:8786", "tcp://h:8786"),
+        ("https://me:PLANTED@h/a, https://h/b?sig=PLANTED", "https://h/a, https://h/b"),
+        ("zip://a.csv::https://me:PLANTED@h/a.zip", "zip://a.csv::https://h/a.zip"),
+    ],
+)
+def test_secrets_are_taken_out_and_put_back(given, public):
+    assert storage.location(given) == storage.location(public) == public
+    assert with_secrets(public) == given
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "logs/a@b?c=d",
+        "s3://bucket/a@b/d?y/dt=1:2",
+        "s3://bucket/a?versionId=3",
+        "hdfs://me@namenode:8020/a@b",
+        "https://h:8080/get?day=20240305&format=csv",
+        "file:///a:b@c",
+    ],
+)
+def test_a_path_without_secrets_stays_as_it_is(path):
+    assert storage.location(path) == with_secrets(path) == path
+
+
+def test_each_url_keeps_its_own_secrets():
+    given = ["https://h/{day}/*.csv?sig=1", "https://h/{day}/_SUCCESS?sig=2", "https://h/open/a.config"]
+    given += ["https://h/get?d={day}&sig=3", "s3://key:4@bucket/logs/{day}", "s3://bucket/out"]
+    storage.locations(given)
+    for url in ("https://h/5/a.csv?sig=1", "https://h/5/_SUCCESS?sig=2", "https://h/get?d=5&sig=3"):
+        assert with_secrets(storage.location(url[:-6])) == url
+    assert with_secrets("s3://bucket/logs/5/a") == "s3://key:4@bucket/logs/5/a"
+    for url in (
+        "https://h/open/words.txt",
+        "s3://bucket/out/5/a",
+        "https://h.example/5/a.csv",
+        "http://h/5/a.csv",
+    ):
+        assert with_secrets(url) == url
+
+
+def test_files_that_only_hidden_parts_tell_apart_are_not_taken_for_one():
+    given = ["https://h/get?k=PLANTED1&sig=1", "https://h/get?k=PLANTED2&sig=2"]
+    public = storage.locations(given)
+    assert ("PLANTED" in repr(public), [*map(with_secrets, public)]) == (False, given)
+    assert storage.location("https://h/get?k=PLANTED1&sig=3") == public[0]
+    with pytest.raises(UsageError, match="twice"):
+        storage.locations(["https://a:1x@h/export", "https://b:2x@h/export"])
+    assert len(set(storage.locations(["https://a:1x@h/export", "https://b:2x@h/export#2"]))) == 2
+
+
+def signed(web, name, secret="PLANTED"):
+    """The URL of a file that the server gives only for this password and this signature."""
+    web.server.refuse = lambda request: (
+        (request.login, request.query.get("sig"))
+        != (
+            f"me:{secret}/@",
+            secret,
+        )
+        and 403
+    )
+    return f"{web.root.replace('://', f'://me:{secret}%2F@@')}/{name}?sig={secret}"
+
+
+def test_commands_and_functions_show_no_secret(web, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    web.fill({"a.config": SCHEMA.encode(), "a.csv": ROWS + b"bad\n", "m.yaml": b"monitors: 1"})
+    schema, data = signed(web, "a.config"), signed(web, "a.csv")
+    outcomes = [
+        cli("check", schema, data, "--rejected", "rejected.csv", "--max-bad-row-rate", 0.5),
+        cli("read", schema, data, "--out", "out", "--max-bad-row-rate", 0.5, "--json"),
+        cli("init", data, f"--schema={schema}"),
+        cli("check", schema, signed(web, "gone.csv")),
+        cli("config", schema, data),
+        cli("check", schema, data.replace("sig=", "sig=wrong")),
+    ]
+    assert [outcome.status for outcome in outcomes] == [0, 0, 0, 1, 2, 3]
+    assert f"{web.root}/a.csv" in Path("rejected.csv").read_text()
+    assert "Put yours back" in Path("job.yaml").read_text()
+    shown = [repr(outcomes), *everything_in(tmp_path)]
+    for call in (
+        lambda: list(ctrprep.read_batches(schema, data)),
+        lambda: list(ctrprep.read_batches(schema, data.replace("sig=", "sig=wrong"))),
+        lambda: ctrprep.Monitors.from_yaml(signed(web, "m.yaml")),
+        lambda: ctrprep.open_day(signed(web, "day")),
+        lambda: ctrprep.load_model(signed(web, "model")),
+    ):
+        with pytest.raises(ctrprep.CtrprepError) as caught:
+            call()
+        shown += traceback.format_exception(caught.value)
+    assert [text for text in shown if "PLANTED" in text] == []
+
+
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_drivers_error_shows_no_secret(web, status):
+    url = signed(web.fill({"a.csv": ROWS}), "a.csv")
+    web.server.refuse = lambda request: "Range" in request.headers and status
+    with pytest.raises(StorageError, match=str(status)) as caught, storage.open_file(url) as file:
+        file.read(5)
+    assert "PLANTED" not in "".join(traceback.format_exception(caught.value))
+    assert isinstance(caught.value.__cause__, PermissionError) == (status == 403)
+
+
+@pytest.mark.parametrize("line", ["data:{}", "threads: {}", "{}: 1", "done_file: {}/{{dya}}"])
+def test_a_mistake_in_the_job_shows_no_secret(tmp_path, cli, line):
+    text = line.format("https://me:PLANTED{" + "x" * 60 + "@h/a")
+    usual = "" if line == "data:{}" else "schema: a.config\ndata: a\noutput: out\n"
+    (tmp_path / "job.yaml").write_text(usual + text)
+    outcome = cli("status", tmp_path / "job.yaml")
+    assert (outcome.status, "PLANTED" in outcome.err) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("place", "root"),
+    [
+        ("s3", "s3://OWNKEY:PLAN/TED@bucket/top"),
+        ("oss", "oss://OWNKEY:PLANTED@bucket/top"),
+        ("oss", "oss://bucket\x01id=OWNKEY\x02key=PLANTED\x02host={}/top"),
+    ],
+    indirect=["place"],
+)
+def test_an_object_stores_keys_may_be_in_the_url(place, root):
+    place.fill({"a": b"1"}).server.refuse = lambda request: "OWNKEY" not in str(request.headers) and 403
+    assert [path for path, _ in match_files(root.format(place.server.address))] == [f"{place.root}/a"]
+
+
+def everything_in(folder):
+    """Each file's name and bytes, as text."""
+    return [f"{path} {path.read_bytes()!r}" for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_day_from_sftp_to_sftp_and_to_oss(sftp_url, oss, cli, tmp_path, prefect_server):
+    for name, content in {
+        "0/a.csv": ROWS,
+        "1/a.csv": "".join(log_lines(70, 1)).encode(),
+        "_SUCCESS": b"",
+    }.items():
+        storage.write_atomically(f"{sftp_url}/logs/{DAY}/{name}", content)
+    job = SampleJob.create(tmp_path / "job")
+    for output in (f"{sftp_url}/out", oss.root):
+        job.configure(data=f"{sftp_url}/logs/{{day}}/", done_file="_SUCCESS", output=output)
+        assert cli("run", job.path, "--day", DAY).status == 0
+        assert sum(map(len, ctrprep.open_day(f"{output}/{DAY}").batches())) == 120
+
+    job.configure(data=f"{sftp_url.replace('@', 'PLANTED@')}/logs/{{day}}/")
+    refused = cli("check", job.folder / "schema.config", load_job(str(job.path)).data[0].glob(DAY))
+    assert (refused.status, "Authentication" in refused.err, "PLANTED" in refused.err) == (3, True, False)
+
+
+def test_a_new_password_redoes_no_stage(web, cli, tmp_path, prefect_server):
+    web.fill({f"{DAY}/a.csv": ROWS, f"{DAY}/_SUCCESS": b"", "a.config": SCHEMA.encode()})
+    job, manifests = SampleJob.create(tmp_path), []
+    for secret in ("PLANTED1", "PLANTED2"):
+        urls = {"data": signed(web, "{day}/a.csv", secret), "schema": signed(web, "a.config", secret)}
+        job.configure(**urls, done_file="_SUCCESS")
+        manifests.append(cli("run", job.path, "--day", DAY, "--json").json)
+    assert manifests[0]["verdict"] == "ready"
+    assert (statuses(manifests[1])["precheck"], statuses(manifests[1])["read"]) == ("reused", "reused")
+    assert b"PLANTED" not in pickle.dumps(load_job(str(job.configure(webhook="http://h/PLANTED").path)))
+
+
+@pytest.mark.slow
+def test_secrets_in_every_url_of_a_job_are_found_nowhere(web, sftp_url, cases, tmp_path):
+    """With a model, on Dask, and with a Prefect server whose database and log are this test's own."""
+    import httpx
+
+    case, home, port = cases / "easyrec-models" / "mmoe_two_labels", tmp_path / "seen", free_port()
+    storage.copy_folder(str(case / "saved_model"), f"{sftp_url}/model")
+    monitors = "monitors: [{name: own, method: AucCalculator, phase: JOINING, label: LABEL, target: LABEL}]"
+    schema = (case / "pipeline.config").read_bytes()
+    label = ctrprep.load_schema(case / "pipeline.config").labels[0].name
+    web.fill({"a.config": schema, "m.yaml": monitors.replace("LABEL", label).encode(), f"{DAY}.done": b""})
+    web.fill({f"{DAY}/a.csv": (case / "data.csv").read_bytes() + b"bad\n"})
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    env |= {"PREFECT_HOME": str(home), "TMPDIR": str(home), "PREFECT_LOGGING_LEVEL": "DEBUG"}
+    home.mkdir()
+    server_env = {"PREFECT_SERVER_API_AUTH_STRING": "me:PLANTED", "PREFECT_SERVER_UI_ENABLED": "false"}
+
+    with (
+        store_mocks.serving(Receiver) as hook,
+        local_server("127.0.0.1", port, os.environ | env | server_env),
+    ):
+        job = SampleJob(tmp_path).configure(
+            schema=signed(web, "a.config"),
+            monitors=signed(web, "m.yaml"),
+            data=signed(web, "{day}/*.csv"),
+            done_file=signed(web, "{day}.done"),
+            model=f"{sftp_url}/model",
+            output=f"{sftp_url}/out",
+            webhook=f"http://me:PLANTED@{hook.address}/PLANTED?token=PLANTED",
+            dask=component("CTRPREP_TEST_DASK", "Dask cluster").replace("://", "://me:PLANTED@"),
+            gates={"max_bad_row_rate": 0.01},
+        )
+
+        def run(password="PLANTED"):
+            command = [sys.executable, "-m", "ctrprep", "run", job.path, "--day", str(DAY)]
+            api = {"PREFECT_API_URL": f"http://me:{password}@127.0.0.1:{port}/api"}
+            return subprocess.run(command, env=env | api, capture_output=True, text=True)
+
+        runs = [run(), run("PLANTED-wrong")]
+        allowed = web.server.refuse
+        web.server.refuse = lambda request: 503 if request.name.endswith(".csv") else allowed(request)
+        runs.append(run())
+        assert [each.returncode for each in runs] == [0, 3, 3], runs[0].stderr[-3000:]
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}/api", auth=("me", "PLANTED")) as client:
+            eventually(lambda: events_of(client, "sample"))
+
+    assert [request.split()[1] for request in hook.requests] == ["/PLANTED?token=PLANTED"]
+    with sqlite3.connect(home / "prefect.db") as database:
+        rows = list(database.iterdump())
+    output = everything_in(Path("/", sftp_url.split("/", 3)[3], "out"))
+    places = {"database": rows, "output": output, "webhook": [*map(repr, hook.files.values())]}
+    places["console"] = [each.stdout + each.stderr for each in runs]
+    assert all(any(f"{DAY}" in text for text in texts) for texts in places.values())
+    assert all(
+        any(f"{web.root}/{DAY}/a.csv" in text for text in places[name]) for name in ("database", "output")
+    )
+    places["Prefect's files"] = everything_in(home)
+    password = sftp_url.partition("@")[0].rpartition(":")[2]
+    for name, texts in places.items():
+        assert not [text[:300] for text in texts if "PLANTED" in text or password in text], name
+
+
+class Receiver(store_mocks.Web):
+    def respond(self):
+        self.files[len(self.files)] = json.loads(self.body)
+        self.answer(200 if self.login == "me:PLANTED" else 401)
