@@ -24,6 +24,8 @@ def match_files(pattern: str) -> list[tuple[str, SourceFile | None]]:
     found: dict[str, Entry] = {}
     # A folder stands for all below it already.
     pattern = re.sub(r"(?<=/)(?<!\*\*/)\*\*(/\*\*)*/?$", "", pattern)
+    if is_url(pattern) and _split(pattern)[1]:
+        pattern = pattern.removesuffix("/")  # as in fsspec, `*/` matches files too
     for match in _expand(store, pattern):
         if match.kind == "folder" and _is_one_web_page(pattern):
             raise UsageError("This is a folder's index page.", hint="End the URL in a slash.", file=pattern)

@@ -72,7 +72,7 @@ class Remote(Store):
 
     def look(self, path: str) -> Entry | None:
         found = self.status(path)
-        if found and found.kind == "file" and not found.size and self.names(path):
+        if found and found.kind == "file" and (path.endswith("/") or not found.size) and self.names(path):
             return Entry(path, "folder")
         return found
 

@@ -35,7 +35,7 @@ def test_patterns(place):
         "day/": DATA,
         "day/**": DATA,
         "day/*": DATA,
-        "day/*/": DATA[:4],
+        "day/*/": DATA if storage.is_url(place.root) else DATA[:4],
         "day/0[01]/a*": [DATA[0], DATA[2]],
         "day/*/b.csv": [DATA[1]],
         "day/**/*.csv": DATA[:4],
@@ -133,6 +133,7 @@ def test_an_empty_object_named_like_a_folder_does_not_hide_it(place, pattern):
     place.fill({"day": b"", "day/": b"", "day/00": b"", "day/00/": b"", "day/00/a.csv": b"1\n"})
     assert matched(place, pattern) == ["day/00/a.csv"]
     assert find_folders(f"{place.root}/day") == [f"{place.root}/day"]
+    assert matched(place.fill({"day": b"a note"}), "day/") == ["day/00/a.csv"]
     storage.remove(f"{place.root}/day")
     assert not place.server.files
 
