@@ -1,6 +1,8 @@
 """Settings that must be in the environment before Prefect is imported. A user's own settings win."""
 
 import os
+import re
+from urllib.parse import unquote
 
 _SETTINGS = {
     "DO_NOT_TRACK": "1",
@@ -19,3 +21,8 @@ _SETTINGS = {
 def apply() -> None:
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
+    # Prefect quotes its URL in logs and errors. Its setting for a password sends the same header.
+    if url := re.fullmatch(r"(https?://)(?:(.*)@)?([^?]*).*", os.environ.get("PREFECT_API_URL", "")):
+        os.environ["PREFECT_API_URL"] = url[1] + url[3]
+        if url[2]:
+            os.environ["PREFECT_API_AUTH_STRING"] = unquote(url[2] if ":" in url[2] else f"{url[2]}:")

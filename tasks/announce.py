@@ -9,6 +9,7 @@ from prefect.events import emit_event
 from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.errors import StorageError, UsageError
+from ctrprep.storage.urls import with_secrets
 from ctrprep.store.layout import ANNOUNCED, MANIFEST, REPORT, Output
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.stage import key_of
@@ -53,7 +54,7 @@ def announce(job: Job, manifest: Manifest) -> dict[str, Any]:
 def call_webhook(job: Job, payload: dict[str, Any]) -> int:
     """Post the payload as JSON. No message holds the URL, since it is often a secret."""
     try:
-        response = httpx.post(str(job.webhook), json=payload, timeout=10)
+        response = httpx.post(with_secrets(str(job.webhook)), json=payload, timeout=10)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise StorageError(f"The webhook could not be reached ({type(error).__name__}).") from None
     if not response.is_success:

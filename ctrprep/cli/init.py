@@ -24,7 +24,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a job file for some data, and a schema if you have none."""
-    from ctrprep.infer.job import write_job
+    from ctrprep.infer.job import SECRETS_LEFT_OUT, write_job
 
     if schema and label:
         raise UsageError("--label is for an inferred schema; the one given names its own label.")
@@ -39,6 +39,8 @@ def init(
     lines.append(f"Wrote {new.job}, which reads {', '.join(new.patterns[:_MAX_PATTERNS_SHOWN])}{more}")
     if not any("{day" in pattern for pattern in new.patterns):
         lines.append("The path holds no date, so every day reads the same files until you put {day} in it.")
+    if new.lacks_secrets:
+        lines.append(SECRETS_LEFT_OUT)
     lines += [
         "",
         "Next:",

@@ -47,7 +47,7 @@ class DayPattern:
 
     @classmethod
     def read(cls, value: Value, folder: str) -> "DayPattern":
-        text = value.text()
+        text = storage.location(value.text())
         if not text.strip() or "\0" in text:
             raise value.error(f"`{value.key}` must be a path.")
         if unknown := re.search(r"\{[^{}]*\}?|\}", _DAY.sub("", text).replace(PASS, "")):

@@ -15,6 +15,7 @@ from ctrprep.config.drift import DriftSettings, read_drift_settings
 from ctrprep.config.own_functions import read_references
 from ctrprep.config.yaml_file import Value, read_yaml
 from ctrprep.errors import suggest
+from ctrprep.storage.urls import alias
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Gates:
 
 @dataclass(frozen=True)
 class Job:
-    """Local paths are absolute."""
+    """Local paths are absolute, and URLs hold no secrets."""
 
     path: str
     name: str
@@ -72,7 +73,7 @@ class Job:
     format: Literal["arrow", "parquet"] = "arrow"
     keep: tuple[str, ...] = ()
     lookback_days: int = 3
-    webhook: str | None = field(default=None, repr=False)  # such URLs hold a secret
+    webhook: str | None = None  # an alias, which `with_secrets` turns into the URL
     threads: int | None = None
     split_mb: float = 256
     dask: str | None = None
@@ -99,7 +100,7 @@ def load_job(path: str) -> Job:
         "webhook": _webhook,
         "threads": lambda value: value.integer(1),
         "split_mb": lambda value: value.number(0.001),
-        "dask": Value.text,
+        "dask": lambda value: storage.location(value.text()),
     }
     settings = _read(read_yaml(path), readers, required=("schema", "data", "output"))
     return Job(path=absolute, **{"name": _default_name(Path(absolute)), **settings})
@@ -131,13 +132,14 @@ def _path(value: Value, folder: str) -> str:
     if not text.strip() or "\0" in text:
         raise value.error(f"`{value.key}` must be a path.")
     if storage.is_url(text):
-        return text.rstrip("/")
+        return storage.location(text).rstrip("/")
     return os.path.normpath(Path(folder, os.path.expanduser(text)))  # noqa: PTH111
 
 
 def _patterns(value: Value, folder: str) -> tuple[DayPattern, ...]:
     if not value.items():
         raise value.error("`data` must name at least one path.")
+    storage.locations(item.text() for item in value.items())  # refuses two that only their secrets tell apart
     return tuple(DayPattern.read(item, folder) for item in value.items())
 
 
@@ -210,4 +212,4 @@ def _range(value: Value) -> tuple[float, float]:
 def _webhook(value: Value) -> str:
     if not re.match(r"https?://[^/\s]", value.text()):
         raise value.error("`webhook` must be an http:// or https:// URL.")
-    return value.text()
+    return alias(value.text())

@@ -8,11 +8,12 @@ from ctrprep.config.own_functions import Functions, load_functions
 from ctrprep.config.schema import Layout, Schema
 from ctrprep.errors import ConfigError
 from ctrprep.findings import Finding
+from ctrprep.storage import location
 
 
 def inspect_config(path: str | os.PathLike[str], functions: Functions = None) -> LoadedConfig:
     """The file with all its findings, errors included. Raises ConfigError only if it cannot be parsed."""
-    path = os.fspath(path)
+    path = location(path)
     if path.lower().endswith((".config", ".json")):
         from ctrprep.config.easyrec.pipeline import load_pipeline
 

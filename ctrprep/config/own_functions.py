@@ -77,7 +77,7 @@ def read_references(value: Value, folder: str) -> dict[str, str]:
             )
         if not storage.is_url(path):
             path = os.path.normpath(Path(folder, os.path.expanduser(path)))  # noqa: PTH111
-        references[text] = f"{path}:{name}"
+        references[text] = f"{storage.location(path)}:{name}"
     return references
 
 

@@ -13,6 +13,7 @@ import yaml
 
 from ctrprep.config.text_file import MAX_NESTING, line_at, read_text
 from ctrprep.errors import ConfigError, suggest
+from ctrprep.storage import location
 
 _Number = TypeVar("_Number", int, float)
 _Entries = dict[str, tuple["Value", "Value"]]  # each key's place and its value, by name
@@ -58,7 +59,7 @@ class Value:
         where = f" in `{self.key}`" if self.key else ""
         for name, (key, value) in self._entries({}).items():
             if allowed is not None and name not in allowed:
-                raise key.error(f"Unknown key {name!r}{where}.", suggest(name, allowed))
+                raise key.error(f"Unknown key {_quoted(name)}{where}.", suggest(name, allowed))
             if not value.is_null:
                 entries[name] = value
         for name in required:
@@ -127,7 +128,7 @@ class Value:
         if self.is_mapping or self.is_list:
             found = "a list" if self.is_list else "a mapping"
         else:
-            found = "empty" if self.is_null else repr(self.node.value[:60])
+            found = "empty" if self.is_null else _quoted(self.node.value[:60])
         subject = f"`{self.key}`" if self.key else "The file"
         return self.error(f"{subject} must be {expected}, but is {found}.", hint)
 
@@ -160,8 +161,14 @@ class Value:
         return entries
 
 
+def _quoted(text: str) -> str:
+    """A URL in the wrong place may hold a password."""
+    return repr(re.sub("(?s)://.*", "://...", text))
+
+
 def read_yaml(path: str) -> Value:
     """The file's one document. An empty file reads as an empty mapping."""
+    path = location(path)
     # Text in a legacy encoding is most often a comment, which should not stop the file from loading.
     text = re.sub("[\udc80-\udcff]", "\ufffd", read_text(path))
     try:

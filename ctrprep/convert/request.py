@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 
+from ctrprep.storage.urls import export_secrets, import_secrets
+
 
 @dataclass(frozen=True)
 class DayRows:
@@ -27,9 +29,11 @@ class Request:
     rows: DayRows | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=str)
+        """For the child's standard input alone: it holds the secrets of the URLs."""
+        return json.dumps(asdict(self) | {"secrets": export_secrets()}, default=str)
 
     @classmethod
     def from_json(cls, text: str) -> "Request":
         fields = json.loads(text)
+        import_secrets(fields.pop("secrets"))
         return cls(**fields | {"rows": fields["rows"] and DayRows(**fields["rows"])})

@@ -24,6 +24,7 @@ from ctrprep.data.splits import whole_files
 from ctrprep.data.text import new_bytes
 from ctrprep.data.walk import describe, open_unchanged
 from ctrprep.errors import DataError, StorageError, UsageError, suggest
+from ctrprep.storage import location
 
 _FORMATS = {"svm": FileFormat.SVM, "csv": FileFormat.CTR_CSV}
 _FILE_TYPES = ("gzip", "plain")
@@ -185,7 +186,7 @@ def _as_paddle_shapes_it(column: Column) -> Column:
 
 
 def _readable(name: str | os.PathLike[str]) -> str:
-    path = os.fspath(name)
+    path = location(name)
     try:
         with open_unchanged(describe(path)):
             return path

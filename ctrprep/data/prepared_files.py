@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ctrprep.data.prepared_columns import FORMAT_VERSION, ROW_COUNTS_KEY, VERSION_KEY
 from ctrprep.errors import DataError, require_known_version
-from ctrprep.storage import file_system, is_url, storage_errors
+from ctrprep.storage import is_url, open_file, storage_errors
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ def open_prepared(path: str) -> Iterator[PreparedFile]:
 def _open(path: str) -> Any:
     if not is_url(path):
         return pa.memory_map(path)
-    system, inner = file_system(path)
-    return system.open(inner, "rb", cache_type="none")
+    return open_file(path, cache_type="none")
 
 
 def _open_arrow(source: Any, path: str) -> PreparedFile:

@@ -13,7 +13,7 @@ from ctrprep.data.surroundings import Surroundings
 from ctrprep.data.walk import match_files, matches_locally
 from ctrprep.errors import DataError
 from ctrprep.findings import Example, Finding, Severity
-from ctrprep.storage import is_url
+from ctrprep.storage import is_url, locations
 
 _MARKER_ENDINGS = ("_SUCCESS", ".done", ".crc", "_$folder$")
 
@@ -84,8 +84,7 @@ def require_files(patterns: Paths, layout: Layout) -> tuple[SourceFile, ...]:
 def _separate(patterns: Paths, comma_lists: bool) -> list[str]:
     """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
     separate = []
-    for path in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
-        pattern = os.fspath(path)
+    for pattern in locations([patterns] if isinstance(patterns, str | os.PathLike) else patterns):
         if comma_lists and "," in pattern and not matches_locally(pattern):
             separate += [part.strip() for part in pattern.split(",") if part.strip()]
         else:

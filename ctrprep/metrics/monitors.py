@@ -11,6 +11,7 @@ from ctrprep.metrics.columns import read_columns
 from ctrprep.metrics.monitor import BucketMonitor, GroupMonitor, Monitor
 from ctrprep.metrics.saved import restore_states, save_states
 from ctrprep.metrics.selection import select
+from ctrprep.storage import location
 
 DEFAULT_MEMORY_LIMIT = 512 << 20
 
@@ -95,12 +96,12 @@ class Monitors:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the state into a folder, local or a URL, for `merge_saved`."""
-        save_states(os.fspath(folder), self._monitors)
+        save_states(location(folder), self._monitors)
 
     def merge_saved(self, folder: str | os.PathLike[str]) -> None:
         """Add the rows of a saved state, which must hold these monitors and may hold more."""
         saved = {spec.name: self._new_monitor(spec) for spec in self.specs}
-        restore_states(os.fspath(folder), saved)
+        restore_states(location(folder), saved)
         self._absorb(saved)
 
     def _absorb(self, others: dict[str, Monitor]) -> None:

@@ -79,7 +79,7 @@ def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) ->
 
     The folder holds code that `layer` runs, so load only models that you trust.
     """
-    location = os.fspath(folder)
+    location = storage.location(folder)
     manifest = read_manifest(location)
     if not storage.is_url(location):
         return Model(Path(location).absolute(), manifest, threads)

@@ -75,7 +75,7 @@ class Day:
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
         from ctrprep.data.multislot_export import export_multislot
 
-        return export_multislot(self.files, os.fspath(folder), columns=columns, id_offset=id_offset)
+        return export_multislot(self.files, storage.location(folder), columns=columns, id_offset=id_offset)
 
     @cached_property
     def model(self) -> "Model | None":
@@ -87,7 +87,7 @@ class Day:
 
 def open_day(folder: str | os.PathLike[str]) -> Day:
     """Open `<output>/<day>`, or a folder that `ctrprep read` wrote. A day that is not ready is refused."""
-    location = os.fspath(folder)
+    location = storage.location(folder)
     if not storage.is_url(location):
         location = str(Path(location).expanduser().absolute())
     contents = read_record(storage.join(location, MANIFEST), _Contents)
