@@ -74,7 +74,17 @@ def _predict(model: Model, binding: Binding, block: Block, start: int, stop: int
                 f"The model's output {spec.name!r} ({spec}) does not have a value for each row.",
                 hint="Convert the model with `--outputs` naming only the predictions.",
             )
+        _require_numbers(spec.name, outputs[spec.name])
     return outputs
+
+
+def _require_numbers(name: str, values: Array) -> None:
+    if not (is_finite := np.isfinite(values)).all():
+        raise DataError(
+            f"The model's output {name!r} is {values[~is_finite][0]} for this row, not a finite number.",
+            hint="Look for a value that the model cannot take, such as a negative one under a logarithm."
+            " If other rows fail too, check the model's weights.",
+        )
 
 
 def _located(model: Model, binding: Binding, scanned: Scanned, lines_before: int) -> DataError:

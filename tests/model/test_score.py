@@ -78,6 +78,25 @@ def test_unfit_data_is_located_and_leaves_the_old_file(score, tmp_path, files, o
     assert (tmp_path / "p.csv").read_text() == "old"
 
 
+@pytest.fixture(scope="module")
+def log_model(convert_function):
+    import tensorflow as tf
+
+    return convert_function(lambda price: {"score": tf.math.log(price + 1)}, [], price=("float32", [None]))
+
+
+@pytest.mark.parametrize(("price", "shown", "out"), [(-2, "nan", "p.csv"), (-1, "-inf", "p.parquet")])
+def test_a_prediction_that_is_no_number_is_located(cli, small, log_model, tmp_path, price, shown, out):
+    (tmp_path / "a").write_text("".join(LINES))
+    (tmp_path / "b").write_text("".join([*LINES[:30], f"1,a,1,{price}\n", *LINES[30:], "1,a,1,-5\n"]))
+    (tmp_path / out).write_text("old")
+    result = cli("score", log_model, small.schema, tmp_path / "a", tmp_path / "b", "--out", tmp_path / out)
+    assert result.status == 1
+    assert f"b:31: The model's output 'score' is {shown} for this row" in result.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", out]
+    assert (tmp_path / out).read_text() == "old"
+
+
 @pytest.mark.parametrize(
     ("options", "out", "message"),
     [
