@@ -23,7 +23,8 @@ WORKER = (sys.executable, "-P", "-m", "ctrprep.convert.worker")
 _ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "", "KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
 _OWN_NAMES = {
     *(layout.MANIFEST_FILE, layout.CODE_FILE, layout.WEIGHTS_FILE, layout.PRELUDE_FILE),
-    *(layout.PRELUDE_ARRAYS_FILE, layout.INFERENCE_PREFIX.partition("/")[0], "__pycache__"),
+    *(layout.PRELUDE_ARRAYS_FILE, layout.SCORING_PROGRAM_FILE),
+    *(layout.INFERENCE_PREFIX.partition("/")[0], "__pycache__"),
 }
 
 

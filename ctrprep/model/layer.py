@@ -1,12 +1,29 @@
 """The trainable form of a converted model: its generated code, filled with its weights."""
 
 import linecache
+import threading
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ctrprep.model.arrays import read_arrays
 from ctrprep.model.manifest import CODE_FILE, LAYER_CLASS, WEIGHTS_FILE, damaged
+from ctrprep.model.values import Array
+
+
+class LayerRunner:
+    """Predicts with a layer's weights as they are now, one batch at a time."""
+
+    def __init__(self, layer: Any) -> None:
+        self.layer = layer
+        self._lock = threading.Lock()
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        from ctrprep.tamed_paddle import paddle
+
+        with self._lock, paddle.no_grad():
+            return [tensor.numpy() for tensor in self.layer(*map(paddle.to_tensor, inputs))]
 
 
 def load_layer(folder: Path) -> Any:

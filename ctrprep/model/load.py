@@ -3,9 +3,9 @@
 import os
 import shutil
 import tempfile
+import threading
 import weakref
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from ctrprep.config.schema import Schema
 from ctrprep.errors import ModelError
 from ctrprep.model.binding import Binding, Overrides, bind
 from ctrprep.model.feed import conform_all, id_outside_table, outside_table
-from ctrprep.model.layer import load_layer
+from ctrprep.model.layer import LayerRunner, load_layer
 from ctrprep.model.manifest import ModelManifest, read_manifest
 from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
 from ctrprep.model.prelude_file import load_prelude
@@ -31,7 +31,8 @@ class Model:
         self.folder = folder
         self.manifest = manifest
         self._prelude = load_prelude(folder)
-        self._predictor = Predictor(folder, threads or 1, onednn=manifest.onednn)
+        self._runner: Predictor | LayerRunner = Predictor(folder, threads or 1, onednn=manifest.onednn)
+        self._loading = threading.Lock()
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.inputs)
@@ -39,10 +40,10 @@ class Model:
         return f"<Model ({inputs}) -> ({outputs})>"
 
     def predict(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """The outputs by name, for arrays or lists by input name. Training `layer` does not change them."""
-        arrays = self._run_prelude(inputs)
+        """The outputs by name, for arrays or lists by input name. They follow the training of `layer`."""
+        arrays = self.layer_arrays(inputs)
         try:
-            outputs = self._predictor.run(arrays)
+            outputs = self._runner.run(arrays)
         except PADDLE_ERRORS as error:
             raise ModelError(
                 f"The model failed on these inputs: {summary(error)}.",
@@ -54,18 +55,23 @@ class Model:
         """Works out which of the schema's columns feed which inputs. Its `feed` turns batches into inputs."""
         return bind(self.manifest.inputs, load_schema(schema), overrides)
 
-    @cached_property
+    @property
     def layer(self) -> Any:
         """The trainable `paddle.nn.Layer`. It returns a tuple, in the order of `manifest.outputs`."""
-        return load_layer(self.folder)
+        with self._loading:
+            # Paddle leaves no sign of a changed weight, so from now on `predict` runs the layer itself.
+            if isinstance(self._runner, Predictor):
+                self._runner = LayerRunner(load_layer(self.folder))
+            return self._runner.layer
 
     def layer_inputs(self, inputs: Mapping[str, Any]) -> list[Any]:
         """The tensors to call `layer` with, for the same inputs that `predict` takes."""
         from ctrprep.tamed_paddle import paddle
 
-        return [paddle.to_tensor(array) for array in self._run_prelude(inputs)]
+        return [paddle.to_tensor(array) for array in self.layer_arrays(inputs)]
 
-    def _run_prelude(self, inputs: Mapping[str, Any]) -> list[Array]:
+    def layer_arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
+        """What `inference/` takes, for the same inputs that `predict` takes."""
         values = self._prelude.run(conform_all(self.manifest.inputs, inputs))
         arrays = [np.asarray(value, order="C") for value in values]
         for spec, name, array in zip(self.manifest.layer_inputs, self._prelude.outputs, arrays, strict=True):

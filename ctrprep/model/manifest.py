@@ -18,7 +18,10 @@ WEIGHTS_FILE = "weights.npz"  # by the keys of the Layer's `state_dict`
 PRELUDE_FILE = "prelude.json"
 PRELUDE_ARRAYS_FILE = "prelude.npz"
 INFERENCE_PREFIX = "inference/model"  # paddle.jit.save adds .json and, if there are weights, .pdiparams
-_INFERENCE_FILES = (f"{INFERENCE_PREFIX}.json", f"{INFERENCE_PREFIX}.pdiparams")
+INFERENCE_PROGRAM_FILE = f"{INFERENCE_PREFIX}.json"  # guarded against Paddle's default passes
+INFERENCE_WEIGHTS_FILE = f"{INFERENCE_PREFIX}.pdiparams"
+SCORING_PROGRAM_FILE = "scoring.json"  # the same without the guards; without this file, the other has none
+_INFERENCE_FILES = (INFERENCE_PROGRAM_FILE, INFERENCE_WEIGHTS_FILE, SCORING_PROGRAM_FILE)
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def read_manifest(folder: str | Path) -> ModelManifest:
     try:
         document = json.loads(storage.read_bytes(path))
         require_known_version(document["format_version"], FORMAT_VERSION, path)
-        sizes = document.pop("file_sizes")
+        sizes = {SCORING_PROGRAM_FILE: None} | document.pop("file_sizes")
         manifest = _manifest(document)
         for name in _INFERENCE_FILES:
             _require_size(storage.join(str(folder), name), sizes[name])

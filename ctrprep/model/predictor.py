@@ -7,7 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ctrprep.model.manifest import INFERENCE_PREFIX, damaged
+from ctrprep.model.manifest import (
+    INFERENCE_PROGRAM_FILE,
+    INFERENCE_WEIGHTS_FILE,
+    SCORING_PROGRAM_FILE,
+    damaged,
+)
 from ctrprep.model.values import Array
 
 # What Paddle's C++ errors arrive as.
@@ -15,6 +20,7 @@ PADDLE_ERRORS = (RuntimeError, ValueError, IndexError, OSError)
 
 # oneDNN keeps a plan for each set of input shapes, and ragged inputs seldom repeat theirs.
 _CACHED_SHAPES = 8
+# Leaving these out is faster than the guards that the published program has against them.
 _FAULTY_PASSES = (
     "inplace_pass",  # overwrites tensors that oneDNN still reads
     "common_subexpression_elimination_pass",  # merges equal outputs, and loses one
@@ -24,9 +30,9 @@ _FAULTY_PASSES = (
 
 class Predictor:
     def __init__(self, folder: Path, threads: int, *, onednn: bool = True) -> None:
-        self._fast = _Engine(folder / INFERENCE_PREFIX, threads, onednn=True) if onednn else None
+        self._fast = _Engine(folder, threads, onednn=True) if onednn else None
         # More threads would change its last digits, and the light models that it runs gain nothing by them.
-        self._plain = _Engine(folder / INFERENCE_PREFIX, 1, onednn=False)
+        self._plain = _Engine(folder, 1, onednn=False)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         # oneDNN is faster, but fails on empty tensors, as when no row has some feature.
@@ -39,8 +45,8 @@ class Predictor:
 class _Engine:
     """Loads on demand, and runs one batch at a time: Paddle holds the GIL, so more would not help."""
 
-    def __init__(self, prefix: Path, threads: int, *, onednn: bool) -> None:
-        self._prefix = prefix
+    def __init__(self, folder: Path, threads: int, *, onednn: bool) -> None:
+        self._folder = folder
         self._threads = threads
         self._onednn = onednn
         self._lock = threading.Lock()
@@ -63,13 +69,10 @@ class _Engine:
     def _load(self) -> Any:
         from ctrprep.tamed_paddle import paddle
 
-        program, weights = self._prefix.with_suffix(".json"), self._prefix.with_suffix(".pdiparams")
+        has_own = (self._folder / SCORING_PROGRAM_FILE).exists()
+        program = SCORING_PROGRAM_FILE if has_own else INFERENCE_PROGRAM_FILE
         try:
-            config = paddle.inference.Config()
-            config.set_prog_file(str(program))
-            if weights.exists():
-                config.set_params_file(str(weights))
-            config.disable_glog_info()
+            config = plain_config(self._folder, program)
             for name in _FAULTY_PASSES:
                 config.delete_pass(name)
             config.set_cpu_math_library_num_threads(self._threads)
@@ -79,7 +82,19 @@ class _Engine:
                 config.disable_mkldnn()
             return paddle.inference.create_predictor(config)
         except PADDLE_ERRORS as error:
-            raise damaged(program.parent, summary(error)) from error
+            raise damaged(self._folder / program, summary(error)) from error
+
+
+def plain_config(folder: Path, program: str) -> Any:
+    """Paddle's default settings, but quiet."""
+    from ctrprep.tamed_paddle import paddle
+
+    config = paddle.inference.Config()
+    config.set_prog_file(str(folder / program))
+    if (folder / INFERENCE_WEIGHTS_FILE).exists():
+        config.set_params_file(str(folder / INFERENCE_WEIGHTS_FILE))
+    config.disable_glog_info()
+    return config
 
 
 def summary(error: Exception) -> str:

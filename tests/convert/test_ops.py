@@ -1,4 +1,4 @@
-"""Every op against TensorFlow, in the Layer and in the predictor. The cases are the tables in op_cases/."""
+"""Every op against TensorFlow, in each form of a model. The cases are the tables in op_cases/."""
 
 from dataclasses import replace
 from functools import cache
@@ -14,7 +14,11 @@ from ctrprep.convert.plan import make_plan
 from ctrprep.convert.sources.export import Export
 from ctrprep.convert.sources.reference import Reference
 from ctrprep.convert.verify.compare import run_forms
+from ctrprep.convert.verify.published import run_with_plain_config
 from ctrprep.convert.writing.folder import write_layer
+from ctrprep.convert.writing.guards import OneDnnFor, write_guarded
+from ctrprep.model.load import Model
+from ctrprep.model.manifest import INFERENCE_PROGRAM_FILE, SCORING_PROGRAM_FILE
 from tests.support.op_cases import build_graph
 
 FAMILIES = {
@@ -38,7 +42,13 @@ class Family:
         manifest = write_layer(self.plan.graph, self.plan.code, folder)
         # oneDNN fails on empty tensors, and the predictor would only fall back on the plain engine again.
         manifest = replace(manifest, onednn=self.name not in WITH_EMPTY_TENSORS)
-        return self.reference.run(self.feed), run_forms(folder, manifest, self.plan.code, [self.feed])
+        forms = run_forms(folder, manifest, self.plan.code, [self.feed])
+        batch = Model(folder, manifest).layer_arrays(self.feed)
+        onednn_for = OneDnnFor.DENSE_LAYERS if self.name in WITH_EMPTY_TENSORS else OneDnnFor.ALL
+        write_guarded(folder / SCORING_PROGRAM_FILE, folder / INFERENCE_PROGRAM_FILE, onednn_for)
+        [arrays] = run_with_plain_config(folder, [batch])
+        forms["published program"] = [dict(zip(self.plan.graph.outputs, arrays, strict=True))]
+        return self.reference.run(self.feed), forms
 
 
 family = cache(Family)

@@ -9,6 +9,7 @@ import pytest
 from ctrprep import DataError, ModelError, UsageError, load_model, storage
 from ctrprep.model.arrays import read_arrays, write_arrays
 from ctrprep.model.load import Model
+from ctrprep.tamed_paddle import paddle
 
 FEED = {"tags": ["a|北京", "", "b\0"], "level": [4, 0, 1], "price": [0.5, 2, -1]}
 
@@ -65,11 +66,47 @@ def test_threads_share_a_model(small, either_engine):
             assert_agrees(outputs, small.expected(**feed))
 
 
-def test_the_layer_agrees_and_is_trainable(small, model):
+def test_the_layer_agrees_and_is_trainable(small):
+    model = load_model(small.folder)
     logits, p = model.layer(*model.layer_inputs(FEED))
     assert_agrees({"logits": logits.numpy(), "p": p.numpy()}, small.expected(**FEED))
     p.sum().backward()
     assert [bool(weight.grad.abs().sum() > 0) for weight in model.layer.parameters()] == [True, True]
+
+
+def take_a_step(model):
+    optimizer = paddle.optimizer.Adam(0.5, parameters=model.layer.parameters())
+    model.layer(*model.layer_inputs(FEED))[0].sum().backward()
+    optimizer.step()
+
+
+def set_the_state(model):
+    model.layer.set_state_dict({name: value.numpy() + 1 for name, value in model.layer.state_dict().items()})
+
+
+def set_one_weight(model):
+    weight = model.layer.parameters()[0]
+    weight.set_value(weight.numpy() + 1)
+
+
+@pytest.mark.parametrize("train", [take_a_step, set_the_state, set_one_weight])
+def test_predict_uses_the_current_weights(small, train):
+    model = load_model(small.folder)
+    for _ in range(2):
+        before = model.predict(FEED)
+        train(model)
+        logits, p = model.layer(*model.layer_inputs(FEED))
+        with ThreadPoolExecutor(1) as pool:
+            after = pool.submit(model.predict, FEED).result()
+        assert_agrees(after, {"logits": logits.numpy(), "p": p.numpy()})
+        assert np.abs(after["logits"] - before["logits"]).max() > 0.1
+    assert_agrees(load_model(small.folder).predict(FEED), small.expected(**FEED))
+
+
+def test_predict_needs_no_layer_until_one_is_asked_for(small, tmp_path):
+    folder = shutil.copytree(small.folder, tmp_path / "model")
+    (folder / "model.py").unlink()
+    assert_agrees(load_model(folder).predict(FEED), small.expected(**FEED))
 
 
 @pytest.mark.parametrize(
@@ -129,10 +166,10 @@ def test_weights_that_do_not_fit_are_refused(small, tmp_path, change, message):
         _ = load_model(folder).layer
 
 
-@pytest.mark.parametrize("name", ["model.json", "model.pdiparams"])
+@pytest.mark.parametrize("name", ["inference/model.json", "inference/model.pdiparams", "scoring.json"])
 def test_a_damaged_inference_model_is_refused(small, tmp_path, name):
     folder = shutil.copytree(small.folder, tmp_path / "model")
-    path = folder / "inference" / name
+    path = folder / name
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ModelError, match="damaged"):
         load_model(folder).predict(FEED)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ctrprep.convert.verify.trials import Trial
 from ctrprep.convert.writing.code import Code
 from ctrprep.convert.writing.folder import located, write_inference_model
 from ctrprep.errors import DataError, ModelError
@@ -56,6 +57,14 @@ def _run_layer_and_save(model: Model, code: Code, feeds: Sequence[Mapping[str, A
             results.append({name: tensor.numpy() for name, tensor in zip(names, tensors, strict=True)})
     write_inference_model(layer, code, model.folder)
     return results
+
+
+def first_mismatch(trials: Sequence[Trial], results: Sequence[Outputs]) -> tuple[Trial, str] | None:
+    for trial, outputs in zip(trials, results, strict=True):
+        for name, expected in trial.expected.items():
+            if not agrees(outputs[name], expected):
+                return trial, f"output {name!r} {mismatch(outputs[name], expected)}"
+    return None
 
 
 def largest_difference(actual: Array, expected: Array) -> float:

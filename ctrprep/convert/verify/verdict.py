@@ -13,14 +13,15 @@ from ctrprep.convert.verify.compare import (
     PREDICTOR,
     TOLERANCE,
     Outputs,
-    agrees,
+    first_mismatch,
     largest_difference,
-    mismatch,
     run_forms,
 )
 from ctrprep.convert.verify.diagnose import first_divergence
+from ctrprep.convert.verify.published import publish_program
 from ctrprep.convert.verify.trials import Trial
 from ctrprep.errors import ModelError
+from ctrprep.model.load import Model
 from ctrprep.model.manifest import Difference, ModelManifest
 
 
@@ -33,19 +34,20 @@ def verify(
         notices.append("The outputs hardly vary on these inputs, so the check is weak; try a real --sample.")
     results = run_forms(folder, manifest, plan.code, [trial.feed for trial in trials])
     for form in (LAYER, PREDICTOR):
-        if found := _first_mismatch(trials, results[form]):
+        if found := first_mismatch(trials, results[form]):
             trial, complaint = found
             raise ModelError(
                 f"The converted model disagrees with TensorFlow ({trial.name}): the {form}'s {complaint}. "
                 + first_divergence(plan.graph, trial.feed, form, scratch / "probe"),
                 hint="No model was written.",
             )
-    if manifest.onednn and (ONEDNN not in results or _first_mismatch(trials, results[ONEDNN])):
+    if manifest.onednn and (ONEDNN not in results or first_mismatch(trials, results[ONEDNN])):
         notices.append("Scoring will do without oneDNN, and be slower: with it, the model fails this check.")
         results.pop(ONEDNN, None)
+    published = publish_program(Model(folder, manifest), plan.code, trials)
     differences = []
     for index, trial in enumerate(trials):
-        layer, *predictors = (_largest(outputs[index], trial) for outputs in results.values())
+        layer, *predictors = (_largest(outputs[index], trial) for outputs in (*results.values(), published))
         differences.append(Difference(trial.name, trial.rows, layer, max(predictors)))
     return replace(
         manifest,
@@ -54,14 +56,6 @@ def verify(
         differences=tuple(differences),
         notices=(*manifest.notices, *notices),
     )
-
-
-def _first_mismatch(trials: Sequence[Trial], results: Sequence[Outputs]) -> tuple[Trial, str] | None:
-    for trial, outputs in zip(trials, results, strict=True):
-        for name, expected in trial.expected.items():
-            if not agrees(outputs[name], expected):
-                return trial, f"output {name!r} {mismatch(outputs[name], expected)}"
-    return None
 
 
 def _largest(outputs: Outputs, trial: Trial) -> float:

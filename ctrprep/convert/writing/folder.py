@@ -16,7 +16,15 @@ from ctrprep.convert.writing.prelude import build_prelude, outline
 from ctrprep.errors import CtrprepError, ModelError
 from ctrprep.model.arrays import write_arrays
 from ctrprep.model.inputs import describe_inputs
-from ctrprep.model.manifest import CODE_FILE, INFERENCE_PREFIX, WEIGHTS_FILE, ModelManifest, TensorSpec
+from ctrprep.model.manifest import (
+    CODE_FILE,
+    INFERENCE_PREFIX,
+    INFERENCE_PROGRAM_FILE,
+    SCORING_PROGRAM_FILE,
+    WEIGHTS_FILE,
+    ModelManifest,
+    TensorSpec,
+)
 from ctrprep.model.predictor import summary
 from ctrprep.model.prelude_file import save_prelude
 from ctrprep.model.values import Array
@@ -48,6 +56,7 @@ def _contents(value: Value) -> Array:
 
 
 def write_inference_model(layer: Any, code: Code, folder: Path) -> None:
+    """All of it but the program that is published, which is made from the one for scoring."""
     # The generated code already runs in both of Paddle's modes, and rewriting its syntax tree takes long.
     paddle.jit.not_to_static(type(layer).forward)
     specs = [
@@ -55,6 +64,7 @@ def write_inference_model(layer: Any, code: Code, folder: Path) -> None:
     ]
     with located(code, "could not be saved for inference"), _quick_tracing():
         paddle.jit.save(paddle.jit.to_static(layer, specs, full_graph=True), str(folder / INFERENCE_PREFIX))
+    (folder / INFERENCE_PROGRAM_FILE).rename(folder / SCORING_PROGRAM_FILE)
 
 
 @contextmanager

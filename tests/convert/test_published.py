@@ -1,0 +1,106 @@
+"""`inference/` under Paddle's default passes. Unguarded, the graphs here go wrong under them."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from ctrprep import ModelError, read_batches
+from ctrprep.convert.verify import published
+from ctrprep.convert.writing.guards import OneDnnFor, write_guarded
+from tests.support.plain_paddle import plain_outputs
+from tests.support.tf_models import write_module
+
+RANDOM = np.random.default_rng(0)
+KERNEL = RANDOM.normal(size=(4, 4)).astype(np.float32)
+ROWS = RANDOM.normal(size=(6, 4)).astype(np.float32)
+
+
+def read_again_after_a_square(module, x):
+    return [tf.nn.l2_normalize(x @ module.kernel, 1)]
+
+
+def attention_with_a_residual(module, x):
+    def heads(rows):
+        return tf.transpose(tf.reshape(rows, [-1, 3, 2, 2]), [0, 2, 1, 3])
+
+    values = x @ module.kernel
+    mixed = tf.nn.softmax(tf.matmul(heads(x), heads(values), transpose_b=True)) @ heads(values)
+    return [tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, 3, 4]) + tf.reshape(values, [-1, 3, 4])]
+
+
+def equal_outputs(module, x):
+    return [tf.round(x @ module.kernel), tf.math.rint(x @ module.kernel)]
+
+
+def a_branch_that_made_up_inputs_miss(module, x):
+    picked = tf.cond(x[0, 0] > 50, lambda: tf.transpose(x @ module.kernel), lambda: tf.transpose(x))
+    return [tf.sin(picked)]
+
+
+def no_row_picked(module, x):
+    picked = tf.boolean_mask(x, x[:, 1] < 50)
+    return [tf.reduce_sum(tf.sigmoid(picked @ module.kernel) * picked, 0) + x]
+
+
+@pytest.mark.parametrize(
+    ("function", "rows"),
+    [
+        (read_again_after_a_square, ROWS),
+        (attention_with_a_residual, ROWS),
+        (equal_outputs, ROWS),
+        (a_branch_that_made_up_inputs_miss, ROWS + np.float32([60, 0, 0, 0])),
+        (no_row_picked, ROWS + np.float32([0, 60, 0, 0])),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+def test_the_guards_hold_with_no_second_try(converted, tmp_path, monkeypatch, function, rows):
+    choices = published.onednn_choices
+    monkeypatch.setattr(published, "onednn_choices", lambda *arguments: choices(*arguments)[:1])
+    module = tf.Module()
+    module.kernel = tf.Variable(KERNEL)
+    source = write_module(tmp_path / "export", function, tf.TensorSpec([None, 4], name="x"), **vars(module))
+    model = converted(source)
+    outputs = plain_outputs(model, {"x": rows})
+    for actual, expected in zip(outputs.values(), function(module, tf.constant(rows)), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-4, strict=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["autoint", "dssm", "multi_tower_bst", "seq_combiners"])
+def test_easyrec_exports(cases, converted, name):
+    case = cases / "easyrec-zoo" / name
+    model, schema = converted(case / "saved_model"), case / "pipeline.config"
+    binding = model.bind(schema)
+    [batch] = read_batches(schema, case / "data.csv", keep=binding.raw_columns)
+    expected = pd.read_csv(case / "expected_predictions.csv")["probs"]
+    np.testing.assert_allclose(
+        plain_outputs(model, binding.feed(batch))["probs"], expected, rtol=0, atol=1e-5
+    )
+
+
+@pytest.fixture
+def normalising_model(tmp_path):
+    spec = tf.TensorSpec([None, 4], name="x")
+    return write_module(tmp_path / "export", read_again_after_a_square, spec, kernel=tf.Variable(KERNEL))
+
+
+def test_a_program_that_goes_wrong_gives_way_to_a_safer_one(normalising_model, converted, monkeypatch):
+    def guarded_only_at_last(traced, target, onednn_for):
+        if onednn_for is OneDnnFor.NONE:
+            write_guarded(traced, target, onednn_for)
+        else:
+            shutil.copy(traced, target)
+
+    monkeypatch.setattr(published, "write_guarded", guarded_only_at_last)
+    [actual] = plain_outputs(converted(normalising_model), {"x": ROWS}).values()
+    np.testing.assert_allclose(actual, tf.nn.l2_normalize(ROWS @ KERNEL, 1), atol=1e-6)
+
+
+def test_a_program_that_stays_wrong_is_not_published(normalising_model, converted, monkeypatch, tmp_path):
+    monkeypatch.setattr(published, "write_guarded", lambda traced, target, _: shutil.copy(traced, target))
+    with pytest.raises(ModelError, match=r"under Paddle's default settings: its output .* differs"):
+        converted(normalising_model)
+    assert not list(tmp_path.rglob("manifest.json"))
