@@ -68,6 +68,16 @@ def test_the_guards_hold_with_no_second_try(converted, tmp_path, monkeypatch, fu
         np.testing.assert_allclose(actual, expected, atol=1e-4, strict=True)
 
 
+def test_lists_of_ids_may_be_empty_in_every_row(converted, tmp_path):
+    def serve(module, ids, rows):
+        return tf.math.unsorted_segment_sum(tf.sigmoid(2 * tf.gather(module.table, ids)), rows, 4)
+
+    specs = (tf.TensorSpec([None], tf.int64, name) for name in ("ids", "rows"))
+    model = converted(write_module(tmp_path / "export", serve, *specs, table=tf.Variable(KERNEL)))
+    [actual] = plain_outputs(model, {"ids": [], "rows": []}).values()
+    np.testing.assert_array_equal(actual, np.zeros((4, 4), np.float32), strict=True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["autoint", "dssm", "multi_tower_bst", "seq_combiners"])
 def test_easyrec_exports(cases, converted, name):

@@ -7,7 +7,8 @@ from tests.support.jobs import codes, log_lines
 from tests.support.tf_models import write_module
 
 
-@pytest.mark.parametrize("monitors", [None, pytest.param("monitors.yaml", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("monitors", [None, "monitors.yaml"])
 def test_it_is_located_though_no_monitor_reads_it(job, run, monitors):
     def serve(module, price):
         return {"root": tf.sqrt(price), "square": tf.square(price)}

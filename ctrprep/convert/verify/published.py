@@ -51,7 +51,9 @@ def onednn_choices(code: Code, batches: Sequence[Batch], rows: Sequence[int]) ->
         for value, array in zip(code.inputs.values(), batch, strict=True)
     )
     picks_values = any(node.op in _SIZED_BY_VALUES for node in code.lowered)
-    may_be_empty = has_open_lengths or has_rows_without_values or picks_values
+    fills_empty_rows = any(value.op == "SparseFillEmptyRows" for value in code.inputs.values())
+    pools_bare_lists = not fills_empty_rows and any("Segment" in node.op for node in code.lowered)
+    may_be_empty = has_open_lengths or has_rows_without_values or picks_values or pools_bare_lists
     return [choice for choice in OneDnnFor if not (may_be_empty and choice is OneDnnFor.ALL)]
 
 

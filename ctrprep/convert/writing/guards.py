@@ -45,7 +45,7 @@ class OneDnnFor(Enum):
 def write_guarded(traced: Path, target: Path, onednn_for: OneDnnFor) -> None:
     program = Program(traced)
     for block in program.blocks:
-        ops = []
+        ops: list[Op] = []
         for op in block["ops"]:
             ops += _in_float64(program, op) if _avoids_onednn(program, op, onednn_for) else [op]
         block["ops"] = ops
