@@ -70,4 +70,5 @@ def test_the_documented_warm_start_runs(export, tmp_path, monkeypatch):
     exec(re.search(r"## Warm starts.*?```python(.*?)```", page, re.DOTALL)[1], names)
     model, feed = names["model"], names["binding"].feed(names["batch"])
     trained = model.layer(*model.layer_inputs(feed))[names["logits_at"]].numpy()
-    assert not np.allclose(trained, model.predict(feed)["logits"], atol=1e-4)
+    np.testing.assert_allclose(model.predict(feed)["logits"], trained, atol=1e-6)
+    assert not np.allclose(trained, ctrprep.load_model("converted").predict(feed)["logits"], atol=1e-4)
