@@ -11,7 +11,7 @@ from ctrprep.store.locks import exclusive
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
 
 # Raise it with any change to what the converter writes.
-LOGIC_VERSION = 1
+LOGIC_VERSION = 2
 
 
 def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> StageOutput:

@@ -85,7 +85,8 @@ def assert_predicts(model, feed, expected, tolerance=1e-5):
     """Both the predictor and the Layer give the expected outputs, and no others."""
     names = [spec.name for spec in model.manifest.outputs]
     assert sorted(names) == sorted(expected)
+    predicted = model.predict(feed)  # before `layer` takes the predictor's place
     eager = {name: x.numpy() for name, x in zip(names, model.layer(*model.layer_inputs(feed)), strict=True)}
-    for outputs in (model.predict(feed), eager):
+    for outputs in (predicted, eager):
         for name, wanted in expected.items():
             np.testing.assert_allclose(outputs[name], np.asarray(wanted), 0, tolerance, strict=True)
