@@ -40,9 +40,13 @@ def write_split(
     threads: int = 1,
     strict: bool = False,
     stem: str = "part",
+    ending: str = "",
     inspect: Callable[[Scanned], None] | None = None,
 ) -> PreparedPart:
-    """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block."""
+    """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block.
+
+    `ending` follows the file's name until the caller moves it into place.
+    """
     if file_format not in _WRITERS:
         raise UsageError(
             f"{file_format!r} is no format of prepared data.", hint=suggest(file_format, _WRITERS)
@@ -60,7 +64,7 @@ def write_split(
             schema, split, options, threads=threads, work=to_record_batch, skipped=SkippedRows()
         )
     name = f"{stem}.{file_format}"
-    path = join(folder, name)
+    path = join(folder, name + ending)
     with storage_errors(path), closing(blocks):
         make_folder(folder)
         try:

@@ -6,6 +6,7 @@ and then the rows within each window of chunks, so memory holds one window howev
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from ctrprep.data.arrow_arrays import empty_record_batch, to_arrow
 from ctrprep.data.batch import Batch, rebatch
 from ctrprep.data.prepared_columns import batch_of
-from ctrprep.data.prepared_files import open_prepared
+from ctrprep.data.prepared_files import PreparedFile, read_prepared
 from ctrprep.data.text import offsets_of
 from ctrprep.errors import DataError, UsageError
 
@@ -96,11 +97,11 @@ def _list_chunks(files: Sequence[str]) -> tuple[Any, NDArray[Any]]:
     """The files' schema, and of each chunk its file, its index there and the rows to take from `first` on."""
     schema, chunks = None, []
     for number, path in enumerate(files):
-        with open_prepared(path) as file:
-            schema = schema or file.schema
-            if not file.schema.equals(schema):
-                raise DataError(f"Its columns differ from those of {files[0]}.", file=path)
-            chunks += [(number, index, 0, rows) for index, rows in enumerate(file.row_counts())]
+        its_schema, row_counts = read_prepared(path, lambda file: (file.schema, file.row_counts()))
+        schema = schema or its_schema
+        if not its_schema.equals(schema):
+            raise DataError(f"Its columns differ from those of {files[0]}.", file=path)
+        chunks += [(number, index, 0, rows) for index, rows in enumerate(row_counts)]
     return schema, np.array(chunks, [(name, np.int64) for name in ("file", "index", "first", "rows")])
 
 
@@ -140,9 +141,12 @@ def _tables(
 def _read_window(files: Sequence[str], window: NDArray[Any]) -> Any:
     tables = []
     for number, chunks in groupby(window.tolist(), key=lambda chunk: chunk[0]):
-        with open_prepared(files[number]) as file:
-            tables += [file.read_chunk(index).slice(first, rows) for _, index, first, rows in chunks]
+        tables += read_prepared(files[number], partial(_read_chunks, list(chunks)))
     return pa.concat_tables(tables)
+
+
+def _read_chunks(chunks: list[tuple[int, int, int, int]], file: PreparedFile) -> list[Any]:
+    return [file.read_chunk(index).slice(first, rows) for _, index, first, rows in chunks]
 
 
 def _converted(tables: Iterable[Any], schema: Any) -> Iterator[Batch]:

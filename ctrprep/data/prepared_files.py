@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from ctrprep.data.prepared_columns import FORMAT_VERSION, ROW_COUNTS_KEY, VERSION_KEY
-from ctrprep.errors import DataError, require_known_version
-from ctrprep.storage import is_url, open_file, storage_errors
+from ctrprep.errors import CtrprepError, DataError, require_known_version
+from ctrprep.storage import file_size, is_url, open_file, storage_errors
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,61 @@ class PreparedFile:
     read_chunk: Callable[[int], Any]  # as a table, which stays valid after the file is closed
 
 
+class ReplaceablePath(str):
+    """The path of a file that a rerun may replace or remove, after it has kept a copy at `kept_at`.
+
+    `require_current` raises if the path may hold other rows by now.
+    """
+
+    kept_at: str
+    require_current: Callable[[], None] | None
+    place: str  # where the rows were last seen
+
+
+def replaceable(path: str, kept_at: str, require_current: Callable[[], None] | None = None) -> str:
+    marked = ReplaceablePath(path)
+    marked.kept_at, marked.require_current, marked.place = kept_at, require_current, path
+    return marked
+
+
+def locate(path: str) -> str:
+    """Where a file's rows are now."""
+    if not isinstance(path, ReplaceablePath):
+        return path
+    # In this order, since the copy is made before the file is replaced.
+    try:
+        if path.require_current:
+            path.require_current()
+    except CtrprepError:
+        if file_size(path.kept_at) is None:
+            raise
+    if file_size(path.kept_at) is not None:
+        path.place = path.kept_at
+    return path.place
+
+
+def read_prepared(path: str, read: Callable[[PreparedFile], Result]) -> Result:
+    """What `read` makes of a file. If a rerun replaces the file meanwhile, the kept copy is read instead."""
+    place = path.place if isinstance(path, ReplaceablePath) else path
+    try:
+        with _open_at(place) as file:
+            result = read(file)
+    except Exception:
+        if locate(path) == place:
+            raise
+    else:
+        if locate(path) == place:
+            return result
+    return read_prepared(path, read)
+
+
+def open_prepared(path: str) -> AbstractContextManager[PreparedFile]:
+    """For a look at the schema. Rows are read with `read_prepared`."""
+    return _open_at(locate(path))
+
+
 @contextmanager
-def open_prepared(path: str) -> Iterator[PreparedFile]:
+def _open_at(path: str) -> Iterator[PreparedFile]:
     with storage_errors(path), _open(path) as source:
         try:
             is_parquet = source.read(4) == b"PAR1"

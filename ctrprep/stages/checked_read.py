@@ -19,7 +19,7 @@ from ctrprep.data.sources import Listing
 from ctrprep.data.splits import Split, plan_splits
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
-from ctrprep.store.output_folder import OutputFolder
+from ctrprep.store.output_folder import DRAFT_ENDING, OutputFolder
 
 FORMAT_VERSION = 1
 _REJECTED = "rejected.csv"
@@ -70,7 +70,7 @@ def check_and_prepare(
             return day, _manifest(day, [])
         if day.bad_rows:
             drafts = (_rejected_path(folder.draft, number) for number in range(len(splits)))
-            write_rejected(day, drafts, storage.join(folder.draft, _REJECTED))
+            write_rejected(day, drafts, storage.join(folder.draft, _REJECTED + DRAFT_ENDING))
         manifest = _manifest(day, [part for part, _ in done])
         folder.publish(manifest)
     return day, manifest
@@ -102,13 +102,14 @@ def _read_split(
             threads=threads,
             strict=settings.strict,
             stem=f"part-{number:05d}",
+            ending=DRAFT_ENDING,
             inspect=inspect,
         )
     return part, tally.result()
 
 
 def _rejected_path(draft: str, number: int) -> str:
-    return storage.join(draft, f"rejected-{number}.arrows")
+    return storage.join(draft, f"rejected-{number}{DRAFT_ENDING}")
 
 
 def _manifest(day: DayCheck, parts: list[PreparedPart]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from ctrprep.data.prepared import write_split
 from ctrprep.data.splits import Split
 from ctrprep.stages.run import Run
+from ctrprep.store.layout import PARTS
 from ctrprep.store.stage import StageOutput
 
 # Raise it with any change to the results of parsing or encoding.
@@ -22,4 +23,4 @@ def read_split(run: Run, split: Split) -> StageOutput:
         )
         return asdict(part)
 
-    return run.split_stage("data", split, (LOGIC_VERSION, job.format, job.keep), build)
+    return run.split_stage(PARTS, split, (LOGIC_VERSION, job.format, job.keep), build)

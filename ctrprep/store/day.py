@@ -11,9 +11,13 @@ from pydantic import BaseModel, ConfigDict
 from ctrprep import storage
 from ctrprep.data.batch import Batch
 from ctrprep.data.prepared_batches import iter_batches
+from ctrprep.data.prepared_files import locate, replaceable
 from ctrprep.errors import DataError
 from ctrprep.findings import Verdict
+from ctrprep.store.data_folder import kept_at
 from ctrprep.store.layout import MANIFEST, resolve
+from ctrprep.store.output_folder import WRITER
+from ctrprep.store.replaced import OpenResult
 from ctrprep.store.versions import read_record
 
 if TYPE_CHECKING:
@@ -37,13 +41,13 @@ class _Contents(BaseModel):
 
 
 class Day:
-    """The day as it was when opened. A rerun writes other files, and leaves these for at least a day."""
+    """The day as it was when opened. A rerun keeps these rows for it."""
 
     def __init__(self, folder: str, contents: _Contents) -> None:
         self.folder = folder
         self.manifest: dict[str, Any] = contents.model_dump(mode="json")
         self.rows = contents.rows - contents.bad_rows
-        self.files = [resolve(folder, name) for name in contents.files]
+        self.files = _files(folder, contents.files, self.manifest)
         self._model_folder = contents.model and resolve(folder, contents.model)
 
     def __repr__(self) -> str:
@@ -98,9 +102,23 @@ def open_day(folder: str | os.PathLike[str]) -> Day:
         message = f"The day is blocked, and not ready to train on. {contents.reason}".strip()
         raise DataError(message, hint="Its report says more.", file=location)
     day = Day(location, contents)
+    if day.manifest.get("written_by") == WRITER:
+        again = read_record(storage.join(location, MANIFEST), _Contents)
+        if again is None or again.model_dump(mode="json") != day.manifest:
+            return open_day(location)  # it was replaced before the day had taken hold of it
     for path in day.files:
-        if storage.file_size(path) is None:
+        if storage.file_size(path) is None and storage.file_size(locate(path)) is None:
             raise DataError(
                 "This file of the day is gone.", hint="Run the day again to rebuild it.", file=path
             )
     return day
+
+
+def _files(folder: str, names: list[str], manifest: dict[str, Any]) -> list[str]:
+    paths = {name: resolve(folder, name) for name in names}
+    if manifest.get("written_by") == WRITER:
+        result = OpenResult(folder, manifest.get("finished_at"))
+        return [replaceable(paths[name], result.kept_at(name), result.require_current) for name in names]
+    return [
+        replaceable(paths[name], kept) if (kept := kept_at(folder, name)) else paths[name] for name in names
+    ]

@@ -10,9 +10,11 @@ MANIFEST = "manifest.json"
 REPORT = "report.html"
 SUCCESS = "_SUCCESS"
 ANNOUNCED = ".announced"
+PARTS = ".parts"  # the prepared files of this run and of earlier ones
+DATA = "data"  # those of the published manifest alone
 
 # The folders of a day that hold stage outputs.
-DAY_STAGES = ("checks", "data", "scores")
+DAY_STAGES = ("checks", DATA, PARTS, "scores")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Output:
     @property
     def leases(self) -> str:
         return storage.join(self.root, ".leases")
+
+    def profile(self, day: date) -> str:
+        return storage.join(self.profiles, f"{day}.profile.json")
+
+    def summary(self, day: date) -> str:
+        return storage.join(self.summaries, f"{day}.json")
 
     def lock(self, name: str) -> str:
         return storage.join(self.root, ".locks", name)

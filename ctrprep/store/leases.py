@@ -51,7 +51,8 @@ def _holders(output: Output) -> set[date | None]:
         if lease and lease.expires > datetime.now(UTC):
             holders.add(lease.day)
         elif lease:
-            storage.remove(path)
+            with suppress(StorageError):  # it holds nobody back
+                storage.remove(path)
     return holders
 
 
@@ -76,5 +77,8 @@ def _lease(output: Output, day: date | None) -> Iterator[None]:
     finally:
         ended.set()
         renewer.join()
-        with suppress(StorageError):
+        try:
             storage.remove(path)
+        except StorageError:
+            with suppress(StorageError):  # a role that may not delete can still end its lease
+                write_record(path, Lease(day=day, expires=datetime.now(UTC)))

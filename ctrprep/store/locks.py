@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ctrprep import storage
@@ -17,11 +17,13 @@ def exclusive(path: str, on_wait: Callable[[], None] = lambda: None) -> Iterator
 
     import fcntl
 
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with Path(path).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            on_wait()
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    with ExitStack() as held:
+        with storage.storage_errors(path):
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            lock = held.enter_context(Path(path).open("a"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                on_wait()
+                fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -4,20 +4,23 @@ import json
 import os
 import uuid
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ctrprep import storage
-from ctrprep.errors import UsageError
+from ctrprep.errors import StorageError, UsageError
 from ctrprep.store.layout import MANIFEST
+from ctrprep.store.replaced import Result, remove_unread_results
 
-_WRITER = "ctrprep read"
+WRITER = "ctrprep read"
+DRAFT_ENDING = ".draft"  # hides a file from those globs that look into hidden folders
 _DRAFT_PREFIX = ".ctrprep-draft-"
 _REPLACED_MANIFEST = "replaced.json"
 
 
 class OutputFolder:
-    """Files are written to `draft`, a hidden folder inside it, and moved up by `publish`."""
+    """Files are written to `draft`, a hidden folder inside it, with `DRAFT_ENDING`, and then moved up."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -35,7 +38,8 @@ class OutputFolder:
     def __exit__(self, *_: object) -> None:
         # After a broken publication, the draft tells the next run which files are not a user's.
         if not self._is_publishing:
-            storage.remove(self.draft)
+            with suppress(StorageError):  # the next result to be published removes it
+                storage.remove(self.draft)
             if self._is_new:
                 with suppress(OSError):
                     Path(self.path).rmdir()
@@ -46,20 +50,55 @@ class OutputFolder:
         return Path(path).resolve().is_relative_to(Path(self.path).resolve())
 
     def publish(self, manifest: dict[str, Any]) -> None:
-        """Replace the earlier result. Its manifest goes first, and the new one comes last."""
-        document = json.dumps({"written_by": _WRITER, **manifest}, indent=2, allow_nan=False)
+        """Replace the earlier result, which is kept for its readers, and put back if storage fails."""
+        finished_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        stored = {"written_by": WRITER, **manifest, "finished_at": finished_at}
+        document = json.dumps(stored, indent=2, allow_nan=False)
         storage.write_atomically(storage.join(self.draft, MANIFEST), f"{document}\n".encode())
-        earlier = self._earlier_files()
+        storage.flush_folder(self.draft)
+        names, earlier = [*manifest["files"], *manifest["rejected"]], self._earlier_files()
+        replaced = self._result() if MANIFEST in earlier else None
+        if replaced:
+            replaced.keep(earlier)
         self._is_publishing = True
+        try:
+            self._move_in(names, earlier)
+        except BaseException:
+            with suppress(StorageError):
+                self._put_back(replaced, earlier)
+                self._is_publishing = False
+            raise
+        with suppress(StorageError):  # the result is whole, and the next run tidies up too
+            for name in storage.list_names(self.path):
+                if name.startswith(_DRAFT_PREFIX):
+                    storage.remove(storage.join(self.path, name))
+            remove_unread_results(self.path, replaced)
+
+    def _move_in(self, names: list[str], earlier: set[str]) -> None:
+        """The earlier manifest goes first, and the new one comes last."""
         if MANIFEST in earlier:
             storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
         for name in earlier - {MANIFEST}:
             storage.remove(storage.join(self.path, name))
-        for name in (*manifest["files"], *manifest["rejected"], MANIFEST):
-            storage.move(storage.join(self.draft, name), storage.join(self.path, name))
-        for name in storage.list_names(self.path):
-            if name.startswith(_DRAFT_PREFIX):
-                storage.remove(storage.join(self.path, name))
+        for name in names:
+            storage.move(storage.join(self.draft, name + DRAFT_ENDING), storage.join(self.path, name))
+        storage.move(storage.join(self.draft, MANIFEST), storage.join(self.path, MANIFEST))
+
+    def _put_back(self, replaced: Result | None, earlier: set[str]) -> None:
+        present = self._earlier_files()
+        if MANIFEST in present:
+            if self._result() == replaced:
+                return
+            # Only the answer to the last step was lost.
+            storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, MANIFEST))
+        for name in present - {MANIFEST}:
+            storage.remove(storage.join(self.path, name))
+        if replaced:
+            replaced.put_back(earlier)
+
+    def _result(self) -> Result:
+        manifest = json.loads(storage.read_bytes(storage.join(self.path, MANIFEST)))
+        return Result(self.path, manifest.get("finished_at"))
 
     def _earlier_files(self) -> set[str]:
         """The folder's files, all of which an earlier run must have written."""
@@ -80,6 +119,6 @@ class OutputFolder:
 def _named_by(manifest_path: str) -> set[str]:
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         manifest = json.loads(storage.read_bytes(manifest_path))
-        if manifest["written_by"] == _WRITER:
+        if manifest["written_by"] == WRITER:
             return {MANIFEST, *manifest["files"], *manifest["rejected"]}
     return set()

@@ -1,8 +1,16 @@
-"""Makes a result the day's own. The manifest is the moment at which it does."""
+"""Makes a result the day's own. The manifest is the moment at which it does, and all else follows from it.
 
-from datetime import datetime, timedelta
+`_SUCCESS` is there only while the manifest says ready and `data/` is whole. If storage fails on the way, the
+day is put back as it was. If that fails too, or the process is killed, the next run completes the day.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 
 from ctrprep import storage
+from ctrprep.errors import StorageError
+from ctrprep.store.data_folder import DataChanges, changes_to_show, keep_for_readers
 from ctrprep.store.history import published_manifest, write_summary
 from ctrprep.store.layout import MANIFEST, REPORT, SUCCESS, Output
 from ctrprep.store.manifest import Manifest
@@ -12,20 +20,31 @@ from ctrprep.store.versions import write_record
 GRACE = timedelta(days=1)
 
 
-def publish(output: Output, manifest: Manifest, report: str) -> None:
+def publish(
+    output: Output, manifest: Manifest, report: str, record_profile: Callable[[], None] = lambda: None
+) -> None:
     day = manifest.day
-    superseded = _superseded(published_manifest(output, day), manifest)
-    if not manifest.is_ready:
-        storage.remove(output.day(day, SUCCESS))
-    storage.write_atomically(output.day(day, REPORT), report.encode(errors="backslashreplace"))
-    write_record(output.day(day, MANIFEST), manifest.model_copy(update={"superseded": superseded}))
-    write_summary(output, manifest.summary())
-    if manifest.is_ready:
-        storage.write_atomically(output.day(day, SUCCESS), b"")
-    # Without a lock, another run may have published in between. The marker follows whichever manifest won.
-    current = published_manifest(output, day)
-    if current and not current.is_ready:
-        storage.remove(output.day(day, SUCCESS))
+    previous = published_manifest(output, day)
+    manifest = manifest.model_copy(update={"superseded": _superseded(previous, manifest)})
+    documents = {path: _content(path) for path in _documents(output, day)}
+    keep_for_readers(output.day(day), previous.files if previous else [])
+    changes = changes_to_show(output.day(day), manifest.files)
+    try:
+        _withdraw_marker(output, day, manifest.is_ready, changes)
+        write_record(output.day(day, MANIFEST), manifest)
+        storage.write_atomically(output.day(day, REPORT), report.encode(errors="backslashreplace"))
+        record_profile()
+        changes.apply()
+        write_summary(output, manifest.summary())
+        if manifest.is_ready:
+            storage.write_atomically(output.day(day, SUCCESS), b"")
+    except BaseException:
+        with suppress(StorageError):
+            current = published_manifest(output, day)
+            if current is None or any(_is_same(current, ours) for ours in (previous, manifest)):
+                _put_back(output, day, previous, documents)
+        raise
+    _follow_other_runs(output, manifest)
 
 
 def _superseded(previous: Manifest | None, manifest: Manifest) -> dict[str, datetime]:
@@ -35,3 +54,67 @@ def _superseded(previous: Manifest | None, manifest: Manifest) -> dict[str, date
     folders = previous.superseded | dict.fromkeys(previous.stage_folders, now)
     in_use = set(manifest.stage_folders)
     return {name: since for name, since in folders.items() if name not in in_use and now - since < GRACE}
+
+
+def _withdraw_marker(output: Output, day: date, stays_ready: bool, changes: DataChanges) -> None:
+    if changes or not stays_ready:
+        storage.remove(output.day(day, SUCCESS))
+
+
+def _follow_other_runs(output: Output, shown: Manifest) -> None:
+    """Without a lock, another run may have published in between. Data and marker follow whichever won."""
+    day = shown.day
+    while current := _published_since(output, shown):
+        changes = changes_to_show(output.day(day), current.files)
+        _withdraw_marker(output, day, current.is_ready, changes)
+        changes.apply()
+        write_summary(output, current.summary())
+        if current.is_ready:
+            storage.write_atomically(output.day(day, SUCCESS), b"")
+        shown = current
+
+
+def _published_since(output: Output, shown: Manifest) -> Manifest | None:
+    with suppress(StorageError):  # the day is whole, so this must not fail the run
+        current = published_manifest(output, shown.day)
+        return None if _is_same(shown, current) else current
+    return None
+
+
+def _is_same(manifest: Manifest, other: Manifest | None) -> bool:
+    return other is not None and manifest.finished_at == other.finished_at
+
+
+def _documents(output: Output, day: date) -> list[str]:
+    """The small files that publishing replaces: the manifest first, and the marker last."""
+    history = [output.profile(day), output.summary(day)]
+    return [output.day(day, MANIFEST), output.day(day, REPORT), *history, output.day(day, SUCCESS)]
+
+
+def _put_back(
+    output: Output, day: date, previous: Manifest | None, documents: Mapping[str, bytes | None]
+) -> None:
+    """It touches only what differs, since the call that failed may well fail again."""
+    *records, (marker, marked) = documents.items()
+    changes = changes_to_show(output.day(day), previous.files if previous else [])
+    _withdraw_marker(output, day, marked is not None, changes)
+    for path, content in records:
+        _restore(path, content)
+    changes.apply()
+    _restore(marker, marked)
+
+
+def _restore(path: str, content: bytes | None) -> None:
+    if _content(path) == content:
+        return
+    if content is None:
+        storage.remove(path)
+    else:
+        storage.write_atomically(path, content)
+
+
+def _content(path: str) -> bytes | None:
+    try:
+        return storage.read_bytes(path)
+    except FileNotFoundError:
+        return None

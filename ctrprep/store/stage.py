@@ -22,6 +22,7 @@ from ctrprep.errors import StorageError
 from ctrprep.store.versions import read_intact_record, write_record
 
 STAGE_FOLDER = re.compile(r"(?P<key>[0-9a-f]{20})-[0-9a-f]{8}")
+STAGE_RECORD = re.compile(r"[0-9a-f]{20}\.json")
 
 
 class StageRecord(BaseModel):

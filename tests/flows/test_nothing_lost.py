@@ -11,6 +11,7 @@ import pytest
 import ctrprep
 from ctrprep.stages import read
 from ctrprep.tasks.read import read_split
+from tests.support.globs import assert_globs_find, prices
 from tests.support.jobs import DAY, assert_same_figures, log_lines, statuses
 from tests.support.prefect_runs import finished_tasks, last_flow_run
 from tests.support.processes import eventually, start_ctrprep
@@ -19,10 +20,6 @@ from tests.support.processes import eventually, start_ctrprep
 @pytest.fixture(autouse=True)
 def short_retry_delays(monkeypatch):
     monkeypatch.setattr(read_split, "retry_delay_seconds", 0)
-
-
-def prices(batches):
-    return np.concatenate([batch["price"].values for batch in batches]).ravel().tolist()
 
 
 def logged_prices(paths):
@@ -49,11 +46,12 @@ def test_runs_that_are_killed_show_nothing_and_are_resumed(job, run):
     def finished(kind):
         return len(list(job.output().glob(f"{kind}/*.json")))
 
-    for kind in ("checks", "data", "scores"):
+    for kind in ("checks", ".parts", "scores"):
         with start_ctrprep("run", job.path, "--day", DAY, "--threads", 1) as process:
             eventually(lambda kind=kind: finished(kind) >= 2)
             process.kill()
         assert not job.is_ready()
+        assert_globs_find(f"{job.output()}/data", [])
         with pytest.raises(ctrprep.DataError, match="No day has been prepared"):
             ctrprep.open_day(job.output())
 
@@ -83,9 +81,9 @@ def test_a_full_disk_leaves_the_published_day_as_it_was(job, run):
 
     with room_for(500_000):
         error = run(job, status=3)["error"]
-    assert error["file"].startswith(str(job.output() / "data"))
+    assert error["file"].startswith(str(job.output() / ".parts"))
     assert (job.manifest(), job.is_ready()) == (published, True)
-    assert len([path for path in (job.output() / "data").iterdir() if path.is_dir()]) == 1
+    assert len([path for path in (job.output() / ".parts").iterdir() if path.is_dir()]) == 1
 
     resumed = run(job)
     assert (statuses(resumed)["precheck"], resumed["stages"]["read"]["reused_splits"]) == ("reused", 1)
@@ -137,6 +135,7 @@ def test_two_runs_at_once_publish_one_whole_day(job, prefect_server, has_locks):
     assert_same_figures(*manifests)
     assert job.manifest()["files"] in [manifest["files"] for manifest in manifests]
     assert prices(ctrprep.open_day(job.output()).batches()) == logged_prices(paths)
+    assert_globs_find(f"{job.output()}/data", logged_prices(paths))
     if has_locks:
         assert sorted(statuses(manifest)["read"] for manifest in manifests) == ["ran", "reused"]
 

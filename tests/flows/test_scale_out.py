@@ -26,7 +26,7 @@ def test_dask_gives_the_figures_of_threads_though_a_worker_is_killed(job, run):
     with Client(scheduler) as cluster, start_ctrprep("run", job.path, "--day", DAY, "--json") as process:
         cluster.wait_for_workers(2)
         workers = cluster.run(os.getpid)
-        eventually(lambda: list(job.output().glob("data/*.json")))
+        eventually(lambda: list(job.output().glob(".parts/*.json")))
         busy = eventually(lambda: [worker for worker, tasks in cluster.processing().items() if tasks])
         os.kill(workers[busy[0]], signal.SIGKILL)
         on_dask = json.loads(process.communicate()[0])

@@ -10,8 +10,8 @@ import pytest
 from ctrprep import open_day, storage
 from ctrprep.errors import DataError, NewerFormatError
 from ctrprep.store import leases
-from ctrprep.store.history import published_manifest, recent_summaries
-from ctrprep.store.layout import Output, days_in
+from ctrprep.store.history import recent_summaries
+from ctrprep.store.layout import PARTS, Output, days_in
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.prune import prune_output
 from ctrprep.store.publish import publish
@@ -41,7 +41,7 @@ def age(built, days):
     return built
 
 
-def publish_day(output, day, *built, verdict="ready", days_ago=0):
+def publish_day(output, day, *built, verdict="ready", days_ago=0, meanwhile=lambda: None):
     folders = [output.relative_to_day(day, each.folder) for each in built]
     manifest = Manifest(
         job="j",
@@ -51,7 +51,7 @@ def publish_day(output, day, *built, verdict="ready", days_ago=0):
         stage_folders=folders,
         finished_at=datetime.now(UTC) - timedelta(days=days_ago),
     )
-    publish(output, manifest, "<html>")
+    publish(output, manifest, "<html>", meanwhile)
 
 
 def exists(built):
@@ -74,24 +74,28 @@ def test_a_stage_is_reused_only_while_it_is_whole(output, damage):
     assert (rebuilt.reused, rebuilt.folder == first.folder, exists(rebuilt)) == (False, False, True)
 
 
-@pytest.mark.parametrize(("before", "after"), [("ready", "blocked"), ("blocked", "ready"), (None, "ready")])
-@pytest.mark.parametrize("writes", range(3))
-def test_the_marker_never_stands_beside_a_manifest_that_is_not_ready(
-    output, monkeypatch, before, after, writes
-):
-    if before:
-        publish_day(output, TODAY, verdict=before)
-    write, left = storage.write_atomically, iter(range(writes))
-    monkeypatch.setattr(storage, "write_atomically", lambda *arguments: (next(left), write(*arguments)))
-    with pytest.raises(StopIteration):
-        publish_day(output, TODAY, verdict=after)
-    assert "_SUCCESS" not in storage.list_names(output.day(TODAY))
-    manifest = published_manifest(output, TODAY)
-    assert (manifest and manifest.verdict) == (after if writes > 1 else before)
+@pytest.mark.parametrize("winner", ["ready", "blocked"])
+def test_data_and_marker_follow_a_run_that_publishes_in_between(output, winner):
+    ours, theirs = (stage(output.day(TODAY, PARTS), name) for name in "ab")
+    shown = [theirs] if winner == "ready" else []
+    publish_day(output, TODAY, ours, meanwhile=lambda: publish_day(output, TODAY, *shown, verdict=winner))
+    assert storage.list_names(output.day(TODAY, "data")) == [each.folder.rpartition("/")[2] for each in shown]
+    assert ("_SUCCESS" in storage.list_names(output.day(TODAY))) == (winner == "ready")
+    assert recent_summaries(output, 1)[0].verdict == winner
+
+
+def test_data_is_copied_where_there_are_no_hard_links(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr("os.link", refuse)
+    output = Output(str(tmp_path))
+    publish_day(output, TODAY, stage(output.day(TODAY, PARTS), 1))
+    assert [path.read_bytes() for path in tmp_path.glob("*/data/*/*")] == [b"rows"]
 
 
 def test_open_day_refuses_what_it_cannot_vouch_for(output):
-    built = stage(output.day(TODAY, "data"), 1)
+    built = stage(output.day(TODAY, PARTS), 1)
     publish_day(output, TODAY, built)
     assert open_day(output.day(TODAY)).files == [built.path("part")]
     storage.remove(built.folder)
@@ -109,7 +113,7 @@ def test_prune_removes_old_days_and_their_models_but_no_history(output):
     days = [TODAY - timedelta(days=ago) for ago in (9, 8, 7, 6)]
     retired, shared = (age(stage(output.models, name), days=5) for name in ("retired", "shared"))
     for day, model in zip(days, (retired, shared, shared, shared), strict=True):
-        publish_day(output, day, stage(output.day(day, "data"), 1), model)
+        publish_day(output, day, stage(output.day(day, PARTS), 1), model)
     publish_day(output, TODAY, verdict="blocked")
     storage.write_atomically(output.day(days[0], "notes.txt"), b"a user's own")
 
@@ -123,7 +127,7 @@ def test_prune_removes_old_days_and_their_models_but_no_history(output):
 
 
 def test_prune_leaves_what_readers_and_resumed_runs_may_want(output):
-    data = output.day(TODAY, "data")
+    data = output.day(TODAY, PARTS)
     long_replaced, just_replaced, current, abandoned = (age(stage(data, name), days=5) for name in "abcd")
     publish_day(output, TODAY, long_replaced, days_ago=4)
     publish_day(output, TODAY, just_replaced, days_ago=3)
@@ -147,7 +151,7 @@ def test_prune_leaves_what_readers_and_resumed_runs_may_want(output):
 def test_prune_leaves_a_running_day_and_all_models_until_its_lease_ends(output, monkeypatch):
     old = TODAY - timedelta(days=30)
     publish_day(output, TODAY)
-    in_use = [age(stage(parent, 1), days=5) for parent in (output.models, output.day(old, "data"))]
+    in_use = [age(stage(parent, 1), days=5) for parent in (output.models, output.day(old, PARTS))]
     with leases.running(output, old):
         assert prune_output(output, 1, TODAY).running == [old]
     assert all(map(exists, in_use))

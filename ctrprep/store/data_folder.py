@@ -1,0 +1,65 @@
+"""A day's `data/`: a second name for each file of the published manifest, for readers that glob.
+
+The manifest names the files in `.parts/`, which never change, and which outlive it for its readers' sake.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ctrprep import storage
+from ctrprep.store.copies import copy_files
+from ctrprep.store.layout import DATA, PARTS
+from ctrprep.store.stage import STAGE_FOLDER, STAGE_RECORD
+
+
+@dataclass(frozen=True)
+class DataChanges:
+    stale: list[str]
+    missing: dict[str, str]  # each with the part that it shows
+
+    def __bool__(self) -> bool:
+        return bool(self.stale or self.missing)
+
+    def apply(self) -> None:
+        """The old rows go first, so that a glob never finds a row twice."""
+        for path in self.stale:
+            storage.remove(path)
+        copy_files(self.missing)
+
+
+def changes_to_show(day_folder: str, files: Iterable[str]) -> DataChanges:
+    """What makes `data/` hold just these files of a manifest. A user's own files stay."""
+    data, parts = storage.join(day_folder, DATA), storage.join(day_folder, PARTS)
+    names = [name for top, _, name in (file.partition("/") for file in files) if top in (PARTS, DATA)]
+    folders = {name.partition("/")[0] for name in names}
+    shown, stored = storage.file_sizes(data), storage.file_sizes(parts)
+    return DataChanges(
+        stale=[
+            storage.join(data, name)
+            for name in storage.list_names(data)
+            if name not in folders and (STAGE_FOLDER.fullmatch(name) or STAGE_RECORD.fullmatch(name))
+        ],
+        missing={
+            storage.join(data, name): storage.join(parts, name)
+            for name in names
+            if name not in shown or shown[name] != stored.get(name, shown[name])
+        },
+    )
+
+
+def keep_for_readers(day_folder: str, files: Iterable[str]) -> None:
+    """An older manifest names files in `data/` itself. A `Day` finds them in `.parts/` once they are gone."""
+    paths = {later: storage.join(day_folder, name) for name in files if (later := kept_at(day_folder, name))}
+    copy_files(
+        {
+            later: path
+            for later, path in paths.items()
+            if storage.file_size(later) is None and storage.file_size(path) is not None
+        }
+    )
+
+
+def kept_at(day_folder: str, name: str) -> str | None:
+    """Where a manifest's file is after a rerun, if that is not where it was."""
+    top, _, rest = name.partition("/")
+    return storage.join(day_folder, PARTS, rest) if top == DATA else None
