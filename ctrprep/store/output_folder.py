@@ -26,6 +26,7 @@ class OutputFolder:
         self.path = path
         self.draft = storage.join(path, _DRAFT_PREFIX + uuid.uuid4().hex)
         self._is_publishing = False
+        self._moved: set[str] = set()
         self._is_new = not storage.is_url(path) and not os.path.lexists(path)
         if not (storage.is_url(path) or self._is_new or Path(path).is_dir()):
             raise UsageError(f"{path} is a file, not a folder.", hint="Give --out a new or empty folder.")
@@ -81,6 +82,7 @@ class OutputFolder:
         for name in earlier - {MANIFEST}:
             storage.remove(storage.join(self.path, name))
         for name in names:
+            self._moved.add(name)
             storage.move(storage.join(self.draft, name + DRAFT_ENDING), storage.join(self.path, name))
         storage.move(storage.join(self.draft, MANIFEST), storage.join(self.path, MANIFEST))
 
@@ -91,10 +93,10 @@ class OutputFolder:
                 return
             # Only the answer to the last step was lost.
             storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, MANIFEST))
-        for name in present - {MANIFEST}:
+        for name in present & self._moved:
             storage.remove(storage.join(self.path, name))
         if replaced:
-            replaced.put_back(earlier)
+            replaced.put_back(earlier - (present - self._moved))
 
     def _result(self) -> Result:
         manifest = json.loads(storage.read_bytes(storage.join(self.path, MANIFEST)))

@@ -70,6 +70,7 @@ class Faults:
 
 class DiskFaults(Faults):
     deletes = ("unlink", "rmdir")
+    changes = ("replace", "link", *deletes)
 
     def __init__(self, root, monkeypatch):
         super().__init__(root)
@@ -97,7 +98,7 @@ class DiskFaults(Faults):
             kind = path.startswith(f"{self.root}/") and self.failure_of(operation, path)
             if not kind:
                 return function(*arguments, **options)
-            if kind == TIMED_OUT and operation in ("mkdir", "replace", "link", *self.deletes):
+            if kind == TIMED_OUT and operation in ("mkdir", *self.changes):
                 function(*arguments, **options)
             code = {DENIED: errno.EACCES, TIMED_OUT: errno.ETIMEDOUT}.get(kind, errno.EIO)
             raise OSError(code, os.strerror(code), path)
@@ -131,6 +132,7 @@ def _path_of(file, folder_descriptor):
 
 class S3Faults(Faults):
     deletes = ("DELETE",)
+    changes = ("PUT", *deletes)
 
     def __init__(self, root, endpoint):
         from s3fs import S3FileSystem
