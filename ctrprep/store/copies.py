@@ -12,7 +12,7 @@ _REMOTE_COPIES_AT_ONCE = 8
 
 
 def copy_files(sources: Mapping[str, str]) -> None:
-    """`sources` gives each new path its original, on the same storage. A copy appears whole or not at all."""
+    """`sources` gives each new path its original, on the same storage."""
     threads = min(_REMOTE_COPIES_AT_ONCE, sum(map(storage.is_url, sources)))
     list(map_ahead(lambda target: _copy(sources[target], target), sources, threads))
 

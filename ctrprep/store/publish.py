@@ -18,6 +18,7 @@ from ctrprep.store.versions import write_record
 
 # How long outputs stay after a rerun has replaced them, so that open readers finish.
 GRACE = timedelta(days=1)
+_PROBE = ".writable"
 
 
 def publish(
@@ -29,6 +30,8 @@ def publish(
     documents = {path: _content(path) for path in _documents(output, day)}
     keep_for_readers(output.day(day), previous.files if previous else [])
     changes = changes_to_show(output.day(day), manifest.files)
+    if documents[output.day(day, SUCCESS)] is not None and (changes or not manifest.is_ready):
+        _require_writable(output.day(day, _PROBE))
     try:
         _withdraw_marker(output, day, manifest.is_ready, changes)
         write_record(output.day(day, MANIFEST), manifest)
@@ -54,6 +57,12 @@ def _superseded(previous: Manifest | None, manifest: Manifest) -> dict[str, date
     folders = previous.superseded | dict.fromkeys(previous.stage_folders, now)
     in_use = set(manifest.stage_folders)
     return {name: since for name, since in folders.items() if name not in in_use and now - since < GRACE}
+
+
+def _require_writable(probe: str) -> None:
+    """The marker must not go where it could not be put back."""
+    storage.write_atomically(probe, b"")
+    storage.remove(probe)
 
 
 def _withdraw_marker(output: Output, day: date, stays_ready: bool, changes: DataChanges) -> None:

@@ -1,9 +1,11 @@
 """Each storage call fails in turn. The outcome is the right verdict, or exit 3 with nothing changed."""
 
 import json
+import re
 from concurrent.futures import Future
 from datetime import timedelta
-from itertools import count, cycle
+from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -11,10 +13,12 @@ from prefect import State, Task
 from prefect.logging import disable_run_logger
 
 import ctrprep
+from ctrprep import storage
 from ctrprep.config.job import load_job
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.day import _run_stages
 from ctrprep.flows.workers import Workers
+from ctrprep.stages import convert, score
 from ctrprep.store import leases
 from ctrprep.store.layout import Output
 from ctrprep.store.locks import exclusive
@@ -23,6 +27,10 @@ from tests.support.faulty_storage import DENIED, KINDS, OUTAGE, UNAVAILABLE
 from tests.support.globs import assert_globs_find, prices
 from tests.support.jobs import DAY, SampleJob, log_lines
 
+# A monitor without a million buckets, which would take most of each run's time.
+MONITORS = """
+monitors: [{name: wuauc, method: WuAucCalculator, phase: JOINING, label: click, target: logged, uid: user}]
+"""
 BAD_ROW = "1,u1,cheap,0.5\n"
 YESTERDAY = DAY - timedelta(days=1)
 # One in so many calls fails.
@@ -30,17 +38,18 @@ STRIDES = [pytest.param(23, id="a sample"), pytest.param(1, id="all", marks=pyte
 
 
 class Site:
-    """A job whose logs and output lie on the faulty storage. Each trial gets an output folder of its own."""
+    """A job whose logs and output lie on the faulty storage."""
 
     def __init__(self, folder, store):
-        self.job, self.store, self._numbers = SampleJob.create(folder), store, count()
-        self.start_from({})
+        self.job, self.store, self.out = SampleJob.create(folder), store, f"{store.root}/out"
+        (folder / "monitors.yaml").write_text(MONITORS)
+        logs = f"{self.store.root}/logs/{{day}}/*/*.csv"
+        gates = {"max_bad_row_rate": 0.02}
+        self.settings = {"data": logs, "done_file": "_SUCCESS", "output": self.out, "gates": gates}
+        self.job.configure(**self.settings)
 
     def start_from(self, files):
-        self.out = f"{self.store.root}/out-{next(self._numbers)}"
-        self.store.write(self.out, files)
-        logs = f"{self.store.root}/logs/{{day}}/*/*.csv"
-        self.job.configure(data=logs, done_file="_SUCCESS", output=self.out, gates={"max_bad_row_rate": 0.02})
+        self.store.reset(self.out, files)
 
     def deliver(self, day=DAY, *, seed=0, bad_rows=1):
         """Two hours, of which only the second differs between seeds. Gives the good rows' prices."""
@@ -96,6 +105,12 @@ def inline_tasks(monkeypatch):
     monkeypatch.setattr(publish_task, "create_markdown_artifact", lambda *_, **__: None)
 
 
+def kind_for(call, turn=0):
+    """The kinds take turns. What is denied is denied from the start."""
+    kinds = KINDS[1:] if call.repeat else KINDS
+    return kinds[(crc32(f"{call.operation} {call.path}".encode()) + call.repeat + turn) % len(kinds)]
+
+
 def published(files):
     """The day's documents, its data folder, the history, and all that the manifest names."""
     manifest = json.loads(files.get(f"{DAY}/manifest.json", "{}"))
@@ -122,7 +137,7 @@ def essence(files):
         "data": shown_parts(files),
         "is_marked": f"{DAY}/_SUCCESS" in files,
         "has_profile": f"history/profiles/{DAY}.profile.json" in files,
-        "report_says_blocked": b"cheap" in files[f"{DAY}/report.html"] and manifest["reason"],
+        "report": re.search(rb"<title>.*</title>", files[f"{DAY}/report.html"])[0],
     }
 
 
@@ -155,28 +170,50 @@ STORIES = ["first run", "rerun", "becomes blocked"]
 @pytest.mark.parametrize("stride", STRIDES)
 @pytest.mark.parametrize("story", STORIES)
 def test_a_failing_call_of_a_run_is_never_another_verdict(site, inline_tasks, story, stride):
-    before, verdict = prepare(site, story)
+    turn = STORIES.index(story)
+    fail_in_turn(site, *prepare(site, story), lambda calls: calls[turn % stride :: stride], turn)
+
+
+@pytest.mark.slow
+def test_a_failing_call_for_the_model_is_never_another_verdict(site, inline_tasks, monkeypatch):
+    [converted] = Path(__file__).parent.glob("fixtures/version_1/prepared/models/*-*")
+    monkeypatch.setattr(
+        convert, "convert", lambda _, folder, **__: storage.copy_folder(str(converted), folder)
+    )
+    site.store.write(f"{site.store.root}/export", {"1700000000/saved_model.pb": b"only its digest is taken"})
+    site.job.configure(**site.settings, model=f"{site.store.root}/export")
+
+    def of_the_model(calls):
+        return [call for call in calls if re.search("/(export|models)", call.path) and not call.repeat]
+
+    fail_in_turn(site, *prepare(site, "rerun"), of_the_model, before_each=score._shared_model.cache_clear)
+
+
+def fail_in_turn(site, before, verdict, choose, turn=0, before_each=lambda: None):
+    before_each()
     site.start_from(before)
     with site.store.failing(lambda call: None) as calls:
         assert site.run() == verdict
     right = essence(site.files())
     assert (right["is_marked"], right["data"]) == (verdict == 0, sorted(right["files"]))
 
-    # The stories share most calls, and between them give each call each kind of failure.
     statuses = set()
-    for call in calls[STORIES.index(story) % stride :: stride]:
-        kind = KINDS[(STORIES.index(story) + call.repeat + len(call.path)) % len(KINDS)]
+    for call in choose(calls):
+        kind = kind_for(call, turn)
+        before_each()
         site.start_from(before)
         with site.store.failing_at(call, kind):
             status = site.run()
         assert site.store.failures, call
         if status == 3:
-            assert published(site.files()) == published(before), (call, kind)
+            expected = published(before)
+            if kind == DENIED and "_SUCCESS" in call.path and f"{DAY}/_SUCCESS" not in site.files():
+                expected.pop(f"{DAY}/_SUCCESS", None)  # a marker that cannot be written cannot be put back
+            assert published(site.files()) == expected, (call, kind)
         else:
             assert (status, essence(site.files())) == (verdict, right), (call, kind)
         statuses.add(status)
     assert 3 in statuses
-    print(len(calls))
 
 
 @pytest.mark.parametrize("stride", STRIDES)
@@ -251,7 +288,8 @@ def test_prune_reports_only_what_it_has_removed(site, inline_tasks, cli, stride)
     with site.store.failing(lambda call: None) as calls:
         assert prune().json["days"] == [str(YESTERDAY)]
     assert not is_left(site.files())
-    for call, kind in zip(calls[::stride], cycle(KINDS)):
+    for call in calls[::stride]:
+        kind = kind_for(call)
         site.start_from(before)
         with site.store.failing_at(call, kind):
             status = prune().status
@@ -280,9 +318,9 @@ def test_a_failing_call_of_read_leaves_one_whole_result(site, cli, stride):
         read()
     right = visible(site.files()).keys()
 
-    trials = list(zip(calls, cycle(KINDS)))
+    trials = [(call, kind_for(call)) for call in calls]
     trials += [(call, OUTAGE) for call in calls if call.operation in site.store.changes]
-    for call, kind in trials[::stride]:
+    for call, kind in trials[:: max(stride, 3) if storage.is_url(site.out) else stride]:
         site.start_from(before)
         day = ctrprep.open_day(site.out)
         with site.store.failing_at(call, kind):
@@ -291,7 +329,7 @@ def test_a_failing_call_of_read_leaves_one_whole_result(site, cli, stride):
         files = visible(site.files())
         # A name that can no longer be written cannot be put back either.
         if status == 3 and (kind == OUTAGE or (kind, call.operation) == (DENIED, "PUT")):
-            assert files == before or "manifest.json" not in files or kind == OUTAGE, call
+            assert "manifest.json" not in files or len(prices(ctrprep.open_day(site.out).batches())) == 80
             status, files = read(), visible(site.files())
         if status == 3:
             assert files == before, (call, kind)

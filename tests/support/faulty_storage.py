@@ -6,6 +6,7 @@ import http.client
 import io
 import os
 import re
+import shutil
 import threading
 from collections import Counter
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ TIMED_OUT = "timed out"  # it takes effect, and its answer is lost
 OUTAGE = "outage"  # it and all later calls fail, which leaves what a killed process would
 KINDS = (DENIED, UNAVAILABLE, TIMED_OUT)
 
-_RANDOM_NAME = re.compile(r"[0-9a-f]{32}|(?<=[0-9a-f]{20}-)[0-9a-f]{8}|\b\d{20}\b|(?<=/out-)\d+")
+_RANDOM_NAME = re.compile(r"[0-9a-f]{32}|(?<=[0-9a-f]{20}-)[0-9a-f]{8}|\b\d{20}\b")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Faults:
         with self._lock:
             if self._decide is None:
                 return None
-            place = operation, _RANDOM_NAME.sub("*", path)
+            place = operation, _RANDOM_NAME.sub("*", path.removeprefix(self.root))
             self._calls.append(Call(*place, self._seen[place]))
             self._seen[place] += 1
             kind = self._decide(self._calls[-1])
@@ -91,6 +92,10 @@ class DiskFaults(Faults):
         for name, content in files.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(content)
+
+    def reset(self, folder, files):
+        shutil.rmtree(folder)
+        self.write(folder, files)
 
     def _faulty(self, operation, function, path_at=0):
         def call(*arguments, **options):
@@ -138,6 +143,7 @@ class S3Faults(Faults):
         from s3fs import S3FileSystem
 
         super().__init__(root)
+        self._by_etag = {}
         self.address = urlsplit(endpoint).netloc
         self.direct = S3FileSystem(
             endpoint_url=endpoint, key="dummy", secret="dummy", use_listings_cache=False
@@ -163,9 +169,17 @@ class S3Faults(Faults):
                 server.shutdown()
 
     def files(self, folder):
-        paths = self.direct.find(folder)
-        contents = self.direct.cat(paths) if paths else {}
-        return {f"s3://{path}".removeprefix(f"{folder}/"): content for path, content in contents.items()}
+        start = f"{folder.removeprefix('s3://')}/"
+        etags = {path: info["ETag"] for path, info in self.direct.find(folder, detail=True).items()}
+        if unknown := [path for path, etag in etags.items() if etag not in self._by_etag]:
+            self._by_etag |= {etags[path]: content for path, content in self.direct.cat(unknown).items()}
+        return {path.removeprefix(start): self._by_etag[etag] for path, etag in etags.items()}
+
+    def reset(self, folder, files):
+        found = self.files(folder)
+        if extra := [f"{folder}/{name}" for name in found.keys() - files.keys()]:
+            self.direct.rm(extra)
+        self.write(folder, {name: content for name, content in files.items() if found.get(name) != content})
 
     def write(self, folder, files):
         if files:
