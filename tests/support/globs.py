@@ -16,7 +16,10 @@ def prices(batches):
 def assert_globs_find(folder, expected, *, is_flat=False):
     """A flat folder, as `ctrprep read` writes it, has a manifest among its parts."""
     system, inner = fsspec.url_to_fs(folder, use_listings_cache=False)
-    found = [system.glob(f"{inner}/{pattern}.arrow") for pattern in ("**/*", "*" if is_flat else "*/*")]
+    found = [
+        system.glob(f"{glob.escape(inner)}/{pattern}.arrow")
+        for pattern in ("**/*", "*" if is_flat else "*/*")
+    ]
     if "://" not in folder:
         found.append(list(Path(folder).rglob("*.arrow")))
         found.append(glob.glob(f"{glob.escape(folder)}/**/*.arrow", recursive=True))  # noqa: PTH207
