@@ -132,10 +132,10 @@ def test_two_runs_at_once_publish_one_whole_day(job, prefect_server, has_locks):
     manifests = [json.loads(process.communicate()[0]) for process in runs]
 
     assert [process.returncode for process in runs] == [0, 0]
+    assert_globs_find(f"{job.output()}/data", logged_prices(paths))
     assert_same_figures(*manifests)
     assert job.manifest()["files"] in [manifest["files"] for manifest in manifests]
     assert prices(ctrprep.open_day(job.output()).batches()) == logged_prices(paths)
-    assert_globs_find(f"{job.output()}/data", logged_prices(paths))
     if has_locks:
         assert sorted(statuses(manifest)["read"] for manifest in manifests) == ["ran", "reused"]
 
