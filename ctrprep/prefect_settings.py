@@ -13,6 +13,8 @@ _SETTINGS = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     # The default 20 seconds are too few for a first start on a busy machine.
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    # A run waits until its announcement is stored.
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.25",
     # deployments/automations.yaml counts on this rate.
     "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",
 }

@@ -24,7 +24,7 @@ deployments:
       - name: ctrprep-my-job-arrival
         expect: [ctrprep.data.arrived]
         match: {prefect.resource.id: ctrprep.dataset.my-job}
-        parameters: {day: "{{ event.payload.day }}"}
+        parameters: {day: "{{ event.payload.day | default('none given', true) | string }}"}
 
   - name: my-job
     entrypoint: ctrprep.flows.arrival:watch

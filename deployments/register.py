@@ -1,6 +1,7 @@
 """The deployments and the automation that `ctrprep serve` registers."""
 
 from importlib.resources import files
+from urllib.parse import quote
 
 import yaml
 from prefect import get_client
@@ -13,7 +14,17 @@ from prefect.types.entrypoint import EntrypointType
 from ctrprep.config.job import Job
 from ctrprep.errors import ConfigError
 from ctrprep.flows.daily import daily
-from ctrprep.tasks.announce import ARRIVED_EVENT, resource_id
+from ctrprep.tasks.events import ARRIVED_EVENT, resource_id
+
+# As text, whatever it was sent as: a run that fails on a wrong day is seen, and one that is refused is not.
+_DAY_OF_EVENT = "{{ event.payload.day | default('none given', true) | string }}"
+
+
+class _Deployment(RunnerDeployment):
+    @property
+    def full_name(self) -> str:
+        """Prefect puts this in a URL as it is, where `ads#2` would find the job `ads` and overwrite it."""
+        return f"{self.flow_name}/{quote(self.name).replace('.', '%2E')}"
 
 
 def deployment_of(job: Job) -> RunnerDeployment:
@@ -28,9 +39,9 @@ def deployment_of(job: Job) -> RunnerDeployment:
         name=f"ctrprep-{job.name}-arrival",
         expect={ARRIVED_EVENT},
         match={"prefect.resource.id": resource_id(job)},
-        parameters={"day": "{{ event.payload.day }}"},
+        parameters={"day": _DAY_OF_EVENT},
     )
-    return RunnerDeployment.from_flow(
+    deployment = _Deployment.from_flow(
         daily,
         name=job.name,
         parameters={"job": job.path},
@@ -38,6 +49,7 @@ def deployment_of(job: Job) -> RunnerDeployment:
         triggers=[arrival],
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
+    return deployment.model_copy(update={"name": job.name})  # Prefect cuts off a final `.py`
 
 
 def crash_automation() -> AutomationCore:

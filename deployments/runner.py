@@ -1,20 +1,23 @@
 """The process under `ctrprep serve` that registers the jobs, watches for data and starts the runs."""
 
 import asyncio
-import logging
 import sys
 import threading
 import time
+from collections.abc import Callable
 
 from prefect.runner import Runner
 
-from ctrprep.config.job import load_job
+from ctrprep.config.job import Job, load_job
 from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
-from ctrprep.flows.arrival import request_arrived_days
+from ctrprep.flows.arrival import request_due_days
+from ctrprep.flows.gaps import describe_missed
+from ctrprep.flows.settle import days_to_settle, settle
 from ctrprep.report.text import printable
 
 POLL_SECONDS = 3
 WATCH_SECONDS = 15
+MAX_PAUSE_SECONDS = 300
 MAX_RUNS = 8
 
 
@@ -28,21 +31,36 @@ def serve_jobs(ui_address: str, job_paths: list[str]) -> None:
         ways += ["when its done file appears"] if job.done_file else []
         advice = "" if ways else "; to run it by itself, give the job a `schedule` or a `done_file`"
         print(printable(f"{job.name}: runs {', '.join([*ways, 'on notify'])} and from the UI{advice}"))
-        threading.Thread(target=_watch, args=[job.path], daemon=True).start()
+        for duty in (_start_runs, _announce_owed_days):
+            threading.Thread(target=_keep_doing, args=[duty, job.path], daemon=True).start()
     print(f"Prefect UI: {ui_address}\nPress Ctrl-C to stop.", flush=True)
     asyncio.run(runner.start())
 
 
-def _watch(job_path: str) -> None:
-    last_trouble = ""
+def _start_runs(job: Job) -> list[str]:
+    missed = request_due_days(job).missed
+    return [describe_missed(missed)] if missed else []
+
+
+def _announce_owed_days(job: Job) -> list[str]:
+    troubles = settle(job, days_to_settle(job))
+    # A receiver that is down for weeks is asked no more often than one that has just failed.
+    time.sleep(min(WATCH_SECONDS * len(troubles[1:]), MAX_PAUSE_SECONDS))
+    return troubles
+
+
+def _keep_doing(duty: Callable[[Job], list[str]], job_path: str) -> None:
+    """Each trouble is told once, when it begins."""
+    told: list[str] = []
     while True:
         try:
-            request_arrived_days(load_job(job_path))
-            last_trouble = ""
+            troubles = duty(load_job(job_path))
         except Exception as error:  # the watcher must outlive an outage, or a job file that is half edited
-            if str(error) != last_trouble:
-                logging.getLogger("ctrprep").warning("Cannot watch for data: %s", printable(str(error)))
-            last_trouble = str(error)
+            troubles = [f"Cannot watch the job. {error}"]
+        for trouble in troubles:
+            if trouble not in told:
+                print(printable(f"{job_path}: {trouble}"), file=sys.stderr, flush=True)
+        told = troubles
         time.sleep(WATCH_SECONDS)
 
 

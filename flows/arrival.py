@@ -1,69 +1,82 @@
 """Runs for data that has arrived, whether upstream says so or only leaves a done file."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from itertools import count
-from uuid import UUID, uuid4
+from datetime import date, datetime
 
-from prefect import flow, get_client
-from prefect.client.schemas import FlowRun
-from prefect.exceptions import ObjectNotFound
+from prefect import flow, get_run_logger
 
-from ctrprep import storage
 from ctrprep.config.job import Job, load_job
 from ctrprep.config.load import load_layout
-from ctrprep.errors import StorageError
-from ctrprep.flows.connection import FLOW_NAME, server_errors
+from ctrprep.flows.gaps import describe_missed, find_gaps
+from ctrprep.flows.served_job import Request, served
+from ctrprep.flows.settle import days_to_settle, finished_manifest, recent_days, settle
+from ctrprep.report.text import printable
 from ctrprep.stages.delivery import Delivery, find_delivery
 from ctrprep.stages.done_files import missing_done_files
-from ctrprep.store.history import read_summary
-from ctrprep.store.layout import SUCCESS, Output
-from ctrprep.store.stage import key_of
+from ctrprep.store.history import published_manifest, read_summary
+from ctrprep.store.layout import Output
+from ctrprep.store.outbox import is_wholly_published, open_days
 
-# A watcher starts a run again that ended without a verdict, but not for ever.
+# A watcher starts a run again that ended without a verdict, but only so often in a day.
 WATCHER_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class Request:
-    run: FlowRun | None  # None where just this data is published already
-    is_new: bool = False
+class Watched:
+    started: list[date]
+    missed: list[date]
 
 
 def request_day(job: Job, day: date) -> Request:
-    """Have the served job prepare a day, unless it is doing so or has done so with the same data."""
-    deployment = _deployment_id(job)
-    output, delivery = Output(job.output), _delivery(job, day)
-    if _is_judged(output, day, delivery) and storage.file_size(output.day(day, SUCCESS)) is not None:
-        return Request(None)
-    return _start_run(deployment, day, delivery.revision, attempts=None)
-
-
-def request_arrived_days(job: Job, now: datetime | None = None) -> list[date]:
-    """Start a run for each recent day whose done files are there, and whose data has had no verdict."""
-    if job.done_file is None:
-        return []
-    today = job.schedule.local_day(now or datetime.now(UTC))
-    started = []
-    for day in (today - timedelta(days=age) for age in reversed(range(job.lookback_days + 1))):
-        if missing_done_files(job, day):
-            continue
+    """Have the served job prepare and announce a day, unless it is doing so or has, with the same data."""
+    with served(job) as server:
         delivery = _delivery(job, day)
-        if _is_judged(Output(job.output), day, delivery):
-            continue
-        if _start_run(_deployment_id(job), day, delivery.revision, WATCHER_ATTEMPTS).is_new:
-            started.append(day)
-    return started
+        # A run publishes before it ends, so in this order none slips between the two looks.
+        running = server.run_for(day, delivery.revision)
+        manifest = finished_manifest(job, day)
+        if manifest and manifest.is_ready and delivery.has_verdict_in(manifest.summary()):
+            return Request(None)
+        return Request(running) if running else server.start_run(day, delivery.revision, None)
+
+
+def request_due_days(job: Job, now: datetime | None = None) -> Watched:
+    """Start a run for each day that has arrived, was left out while nothing served, or is half published."""
+    output = Output(job.output)
+    with served(job, now) as server:
+        under_way = set(server.runs_under_way())
+        gaps, recent = find_gaps(server), recent_days(job, now)
+        half_published = {day for day in open_days(output) if _is_half_published(output, day)}
+        started, is_catching_up = [], False
+        for day in sorted({*gaps.to_catch_up, *half_published, *(recent if job.done_file else ())}):
+            if missing_done_files(job, day):
+                continue
+            if day not in under_way and not is_catching_up:
+                delivery = _delivery(job, day)
+                if _is_judged(output, day, delivery) and day not in half_published:
+                    continue
+                request = server.start_run(day, delivery.revision, WATCHER_ATTEMPTS)
+                if request.run is None:
+                    continue
+                started += [day] if request.is_new else []
+            under_way.add(day)
+            # Days that were left out run one by one, so that each is compared with those before it.
+            is_catching_up |= day in gaps.overdue
+    return Watched(started, [day for day in gaps.overdue if day not in under_way])
 
 
 @flow(name="ctrprep-watch")
 def watch(job: str) -> list[date]:
-    """Start a run for each recent day whose data has arrived.
+    """Announce the days that are still owed, and start a run for each day that is due.
 
     Args:
         job: The job file's absolute path.
     """
-    return request_arrived_days(load_job(job))
+    loaded = load_job(job)
+    troubles = settle(loaded, days_to_settle(loaded))
+    watched = request_due_days(loaded)
+    for line in troubles + ([describe_missed(watched.missed)] if watched.missed else []):
+        get_run_logger().warning("%s", printable(line))
+    return watched.started
 
 
 def _delivery(job: Job, day: date) -> Delivery:
@@ -75,26 +88,6 @@ def _is_judged(output: Output, day: date, delivery: Delivery) -> bool:
     return summary is not None and delivery.has_verdict_in(summary)
 
 
-def _deployment_id(job: Job) -> UUID:
-    with server_errors(), get_client(sync_client=True) as client:
-        try:
-            return client.read_deployment_by_name(f"{FLOW_NAME}/{job.name}").id
-        except ObjectNotFound:
-            message = f"The Prefect server has no job named {job.name!r}."
-            raise StorageError(message, hint="Start `ctrprep serve` with the job file first.") from None
-
-
-def _start_run(deployment: UUID, day: date, revision: str, attempts: int | None) -> Request:
-    """Prefect answers a repeated key with the first run, even a failed one, so each attempt has its own."""
-    ours = uuid4().hex
-    with server_errors(), get_client(sync_client=True) as client:
-        for attempt in count() if attempts is None else range(attempts):
-            run = client.create_flow_run_from_deployment(
-                deployment,
-                parameters={"day": day.isoformat()},
-                idempotency_key=key_of(str(deployment), str(day), revision, attempt),
-                context={"requested_by": ours},
-            )
-            if not (run.state and run.state.is_final()):
-                break
-    return Request(run, is_new=run.context.get("requested_by") == ours)
+def _is_half_published(output: Output, day: date) -> bool:
+    manifest = published_manifest(output, day)
+    return manifest is not None and not is_wholly_published(output, manifest)

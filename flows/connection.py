@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import httpx
 from prefect import get_client
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from ctrprep.errors import StorageError
 from ctrprep.store.locks import exclusive
+from ctrprep.tasks.server_errors import server_errors
 
 # Of the flow that deployments run. Each deployment is named after its job.
 FLOW_NAME = "ctrprep"
@@ -22,23 +21,6 @@ def require_server() -> None:
             starting.enter_context(exclusive(str(settings.home / "ctrprep-start.lock")))
         with server_errors(), get_client(sync_client=True) as client:
             client.read_flows(limit=1)
-
-
-@contextmanager
-def server_errors() -> Iterator[None]:
-    try:
-        yield
-    except (httpx.HTTPError, RuntimeError) as error:
-        url = get_current_settings().api.url
-        where = f"at {httpx.URL(url).copy_with(userinfo=b'')}" if url else "that is embedded in this command"
-        if isinstance(error, httpx.HTTPStatusError):
-            trouble = f"answered {error.response.status_code} {error.response.reason_phrase}"
-        else:
-            trouble = f"cannot be reached ({error})"
-        hint = (
-            "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING, and that the server or `ctrprep serve` is up."
-        )
-        raise StorageError(f"The Prefect server {where} {trouble}.", hint=hint) from error
 
 
 @contextmanager

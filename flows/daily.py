@@ -2,19 +2,21 @@
 
 from datetime import date
 
+import httpx
 from prefect import State, flow
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
-from ctrprep.config.day_pattern import parse_day
 from ctrprep.config.job import Job, load_job
 from ctrprep.cores import thread_count
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.connection import FLOW_NAME, require_server
-from ctrprep.flows.day import prepare_day
+from ctrprep.flows.day import Prepared, prepare_day
+from ctrprep.flows.served_job import data_day
 from ctrprep.flows.tracebacks import hide_expected_tracebacks
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
+from ctrprep.tasks.server_errors import server_failure
 
 # Someone who asks for a day by name is waiting for the answer, so only a short delay is sat out.
 WAIT_SECONDS_BY_HAND = 60
@@ -41,43 +43,50 @@ def daily(day: str = "", force: bool = False, *, job: str) -> State[None]:
         job: The job file's absolute path. Leave it as it is.
     """
     loaded = load_job(job)
-    manifest = prepare_day(
+    prepared = prepare_day(
         loaded,
         _data_day(loaded, day),
         force=force,
         threads=thread_count(loaded.threads),
         wait_seconds=WAIT_SECONDS_BY_HAND if day.strip() else loaded.schedule.wait_minutes * 60,
     )
-    return _final_state(manifest)
+    return _final_state(prepared)
 
 
 def run_day(
     job: Job, day: date, *, force: bool = False, threads: int | None = None, wait_seconds: float = 0
 ) -> Manifest:
     """Run the flow in this process."""
-    manifests = []
+    results = []
 
     # The flow's parameters are stored by the server, and a job can hold a secret, so it is not one of them.
     @flow(name="ctrprep-run", flow_run_name=f"{job.name} {day}")
     def run(day: date, force: bool) -> State[None]:
         """Check a day of click logs and, if it is fit to train on, prepare it."""
         count = thread_count(threads or job.threads)
-        manifests.append(prepare_day(job, day, force=force, threads=count, wait_seconds=wait_seconds))
-        return _final_state(manifests[0])
+        results.append(prepare_day(job, day, force=force, threads=count, wait_seconds=wait_seconds))
+        return _final_state(results[0])
 
     require_server()
-    state = run(day, force, return_state=True)
-    if not manifests:
-        state.result()
-    return manifests[0]
+    try:
+        state = run(day, force, return_state=True)
+        if not results:
+            state.result()
+    except httpx.HTTPError as error:
+        if not results:  # a day that is published keeps its verdict, though Prefect could not be told
+            raise server_failure(error) from error
+    return results[0].manifest
 
 
 def _data_day(job: Job, day: str) -> date:
-    # A run can start days late, or a moment early, so the clock would give the wrong day.
-    return parse_day(day) if day.strip() else job.schedule.data_day(flow_run.get_scheduled_start_time())
+    return data_day(job, day, flow_run.get_scheduled_start_time())
 
 
-def _final_state(manifest: Manifest) -> State[None]:
-    if manifest.is_ready:
-        return Completed(message=f"{manifest.day} is ready: {manifest.rows - manifest.bad_rows:,} rows.")
-    return Failed(message=f"{manifest.day} is blocked. {printable(manifest.reason)}")
+def _final_state(prepared: Prepared) -> State[None]:
+    manifest = prepared.manifest
+    notes = ["It is unchanged, so there was nothing to do."] if prepared.is_unchanged else []
+    rest = printable(" ".join(["", *notes, *prepared.troubles]))
+    if not manifest.is_ready:
+        return Failed(message=f"{manifest.day} is blocked. {printable(manifest.reason)}{rest}")
+    message = f"{manifest.day} is ready: {manifest.rows - manifest.bad_rows:,} rows.{rest}"
+    return Completed(name="Unchanged" if prepared.is_unchanged else "Completed", message=message)

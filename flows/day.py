@@ -7,17 +7,21 @@ config ─┤                                                          ├─ sc
 ```
 """
 
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from prefect.utilities.annotations import quote
 
 from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
 from ctrprep.flows.progress import say
+from ctrprep.flows.served_job import label_run
+from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
 from ctrprep.flows.workers import Workers, gather, start_workers
 from ctrprep.report.words import counted
 from ctrprep.stages.delivery import find_delivery
@@ -29,13 +33,13 @@ from ctrprep.stages.run import InputChanged, Run
 from ctrprep.stages.score import plan_scoring
 from ctrprep.store.layout import Output
 from ctrprep.store.leases import running
-from ctrprep.store.locks import exclusive
 from ctrprep.store.manifest import Manifest
-from ctrprep.tasks.announce import announce, call_webhook
+from ctrprep.store.turns import turn_at
+from ctrprep.tasks.announce import announce
 from ctrprep.tasks.config import load_config
 from ctrprep.tasks.convert import convert_model
 from ctrprep.tasks.precheck import judge_data, precheck_split
-from ctrprep.tasks.publish import publish
+from ctrprep.tasks.publish import publish, show_summary
 from ctrprep.tasks.read import read_split
 from ctrprep.tasks.report import report, score_split
 
@@ -43,17 +47,28 @@ Argument = TypeVar("Argument")
 
 MAX_REPLANS = 2
 SAMPLED_FILES = 20  # that the conversion may take its rows from
+# What differs between two runs of a day of which the second had nothing to do.
+_OF_THE_RUN = {"stages", "finished_at", "superseded", "ctrprep_version"}
 
 
-def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds: float) -> Manifest:
-    """Run the stages inside the current flow, and publish the day as ready or as blocked."""
+@dataclass(frozen=True)
+class Prepared:
+    manifest: Manifest
+    is_unchanged: bool  # all of it was published and announced already
+    troubles: tuple[str, ...] = ()  # after publishing, when nothing can change the verdict any more
+
+
+def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds: float) -> Prepared:
+    """Run the stages inside the current flow, publish the day as ready or as blocked, and announce it."""
+    _settle_other_days(job, day)
     waited = _wait_for_done_files(job, day, wait_seconds)
     output = Output(job.output)
     with (
-        exclusive(output.lock(str(day)), on_wait=lambda: say("Waiting for another run of this day to end")),
+        turn_at(output, day, on_wait=lambda: say("Waiting for another run of this day to end")),
         running(output, day),
         start_workers(job, threads) as workers,
     ):
+        before = _finished_result(job, day)
         for replans_left in reversed(range(MAX_REPLANS + 1)):
             try:
                 manifest = _run_stages(job, day, force, workers, waited)
@@ -62,13 +77,44 @@ def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds:
                 if not replans_left:
                     raise
                 say(f"Starting again. {change}")
-        payload = announce(job, _as_is(manifest))
-    if job.webhook:
-        try:
-            call_webhook(job, payload)
-        except CtrprepError as error:
-            say(f"{error} The day is published all the same.")
-    return manifest
+        troubles = _make_known(job, manifest)
+    is_unchanged = before == _result_of(manifest)
+    for line in troubles + (["Nothing has changed since the day's last run."] if is_unchanged else []):
+        say(line)
+    return Prepared(manifest, is_unchanged, tuple(troubles))
+
+
+def _settle_other_days(job: Job, day: date) -> None:
+    with suppress(StorageError):  # they stay owed, and this day's own stages will say what is wrong
+        for trouble in settle(job, [other for other in days_to_settle(job) if other != day]):
+            say(trouble)
+
+
+def _finished_result(job: Job, day: date) -> dict[str, Any] | None:
+    """Of the day's last run, if that left nothing undone."""
+    with suppress(StorageError):  # it only decides how this run's state is worded
+        manifest = finished_manifest(job, day)
+        return _result_of(manifest) if manifest else None
+    return None
+
+
+def _result_of(manifest: Manifest) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(manifest.model_dump_json(exclude=_OF_THE_RUN))
+    return result
+
+
+def _make_known(job: Job, manifest: Manifest) -> list[str]:
+    """Gives a sentence for each thing that failed."""
+    troubles = []
+    try:
+        announce(_as_is(job), _as_is(manifest), _as_is(set()))
+    except CtrprepError as error:
+        troubles.append(f"{error} The day is published, and stays owed to whoever has not heard of it.")
+    try:
+        show_summary(manifest)
+    except StorageError as error:
+        troubles.append(f"Prefect does not show the day's summary. {error.message}")
+    return troubles
 
 
 def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
@@ -87,7 +133,10 @@ def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
 
 
 def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float) -> Manifest:
+    label_run("")
     plan = load_config(job, day, waited)
+    if plan.fingerprint:  # or else it has given up on the done file
+        label_run(plan.revision)
     splits, files = plan.splits, plan.listing.files
     run = Run(job, day, plan.schema_key, force, threads=max(1, workers.threads // max(1, len(splits))))
     size = sum(file.size for file in files)

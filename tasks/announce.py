@@ -1,63 +1,49 @@
-"""Tells the world that a day is finished: a Prefect event, and the job's webhook."""
+"""Brings a published day from the outbox to its receivers: Prefect's events, and the job's webhook."""
 
 from contextlib import suppress
-from typing import Any
 
-import httpx
-from prefect.events import emit_event
-
-from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.errors import StorageError, UsageError
+from ctrprep.stages.announcement import payload_of, receivers_of
 from ctrprep.storage.urls import with_secrets
-from ctrprep.store.layout import ANNOUNCED, MANIFEST, REPORT, Output
+from ctrprep.store.layout import Output
 from ctrprep.store.manifest import Manifest
-from ctrprep.store.stage import key_of
+from ctrprep.store.outbox import WEBHOOK, Announcement, Outbox
+from ctrprep.tasks.events import send_event
 from ctrprep.tasks.stage_task import stage_task
-
-ARRIVED_EVENT = "ctrprep.data.arrived"
-
-
-def resource_id(job: Job) -> str:
-    return f"ctrprep.dataset.{job.name}"
+from ctrprep.tasks.webhook import post_to_webhook
 
 
 @stage_task("announce")
-def announce(job: Job, manifest: Manifest) -> dict[str, Any]:
-    """Emit `ctrprep.day.ready` or `ctrprep.day.blocked`. Gives the payload."""
-    output = Output(job.output)
-    marker = output.day(manifest.day, ANNOUNCED)
-    outcome = key_of(manifest.verdict, manifest.reason, manifest.stage_folders).encode()
-    is_repeat = False
-    with suppress(FileNotFoundError):
-        is_repeat = storage.read_bytes(marker) == outcome
-    payload = {
-        "event": f"ctrprep.day.{manifest.verdict}",
-        "job": job.name,
-        **manifest.model_dump(mode="json", include={"day", "verdict", "reason", "rows", "bad_rows"}),
-        "folder": output.day(manifest.day),
-        "manifest": output.day(manifest.day, MANIFEST),
-        "report": output.day(manifest.day, REPORT),
-        "repeat": is_repeat,
-    }
-    resource = {
-        "prefect.resource.id": resource_id(job),
-        "prefect.resource.name": job.name,
-        "ctrprep.repeat": str(is_repeat).lower(),
-    }
-    emit_event(payload["event"], resource, payload=payload)
-    storage.write_atomically(marker, outcome)
-    return payload
+def announce(job: Job, manifest: Manifest, told: set[str]) -> Announcement:
+    """Tell each receiver of the day, as a repeat if it knows already. Retries leave out those `told`."""
+    return deliver(job, manifest, told, repeats=True)
 
 
-@stage_task("webhook")
-def call_webhook(job: Job, payload: dict[str, Any]) -> int:
-    """Post the payload as JSON. No message holds the URL, since it is often a secret."""
-    try:
-        response = httpx.post(with_secrets(str(job.webhook)), json=payload, timeout=10)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise StorageError(f"The webhook could not be reached ({type(error).__name__}).") from None
-    if not response.is_success:
-        is_transient = response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS
-        raise (StorageError if is_transient else UsageError)(f"The webhook answered {response.status_code}.")
-    return response.status_code
+def deliver(job: Job, manifest: Manifest, told: set[str], *, repeats: bool) -> Announcement:
+    """Try each receiver once, whatever becomes of the other. The caller must have the day's turn."""
+    outbox = Outbox(Output(job.output), manifest.day)
+    announcement = outbox.announcement_of(manifest)
+    failures: list[StorageError | UsageError] = []
+    outbox.record(announcement)
+    for receiver in receivers_of(job):
+        has_it = receiver in announcement.received_by
+        try:
+            if receiver not in told and (repeats or not has_it):
+                payload = payload_of(job, manifest, announcement, repeat=has_it)
+                if receiver == WEBHOOK:
+                    post_to_webhook(with_secrets(str(job.webhook)), payload)
+                else:
+                    send_event(job, payload)
+                told.add(receiver)
+            if not has_it:
+                announcement.received_by.append(receiver)
+                outbox.record(announcement)
+        except (StorageError, UsageError) as error:
+            failures.append(error)
+    if failures:
+        is_transient = any(isinstance(error, StorageError) for error in failures)
+        raise (StorageError if is_transient else UsageError)(" ".join(map(str, failures)))
+    with suppress(StorageError):  # an entry that stays is only looked at again
+        outbox.close()
+    return announcement

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import State, Task, task
-from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.states import Completed
 
 from ctrprep.errors import StorageError
@@ -24,7 +24,9 @@ def stage_task(
         name=name,
         task_run_name=run_name or name,
         # Prefect's cache cannot tell that an output is gone, so the stage's own record decides on reuse.
-        cache_policy=NO_CACHE,
+        # But Prefect persists only a result that has a key: each gets its own, and none is ever looked up.
+        cache_key_fn=_result_key,
+        refresh_cache=True,
         persist_result=True,
         result_serializer="json",
         retries=len(RETRY_DELAYS),
@@ -36,6 +38,10 @@ def stage_task(
 def shown(output: StageOutput) -> State[StageOutput]:
     """The output, in a state whose name tells the UI's user whether any work was done."""
     return Completed(name="Reused" if output.reused else "Completed", data=output)
+
+
+def _result_key(context: TaskRunContext, parameters: dict[str, Any]) -> str:
+    return f"ctrprep/{context.task_run.flow_run_id}/{context.task_run.id}"
 
 
 def _is_transient(task: Any, run: Any, state: State[Any]) -> bool:

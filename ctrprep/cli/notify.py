@@ -1,8 +1,11 @@
 """`ctrprep notify`."""
 
+import sys
+
 from ctrprep.cli.flow_console import quiet_prefect
 from ctrprep.cli.options import DEFAULT_PORT, AsJson, Day, JobPath
 from ctrprep.cli.output import print_json
+from ctrprep.report.text import printable
 
 
 def notify(job: JobPath, day: Day, as_json: AsJson = False) -> None:
@@ -13,9 +16,13 @@ def notify(job: JobPath, day: Day, as_json: AsJson = False) -> None:
     data_day, loaded = parse_day(day), load_job(job)
     quiet_prefect()
     from ctrprep.flows.arrival import request_day
-    from ctrprep.flows.connection import default_server
+    from ctrprep.flows.connection import default_server, require_server
+    from ctrprep.flows.settle import days_to_settle, settle
 
     with default_server(f"http://127.0.0.1:{DEFAULT_PORT}/api"):
+        require_server()
+        for trouble in settle(loaded, days_to_settle(loaded, data_day)):
+            print(printable(trouble), file=sys.stderr)
         request = request_day(loaded, data_day)
     if as_json:
         run_id = request.run and str(request.run.id)

@@ -16,12 +16,19 @@ def status(
     """Show recent days with their verdicts and headline metrics."""
     from ctrprep.config.job import load_job
     from ctrprep.report.days import format_days
-    from ctrprep.store.history import recent_summaries
+    from ctrprep.stages.announcement import is_owed
+    from ctrprep.store.history import published_manifest, recent_summaries
     from ctrprep.store.layout import Output
+    from ctrprep.store.outbox import open_days
 
     loaded = load_job(job)
-    summaries = recent_summaries(Output(loaded.output), days)
+    output = Output(loaded.output)
+    summaries = recent_summaries(output, days)
+    manifests = (published_manifest(output, day) for day in open_days(output))
+    owed = [str(manifest.day) for manifest in manifests if manifest and is_owed(loaded, manifest)]
     if as_json:
-        print_json({"job": loaded.name, "days": [summary.model_dump(mode="json") for summary in summaries]})
+        shown = [summary.model_dump(mode="json") for summary in summaries]
+        print_json({"job": loaded.name, "days": shown, "not_announced": owed})
     else:
-        print("\n".join(format_days(summaries)) or "No day has been run yet. Start with `ctrprep run`.")
+        lines = format_days(summaries) + (["", f"Not announced yet: {', '.join(owed)}"] if owed else [])
+        print("\n".join(lines) or "No day has been run yet. Start with `ctrprep run`.")

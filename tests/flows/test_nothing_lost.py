@@ -119,7 +119,7 @@ def test_a_transient_error_repeats_only_its_own_task(job, run, monkeypatch, pref
     assert {name: task.run_count for name, task in tasks.items() if task.run_count != 1} == {"read 1 of 2": 2}
 
 
-# Given as a URL, the same folder is treated as an object store, on which runs take no lock.
+# Given as a URL, the same folder is treated as an object store, which has no locks.
 @pytest.mark.parametrize("has_locks", [True, False])
 @pytest.mark.slow
 def test_two_runs_at_once_publish_one_whole_day(job, prefect_server, has_locks):
@@ -136,8 +136,7 @@ def test_two_runs_at_once_publish_one_whole_day(job, prefect_server, has_locks):
     assert_same_figures(*manifests)
     assert job.manifest()["files"] in [manifest["files"] for manifest in manifests]
     assert prices(ctrprep.open_day(job.output()).batches()) == logged_prices(paths)
-    if has_locks:
-        assert sorted(statuses(manifest)["read"] for manifest in manifests) == ["ran", "reused"]
+    assert sorted(statuses(manifest)["read"] for manifest in manifests) == ["ran", "reused"]
 
 
 def test_a_trainer_is_not_disturbed_by_a_rerun_and_a_prune(job, run, cli):

@@ -1,15 +1,10 @@
-"""Drift and metric gates in the flow, acceptance, and what is announced."""
+"""Drift and metric gates in the flow, and acceptance."""
 
-import json
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.support.jobs import DAY, codes, statuses
-from tests.support.prefect_runs import events_of
-from tests.support.processes import eventually
 
 NEXT_DAY = DAY + timedelta(days=1)
 
@@ -57,41 +52,3 @@ def test_faulty_data_cannot_be_accepted(job, run, cli, lines):
     outcome = cli("accept", job.path, "--day", DAY, "--reason", "in a hurry")
     assert (outcome.status, job.is_ready()) == (1, False)
     assert "cannot be accepted" in outcome.err
-
-
-@pytest.fixture
-def webhook():
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.answers.pop(0))
-            self.end_headers()
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.bodies, server.url = [], f"http://127.0.0.1:{server.server_port}/hook/s3cret"
-        threading.Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
-
-
-def test_finished_days_are_announced(job, run, cli, prefect, webhook):
-    webhook.answers = [503, 200, 200, 404]
-    job.configure(name="announced", webhook=webhook.url)
-    run(job, status=1)
-    job.deliver()
-    run(job)
-    refused = cli("run", job.path, "--day", DAY)
-
-    expected = [("ctrprep.day.blocked", False), ("ctrprep.day.ready", False), ("ctrprep.day.ready", True)]
-    assert [(body["event"], body["repeat"]) for body in webhook.bodies] == expected[:1] + expected
-    assert webhook.bodies[-1]["folder"] == str(job.output())
-    eventually(lambda: len(events_of(prefect, "announced")) == 3)
-    assert [
-        (event["event"], event["payload"]["repeat"]) for event in events_of(prefect, "announced")
-    ] == expected
-    assert refused.status == 0
-    assert "The webhook answered 404" in refused.err
-    assert "s3cret" not in refused.err + refused.out + json.dumps(job.manifest())

@@ -7,25 +7,21 @@ from importlib.resources import files
 
 import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.client.schemas.filters import DeploymentFilter
+from prefect.events import emit_event
 from prefect.flow_engine import run_flow
 from prefect.settings import PREFECT_API_URL, PREFECT_CLIENT_MAX_RETRIES, temporary_settings
-from prefect.states import Crashed, Scheduled
+from prefect.states import Scheduled
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from ctrprep.config.job import load_job
 from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
 from ctrprep.deployments.train_when_ready import train, when_ready
-from ctrprep.flows.arrival import request_arrived_days
 from ctrprep.flows.daily import daily
+from tests.operations.support import runs_of
 from tests.support.jobs import DAY, SampleJob
 from tests.support.prefect_runs import last_flow_run
 from tests.support.processes import eventually, free_port, start_ctrprep
-
-
-def runs_of(client, deployment_id):
-    return client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment_id]}))
 
 
 def test_a_run_that_starts_late_prepares_the_day_that_it_was_scheduled_for(tmp_path, prefect):
@@ -38,35 +34,6 @@ def test_a_run_that_starts_late_prepares_the_day_that_it_was_scheduled_for(tmp_p
     assert run_flow(daily, flow_run, flow_run.parameters, return_type="state").is_completed()
     assert job.is_ready(DAY)
     assert prefect.read_flow_run(flow_run.id).name == f"late {DAY}"
-
-
-def test_the_watcher_asks_once_per_delivery_and_again_after_a_crash(tmp_path, prefect, cli):
-    job = SampleJob.create(tmp_path, name="watched", done_file="_SUCCESS", lookback_days=2)
-    loaded = load_job(str(job.path))
-    deployment = deployment_of(loaded).apply()
-
-    def watch():
-        return request_arrived_days(loaded, now=datetime(DAY.year, DAY.month, DAY.day + 2, tzinfo=UTC))
-
-    job.deliver(DAY - timedelta(days=1), done=True)
-    job.deliver(DAY)
-    assert watch() == []
-    job.write("_SUCCESS", [])
-    assert (watch(), watch()) == ([DAY], [])
-
-    after_crashes = []
-    for _ in range(3):
-        [waiting] = [run for run in runs_of(prefect, deployment) if run.state.is_scheduled()]
-        prefect.set_flow_run_state(waiting.id, Crashed(), force=True)
-        after_crashes.append(watch())
-    assert after_crashes == [[DAY], [DAY], []]
-    assert cli("notify", job.path, "--day", DAY, "--json").json["started"]
-
-    job.deliver(seed=1)
-    assert cli("run", job.path, "--day", DAY).status == 0
-    assert watch() == []
-    job.deliver(seed=2)
-    assert watch() == [DAY]
 
 
 def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
@@ -137,6 +104,29 @@ def test_prefect_yaml_registers_for_a_pool_what_serve_registers(tmp_path, prefec
     )
     assert automation.trigger.match.root == {"prefect.resource.id": "ctrprep.dataset.my-job"}
     assert prefect.read_deployment_by_name("ctrprep-watch/my-job").parameters == served.parameters
+
+
+def test_jobs_with_awkward_names_are_registered_apart_and_can_be_notified(tmp_path, prefect, cli):
+    names = ["odd", "odd#2", "odd?x", "odd.py", "..", "点击 率"]
+    jobs = [SampleJob.create(tmp_path / str(number), name=name) for number, name in enumerate(names)]
+    first, again = ([deployment_of(load_job(str(job.path))).apply() for job in jobs] for _ in range(2))
+    assert first == again
+    for name, job, deployment in zip(names, jobs, first, strict=True):
+        assert prefect.read_deployment(deployment).name == name
+        assert cli("notify", job.path, "--day", DAY, "--json").json["started"]
+        [run] = runs_of(prefect, deployment)
+        assert run.parameters == {"job": str(job.path), "day": str(DAY)}
+
+
+def test_an_arrival_event_starts_a_run_whatever_its_day_is_sent_as(tmp_path, prefect):
+    deployment = deployment_of(load_job(str(SampleJob.create(tmp_path, name="numbered").path))).apply()
+    for payload in ({"day": 20240305}, {"day": "2024-03-06"}, {"date": "2024-03-07"}):
+        emit_event(
+            "ctrprep.data.arrived", {"prefect.resource.id": "ctrprep.dataset.numbered"}, payload=payload
+        )
+    eventually(lambda: len(runs_of(prefect, deployment)) == 3)
+    days = {run.parameters["day"] for run in runs_of(prefect, deployment)}
+    assert days == {"20240305", "2024-03-06", "none given"}
 
 
 def test_notify_says_so_when_no_job_is_served(tmp_path, cli, prefect_server):

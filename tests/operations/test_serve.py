@@ -151,7 +151,7 @@ def test_an_event_starts_its_day(served):
         "occurred": datetime.now(UTC).isoformat(),
         "event": "ctrprep.data.arrived",
         "resource": {"prefect.resource.id": "ctrprep.dataset.sample"},
-        "payload": {"day": "20240401"},
+        "payload": {"day": 20240401},
     }
     served.api.post("/events", json=[event]).raise_for_status()
     assert [run["state_type"] for run in served.finished_runs(day)] == ["COMPLETED"]

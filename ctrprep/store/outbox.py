@@ -1,0 +1,147 @@
+"""The outbox: a published day stays owed to each receiver until that receiver has it.
+
+A run enters the day in `.outbox/` before it publishes, so a day cannot be published and forgotten.
+`history/announcements/` says what the day was last announced as, and who has that.
+Whoever changes either must have the day's turn.
+"""
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import count
+from uuid import NAMESPACE_URL, UUID, uuid5
+
+from pydantic import BaseModel
+
+from ctrprep import storage
+from ctrprep.store.history import published_manifest, read_summary
+from ctrprep.store.layout import ANNOUNCED, MANIFEST, SUCCESS, Output, days_in
+from ctrprep.store.manifest import Manifest
+from ctrprep.store.stage import key_of
+from ctrprep.store.versions import read_intact_record, write_record
+
+EVENT, WEBHOOK = "event", "webhook"
+
+
+class Entry(BaseModel):
+    format_version: int = 1
+    # A digest of the settings of each run that set out to publish, by its manifest's `finished_at`.
+    settings: dict[datetime, str] = {}
+
+
+class Announcement(BaseModel):
+    format_version: int = 1
+    id: UUID
+    outcome: str
+    settings: str | None  # None for a day that ctrprep 0.1 published, which did not record them
+    received_by: list[str] = []
+    earlier_ids: list[UUID] = []
+
+
+@dataclass(frozen=True)
+class Outbox:
+    output: Output
+    day: date
+
+    def enter(self, manifest: Manifest, settings: str) -> None:
+        """Must come before the manifest is published."""
+        if self._last() is None and (published := published_manifest(self.output, self.day)):
+            self.record(self.announcement_of(published))
+        entry = self._entry()
+        entry.settings[manifest.finished_at] = settings
+        write_record(self._entry_path, entry)
+
+    def announcement_of(self, manifest: Manifest) -> Announcement:
+        """The last one if the published manifest says the same, or else a new one that nobody has."""
+        outcome, settings = _outcome(manifest), self._entry().settings.get(manifest.finished_at)
+        last = self._last()
+        if (
+            last
+            and last.outcome == outcome
+            and (last.settings == settings or not (last.settings and settings))
+        ):
+            return last.model_copy(update={"settings": settings or last.settings})
+        # A day that returns to what it once was is news again, and receivers drop an id that they know.
+        used = [*last.earlier_ids, last.id] if last else []
+        ids = (
+            uuid5(NAMESPACE_URL, key_of(manifest.job, str(self.day), outcome, settings, n)) for n in count()
+        )
+        return Announcement(
+            id=next(each for each in ids if each not in used),
+            outcome=outcome,
+            settings=settings,
+            received_by=[EVENT, WEBHOOK] if not last and self._is_marked_announced(manifest) else [],
+            earlier_ids=used,
+        )
+
+    def record(self, announcement: Announcement) -> None:
+        write_record(self._announcement_path, announcement)
+
+    def close(self) -> None:
+        storage.remove(self._entry_path)
+
+    def _entry(self) -> Entry:
+        return read_intact_record(self._entry_path, Entry) or Entry()
+
+    def _last(self) -> Announcement | None:
+        return read_intact_record(self._announcement_path, Announcement)
+
+    def _is_marked_announced(self, manifest: Manifest) -> bool:
+        """As ctrprep 0.1 marked it."""
+        try:
+            mark = storage.read_bytes(self.output.day(self.day, ANNOUNCED))
+        except FileNotFoundError:
+            return False
+        return mark == key_of(manifest.verdict, manifest.reason, manifest.stage_folders).encode()
+
+    @property
+    def _entry_path(self) -> str:
+        return storage.join(_entries(self.output), f"{self.day}.json")
+
+    @property
+    def _announcement_path(self) -> str:
+        return storage.join(_announcements(self.output), f"{self.day}.json")
+
+
+def open_days(output: Output, suspects: Iterable[date] = ()) -> list[date]:
+    """The days that may be owed. One that ctrprep 0.1 published has no entry, so it must be a suspect."""
+    unrecorded = {*suspects} - {*days_in(_announcements(output), ".json")}
+    published = [day for day in unrecorded if storage.file_size(output.day(day, MANIFEST)) is not None]
+    return sorted({*days_in(_entries(output), ".json"), *published})
+
+
+def is_wholly_published(output: Output, manifest: Manifest) -> bool:
+    """False if its run was cut short after the manifest, or if its summary or marker is gone."""
+    summary = read_summary(output, manifest.day)
+    return (
+        summary is not None
+        and summary.finished_at == manifest.finished_at
+        and (storage.file_size(output.day(manifest.day, SUCCESS)) is not None) == manifest.is_ready
+    )
+
+
+def _entries(output: Output) -> str:
+    return storage.join(output.root, ".outbox")
+
+
+def _announcements(output: Output) -> str:
+    return storage.join(output.root, "history", "announcements")
+
+
+def _outcome(manifest: Manifest) -> str:
+    """What the day holds, whatever its files are called and whenever they were written.
+
+    Stored announcements are compared by this, so a change to it makes every day that is run again new.
+    """
+    contents = sorted(file.digest for file in manifest.inputs if file.rows)
+    if not manifest.is_ready:
+        causes = {(finding.code, finding.column or "") for finding in manifest.findings if finding.is_error}
+        return key_of(manifest.verdict, contents, sorted(causes))
+    return key_of(
+        manifest.verdict,
+        contents,
+        [column["name"] for column in manifest.columns],
+        sorted({posixpath.splitext(name)[1] for name in manifest.files}),
+        manifest.conversion and manifest.conversion.source_digest,
+    )

@@ -1,0 +1,28 @@
+"""A failure of Prefect's server, as an error that says which server and what to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from prefect.settings import get_current_settings
+
+from ctrprep.errors import StorageError
+
+
+@contextmanager
+def server_errors() -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, RuntimeError) as error:
+        raise server_failure(error) from error
+
+
+def server_failure(error: Exception) -> StorageError:
+    url = get_current_settings().api.url
+    where = f"at {httpx.URL(url).copy_with(userinfo=b'')}" if url else "that is embedded in this command"
+    if isinstance(error, httpx.HTTPStatusError):
+        trouble = f"answered {error.response.status_code} {error.response.reason_phrase}"
+    else:
+        trouble = f"cannot be reached ({error})"
+    hint = "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING, and that the server or `ctrprep serve` is up."
+    return StorageError(f"The Prefect server {where} {trouble}.", hint=hint)

@@ -1,0 +1,76 @@
+import json
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.flow_engine import run_flow
+
+from ctrprep.config.job import load_job
+from ctrprep.deployments.register import deployment_of
+from ctrprep.flows.daily import daily
+
+SECRET = "s3cret"
+
+
+class _Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, *location = (server.answers.pop(0) if server.answers else str(server.status)).split()
+        server.requests.append((self.path, self.headers, body))
+        if status == "200":
+            server.bodies.append(body)
+        self.send_response(int(status))
+        for each in location:
+            self.send_header("Location", each)
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def receiver():
+    """A webhook that gives its `answers` first, and then its `status`. `bodies` are those that it took."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Receiver) as server:
+        server.answers, server.status, server.requests, server.bodies = [], 200, [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/hook/{SECRET}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def news(payloads, day=None):
+    """The ids of the payloads that are not repeats."""
+    return [each["id"] for each in payloads if not each["repeat"] and (not day or each["day"] == str(day))]
+
+
+def payloads_of(client, job_name):
+    query = {"filter": {"resource": {"id": [f"ctrprep.dataset.{job_name}"]}, "order": "ASC"}}
+    return [each["payload"] for each in client.request("POST", "/events/filter", json=query).json()["events"]]
+
+
+def register(job):
+    loaded = load_job(str(job.path))
+    return loaded, deployment_of(loaded).apply()
+
+
+def runs_of(client, deployment_id):
+    runs = client.read_flow_runs(deployment_filter=DeploymentFilter(id={"any_": [deployment_id]}))
+    return sorted(runs, key=lambda run: run.created)
+
+
+def queued(client, deployment_id):
+    runs = runs_of(client, deployment_id)
+    return [run for run in runs if run.state.is_scheduled() and run.expected_start_time <= datetime.now(UTC)]
+
+
+def work_off(client, deployment_id):
+    """Does the runs that are due, as the runner of `serve` would, and gives their states."""
+    return [
+        run_flow(daily, run, run.parameters, return_type="state") for run in queued(client, deployment_id)
+    ]
