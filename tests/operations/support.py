@@ -10,6 +10,9 @@ from prefect.flow_engine import run_flow
 from ctrprep.config.job import load_job
 from ctrprep.deployments.register import deployment_of
 from ctrprep.flows.daily import daily
+from ctrprep.store.history import write_summary
+from ctrprep.store.layout import Output
+from ctrprep.store.manifest import Manifest
 
 SECRET = "s3cret"
 
@@ -57,6 +60,11 @@ def payloads_of(client, job_name):
 def register(job):
     loaded = load_job(str(job.path))
     return loaded, deployment_of(loaded).apply()
+
+
+def give_verdict(job, day):
+    manifest = Manifest(job=job.name, day=day, verdict="ready", finished_at=datetime.now(UTC))
+    write_summary(Output(job.output), manifest.summary())
 
 
 def runs_of(client, deployment_id):

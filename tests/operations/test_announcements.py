@@ -9,6 +9,7 @@ import sys
 from datetime import date, timedelta
 from pathlib import Path
 
+import httpx
 import pytest
 
 from ctrprep.config.job import load_job
@@ -137,20 +138,21 @@ def test_a_day_that_version_1_published_and_never_announced_is_owed(tmp_path, we
         assert settle(job, days_to_settle(job, date(2026, 12, 1), date(2026, 12, 2))) == []
     # Receivers keep ids, so every later release must give this day the same one.
     assert [(body["day"], body["repeat"], body["id"]) for body in webhook.bodies] == [
-        ("2026-12-02", False, "GOLDEN")
+        ("2026-12-02", False, "cf74ec5c-a3eb-5ab8-9e03-e2c21b8e1c53")
     ]
 
 
 @pytest.mark.parametrize("status", [301, 307, 308])
 def test_a_webhook_that_has_moved_is_followed(webhook, caplog, status):
     caplog.set_level(logging.INFO, "httpx")
-    logging.getLogger("httpx").addHandler(caplog.handler)
     webhook.answers = [f"{status} {webhook.url}/"]
     post_to_webhook(webhook.url.replace("//", "//user:password@"), {"id": "1"})
     (_, first, _), (path, second, body) = webhook.requests
     assert (path, body) == (f"/hook/{SECRET}/", {"id": "1"})
     assert second["Authorization"] == first["Authorization"]
     assert SECRET not in caplog.text
+    httpx.post(webhook.url, json={})
+    assert SECRET in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def on_s3(tmp_path, monkeypatch, webhook):
     return SampleJob.create(tmp_path, name=name, output=f"s3://{name}/out", **settings)
 
 
-def test_schedule_watcher_and_notify_in_any_order_prepare_and_announce_once(on_s3, cli, prefect, webhook):
+def test_schedule_watcher_and_notify_in_any_order_on_s3_announce_once(on_s3, cli, prefect, webhook):
     job, deployment = register(on_s3)
 
     def schedule(day):

@@ -14,6 +14,8 @@ from zoneinfo import ZoneInfo
 import httpx
 import pytest
 
+from ctrprep.config.job import load_job
+from tests.operations.support import give_verdict
 from tests.support.jobs import DAY, SampleJob, statuses
 from tests.support.processes import descendants, eventually, free_port, is_alive, start_ctrprep
 
@@ -141,6 +143,12 @@ def test_notify_starts_a_day_once_and_again_after_a_failure(served, notify):
     assert served.finished_runs(DAY, 2)[1]["state_type"] == "COMPLETED"
     assert notify(DAY) == {"day": str(DAY), "flow_run": None, "started": False}
     assert "FailedRun" not in served.log.read_text()
+
+
+def test_the_days_without_a_verdict_are_named(served):
+    give_verdict(load_job(str(served.job.path)), TODAY - timedelta(days=400))
+    span = f"without a verdict: {TODAY - timedelta(days=366)} to {TODAY - timedelta(days=4)}."
+    eventually(lambda: span in served.log.read_text())
 
 
 def test_an_event_starts_its_day(served):

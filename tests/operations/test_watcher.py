@@ -8,11 +8,8 @@ from prefect.states import Crashed, Pending, Running, Scheduled
 
 from ctrprep.flows.arrival import request_due_days
 from ctrprep.flows.gaps import describe_missed
-from ctrprep.store.history import write_summary
-from ctrprep.store.layout import Output
-from ctrprep.store.manifest import Manifest
 from ctrprep.tasks.events import has_event
-from tests.operations.support import queued, register, runs_of, work_off
+from tests.operations.support import give_verdict, queued, register, runs_of, work_off
 from tests.support.jobs import SampleJob
 from tests.support.processes import eventually
 
@@ -29,11 +26,6 @@ def later(**time):
 def watched(tmp_path, prefect_server):
     job = SampleJob.create(tmp_path, name=tmp_path.name, done_file="_SUCCESS", lookback_days=2)
     return job, *register(job)
-
-
-def give_verdict(job, day):
-    manifest = Manifest(job=job.name, day=day, verdict="ready", finished_at=datetime.now(UTC))
-    write_summary(Output(job.output), manifest.summary())
 
 
 def test_the_watcher_asks_once_per_delivery_and_again_after_a_crash(watched, prefect, cli):
@@ -121,9 +113,10 @@ def test_days_that_landed_during_a_long_stop_are_run_in_order_or_named(watched, 
     )
 
 
-def test_a_schedule_catches_up_on_its_own_days_unless_it_is_paused(tmp_path, prefect):
+def test_a_schedule_catches_up_on_its_own_days_unless_it_is_paused(tmp_path, prefect, request):
     cron = f"30 2 * * {day_in(2):%a}"
     loaded, deployment = register(SampleJob.create(tmp_path, name="weekly", schedule={"cron": cron}))
+    request.addfinalizer(lambda: prefect.delete_deployment(deployment))  # and its runs of the future
     for offset in (-6, 1, 8, 15):  # the server has scheduled three runs ahead
         give_verdict(loaded, day_in(offset))
     prefect.pause_deployment(deployment)
