@@ -108,7 +108,7 @@ class ServedJob:
         if state.is_scheduled() or state.timestamp > since:
             return True
         if state.is_pending() and not run.work_pool_id:  # a pool may be slow to find a machine
-            self.client.set_flow_run_state(run.id, Crashed(message="It never started, so another will."))
+            self.client.set_flow_run_state(run.id, Crashed(message="It never started."))
         return state.is_running() and has_event(
             self.client,
             event={"name": ["prefect.flow-run.heartbeat"]},
