@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -15,6 +16,9 @@ import pytest
 from ctrprep.config.job import load_job
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.settle import days_to_settle, settle
+from ctrprep.store.history import published_manifest
+from ctrprep.store.layout import Output
+from ctrprep.store.outbox import Outbox
 from ctrprep.store.stage import key_of
 from ctrprep.tasks import announce
 from ctrprep.tasks.webhook import post_to_webhook
@@ -128,8 +132,24 @@ def test_a_day_that_version_1_announced_is_not_new_when_it_is_run_again(job, run
     assert run("--force") == ("Completed", True)
 
 
-def test_a_day_that_version_1_published_and_never_announced_is_owed(tmp_path, webhook, prefect_server):
-    stored = shutil.copytree(Path(__file__).parents[1] / "store/fixtures/version_1", tmp_path / "stored")
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).parents[1] / "store/fixtures/version_1", tmp_path / "stored")
+
+
+def test_a_model_makes_a_day_new_by_its_content_and_not_by_its_place(stored):
+    outbox = Outbox(Output(str(stored / "prepared")), date(2026, 12, 1))
+    manifest = published_manifest(outbox.output, outbox.day)
+    outbox.record(first := outbox.announcement_of(manifest))
+
+    def id_with(**changes):
+        conversion = replace(manifest.conversion, **changes)
+        return outbox.announcement_of(manifest.model_copy(update={"conversion": conversion})).id
+
+    assert id_with(source="elsewhere", versions={}) == first.id != id_with(source_digest="another")
+
+
+def test_a_day_that_version_1_published_and_never_announced_is_owed(stored, webhook, prefect_server):
     with (stored / "job.yaml").open("a") as file:
         file.write(f"webhook: {webhook.url}\n")
     (stored / "prepared/2026-12-02/.announced").unlink()
