@@ -1,11 +1,7 @@
-"""Breaks a run at one of its steps from publishing to announcing.
-
-`python -m tests.operations.steps STEP ARGUMENT...` runs a command, and kills it before that step.
-"""
+"""Breaks a run at one of its steps from publishing to announcing."""
 
 import os
 import signal
-import sys
 
 import httpx
 import pytest
@@ -47,6 +43,7 @@ def _die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-if __name__ == "__main__":
-    break_from(int(sys.argv[1]), pytest.MonkeyPatch(), _die, _die)
-    main(sys.argv[2:])
+def die_at(step, arguments):
+    """Runs a command, and kills this process before that step."""
+    break_from(step, pytest.MonkeyPatch(), _die, _die)
+    main([*map(str, arguments)])

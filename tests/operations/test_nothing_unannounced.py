@@ -1,13 +1,11 @@
 """Whatever breaks a run, and whatever starts one, the trainer hears of the day as new under one id."""
 
+import multiprocessing
 import signal
-import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import count, permutations
-from pathlib import Path
 
 import httpx
 import pytest
@@ -18,7 +16,7 @@ from ctrprep import storage
 from ctrprep.errors import StorageError
 from ctrprep.flows.arrival import watch
 from ctrprep.flows.daily import daily
-from tests.operations.steps import break_from
+from tests.operations.steps import break_from, die_at
 from tests.operations.support import news, payloads_of, register, runs_of, work_off
 from tests.support.jobs import DAY, SampleJob
 from tests.support.processes import component
@@ -29,10 +27,15 @@ TODAY = datetime.now(UTC).date()
 
 
 def kill_at(step, arguments, cli):
-    command = [sys.executable, "-m", "tests.operations.steps", *map(str, [step, *arguments])]
-    status = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True).returncode
-    assert status in (0, -signal.SIGKILL)
-    return status != 0
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(
+        ["pytest", "prefect.main", "ctrprep.flows.daily"]
+    )  # most of a run's time
+    process = processes.Process(target=die_at, args=(step, arguments))
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
 
 
 def fail_from(step, arguments, cli):
