@@ -59,7 +59,7 @@ def run_day(
     """Run the flow in this process."""
     results = []
 
-    # The flow's parameters are stored by the server, and a job can hold a secret, so it is not one of them.
+    # The server would store the whole job, were it one of the flow's parameters.
     @flow(name="ctrprep-run", flow_run_name=f"{job.name} {day}")
     def run(day: date, force: bool) -> State[None]:
         """Check a day of click logs and, if it is fit to train on, prepare it."""

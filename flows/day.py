@@ -23,11 +23,12 @@ from ctrprep.flows.progress import say
 from ctrprep.flows.served_job import label_run
 from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
 from ctrprep.flows.workers import Workers, gather, start_workers
+from ctrprep.model.manifest import DamagedModel
 from ctrprep.report.words import counted
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.failures import finding_of
-from ctrprep.stages.precheck import PROFILE_FILE
+from ctrprep.stages.precheck import PROFILE_FILE, with_contents
 from ctrprep.stages.report import Results
 from ctrprep.stages.run import InputChanged, Run
 from ctrprep.stages.score import plan_scoring
@@ -148,13 +149,14 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
         paths = tuple(file.path for file in files if file.size)[:SAMPLED_FILES]
         conversion = workers.submit(convert_model, run=run, model=job.model, data_paths=paths)
     checks = gather("precheck", workers.map(precheck_split, splits, run=run))
+    plan = with_contents(plan, checks)
     data = judge_data(run, _as_is(plan), checks)
     say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
 
     results = Results(plan=plan, checks=checks, data=data)
     if data.is_fit:
         with _blocking_on_failure("read", results):
-            results.parts = gather("read", workers.map(read_split, splits, run=run))
+            results.parts = gather("read", workers.map(read_split, plan.splits, run=run))
             say(f"read: {sum(part.facts['rows'] for part in results.parts):,} rows in training batches")
     if conversion:
         with _blocking_on_failure("convert", results):
@@ -192,6 +194,8 @@ def _blocking_on_failure(stage: str, results: Results) -> Iterator[None]:
     """A fault of the data or the model blocks the day. Any other failure leaves it as it was."""
     try:
         yield
+    except DamagedModel as error:  # our own copy, which says nothing of the day
+        raise StorageError(error.message, hint="Run again with --force.", file=error.file) from error
     except (DataError, ModelError) as error:
         # Without sound rows there is nothing to check a conversion on, and the pre-check has said why.
         if results.data.is_sound or isinstance(error, ModelError):

@@ -37,6 +37,7 @@ class Piece:
 @dataclass(frozen=True)
 class Split:
     pieces: tuple[Piece, ...]
+    content: str = ""  # a digest, once the pre-check has read them
 
     @property
     def size(self) -> int:

@@ -108,8 +108,12 @@ def _require_size(path: str, size: int | None) -> None:
         raise damaged(path, "it is missing" if found is None else f"it has {found} bytes, and had {size}")
 
 
-def damaged(path: str | Path, cause: object) -> ModelError:
-    return ModelError(
+class DamagedModel(ModelError):
+    """A file of a converted model cannot be read."""
+
+
+def damaged(path: str | Path, cause: object) -> DamagedModel:
+    return DamagedModel(
         f"This file is damaged, or is not part of a converted model ({cause}).",
         hint="Convert the model again.",
         file=str(path),

@@ -1,6 +1,7 @@
 """The pre-check stage: each split alone, then the day's data as a whole and against earlier days."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -55,9 +56,32 @@ def precheck_split(run: Run, split: Split) -> StageOutput:
         rejected = storage.join(folder, _SPLIT_REJECTED_FILE)
         check = check_split(run.schema, split, threads=run.threads, rejected_path=rejected)
         storage.write_atomically(storage.join(folder, _SPLIT_CHECK_FILE), check.to_bytes())
-        return {"rows": check.rows, "bad_rows": check.bad_rows}
+        return {"rows": check.rows, "bad_rows": check.bad_rows, "content": _content(check)}
 
-    return run.split_stage("checks", split, LOGIC_VERSION, build)
+    output = run.split_stage("checks", split, LOGIC_VERSION, build)
+    if output.reused and not _still_holds(run, split, output.facts["content"]):
+        return replace(run, force=True).split_stage("checks", split, LOGIC_VERSION, build)
+    return output
+
+
+def with_contents(plan: Plan, checks: list[StageOutput]) -> Plan:
+    """The later stages' keys then change with what the files hold."""
+    splits = [
+        replace(split, content=check.facts["content"])
+        for split, check in zip(plan.splits, checks, strict=True)
+    ]
+    return plan.model_copy(update={"splits": splits})
+
+
+def _content(check: SplitCheck) -> str:
+    return key_of([piece.digest % 2**64 for piece in check.pieces])
+
+
+def _still_holds(run: Run, split: Split, content: str) -> bool:
+    """Where storage does not show every rewrite, only reading the files again can tell."""
+    if all(storage.store_of(piece.file.path)[0].shows_rewrites for piece in split.pieces):
+        return True
+    return _content(check_split(run.schema, split, threads=run.threads)) == content
 
 
 def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
@@ -100,5 +124,5 @@ def _store_merged(run: Run, day: DayCheck, checks: list[StageOutput]) -> StageOu
             write_rejected(day, rejected, storage.join(folder, REJECTED_FILE))
         return {}
 
-    key = key_of("merged", run.schema_key, [check.key for check in checks])
+    key = key_of("merged", run.schema_key, [(check.key, check.facts["content"]) for check in checks])
     return reuse_or_build(run.output.day(run.day, "checks"), key, build, force=run.force)

@@ -15,6 +15,8 @@ _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 
 
 class Local(Store):
+    shows_rewrites = True
+
     def status(self, path: str) -> Entry | None:
         if (found := _stat(path, follow_links=True)) is None:
             return Entry(path, "broken link") if _stat(path, follow_links=False) else None

@@ -13,6 +13,7 @@ _KEYS_PER_DELETE = 1000
 
 class ObjectStore(Remote):
     writes_whole_files = True
+    shows_rewrites = True
 
     @abstractmethod
     def keys(self, start: str, *, deep: bool) -> Iterator[Entry]:

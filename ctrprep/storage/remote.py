@@ -141,6 +141,8 @@ class Remote(Store):
 class Bucketed(Remote):
     """Google's and Azure's stores, whose drivers say "not found" of a bucket as they do of a file."""
 
+    shows_rewrites = True
+
     def says_absent(self, error: OSError, url: str) -> bool:
         system, bucket = self.connect("/".join(url.split("/")[:3]))
         try:

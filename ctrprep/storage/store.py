@@ -39,6 +39,8 @@ class Store(ABC):
 
     # Whether a file that is opened for writing appears only once it is closed without an error.
     writes_whole_files = False
+    # Whether an entry changes with every rewrite. A size and a modification time can both be kept.
+    shows_rewrites = False
 
     @abstractmethod
     def status(self, path: str) -> Entry | None:

@@ -6,11 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import ctrprep
 from ctrprep.config.job import load_job
 from ctrprep.config.load import load_schema
 from ctrprep.errors import ConfigError
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.done_files import missing_done_files
+from tests.support import store_mocks
 from tests.support.jobs import DAY, codes, log_lines, statuses
 
 NEXT_DAY = DAY + timedelta(days=1)
@@ -117,6 +119,24 @@ def test_a_file_that_is_rewritten_with_its_size_and_time_is_judged_afresh(job, r
     rewrite_in_disguise(path, path.read_text().replace("1,u", "0,u"))
     again = run(job, status=1)
     assert (codes(again), statuses(again)["precheck"]) == (["auc_below_minimum"], "ran")
+
+
+def test_a_rewrite_is_seen_on_storage_that_does_not_show_it(job, run):
+    def clicks():
+        return sum(batch["click"].values.sum() for batch in ctrprep.open_day(job.output()).batches())
+
+    lines = log_lines(500, 0)
+    with store_mocks.serving(store_mocks.Web) as server:
+        job.configure(data=f"http://{server.address}/{{day}}/a.csv")
+        server.files[f"{DAY}/a.csv"] = "".join(lines).encode()
+        first, clicks_before = run(job), clicks()
+        assert statuses(run(job))["read"] == "reused"
+
+        server.files[f"{DAY}/a.csv"] = "".join(f"{1 - int(line[0])}{line[1:]}" for line in lines).encode()
+        second = run(job)
+    assert (statuses(second)["read"], clicks()) == ("ran", 500 - clicks_before)
+    aucs = [manifest["monitors"]["pass_auc"]["values"]["auc"] for manifest in (first, second)]
+    assert aucs[1] == pytest.approx(1 - aucs[0])
 
 
 def test_a_data_path_without_a_date_is_ready_only_once(job, run, cli):

@@ -7,10 +7,12 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
 import ctrprep
-from tests.support.jobs import DAY, codes, statuses
+from tests.support.jobs import DAY, SampleJob, codes, statuses
+from tests.support.tf_models import write_module
 
 
 def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
@@ -55,6 +57,24 @@ def test_a_corrupt_model_blocks_the_day_and_fails_only_its_stage(job, run):
     manifest = run(job, status=1)
     assert (codes(manifest), manifest["model"], job.is_ready()) == (["model_not_converted"], None, False)
     assert (statuses(manifest)["convert"], statuses(manifest)["read"]) == ("failed", "ran")
+
+
+@pytest.mark.slow
+def test_damage_to_the_stored_model_is_no_verdict(job, run, cli):
+    write_module(
+        job.folder / "export", lambda _, price: {"root": tf.sqrt(price)}, tf.TensorSpec([None], name="price")
+    )
+    job.configure(model="export").deliver()
+    published = run(job)
+    copy = shutil.copytree(job.folder, job.folder.with_name("copy"))  # a model that no process has loaded
+    job = SampleJob(copy)
+    program = job.output() / published["model"] / "scoring.json"
+    program.write_bytes(bytes(program.stat().st_size))
+
+    outcome = cli("run", job.path, "--day", DAY)
+    assert (outcome.status, "--force" in outcome.err) == (3, True), outcome.err
+    assert (job.manifest()["finished_at"], job.is_ready()) == (published["finished_at"], True)
+    assert statuses(run(job, "--force"))["convert"] == "ran"
 
 
 @pytest.mark.slow
