@@ -25,10 +25,10 @@ class History:
     folder: str
 
     def record(self, day: date, profile: Profile, accepted: bool = False) -> None:
-        storage.write_atomically(self._path(day), documents.to_bytes(accepted=accepted, **vars(profile)))
+        storage.write_atomically(self.path(day), documents.to_bytes(accepted=accepted, **vars(profile)))
 
     def forget(self, day: date) -> None:
-        storage.remove(self._path(day))
+        storage.remove(self.path(day))
 
     def before(self, day: date) -> list[PastDay]:
         """The latest days before this one, the oldest first."""
@@ -43,10 +43,10 @@ class History:
         return [date.fromisoformat(match[1]) for match in matches]
 
     def _read(self, day: date) -> PastDay:
-        path = self._path(day)
+        path = self.path(day)
         hint = "Delete the file, or check that day again."
         with documents.reading(storage.read_bytes(path), file=path, hint=hint) as document:
             return PastDay(day, Profile.from_document(document), document["accepted"])
 
-    def _path(self, day: date) -> str:
+    def path(self, day: date) -> str:
         return storage.join(self.folder, f"{day.isoformat()}.profile.json")

@@ -41,9 +41,6 @@ class Output:
     def leases(self) -> str:
         return storage.join(self.root, ".leases")
 
-    def profile(self, day: date) -> str:
-        return storage.join(self.profiles, f"{day}.profile.json")
-
     def summary(self, day: date) -> str:
         return storage.join(self.summaries, f"{day}.json")
 

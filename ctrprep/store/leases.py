@@ -3,7 +3,6 @@
 Each side writes its lease and only then looks for the other's, so at least one of them sees the other.
 """
 
-import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 from ctrprep import storage
 from ctrprep.errors import StorageError
 from ctrprep.store.layout import Output
+from ctrprep.store.renewal import renewing
 from ctrprep.store.versions import read_intact_record, write_record
 
 RENEW_SECONDS = 30
@@ -59,24 +59,15 @@ def _holders(output: Output) -> set[date | None]:
 @contextmanager
 def _lease(output: Output, day: date | None) -> Iterator[None]:
     path = storage.join(output.leases, f"{uuid.uuid4().hex}.json")
-    ended = threading.Event()
 
     def renew() -> None:
         write_record(path, Lease(day=day, expires=datetime.now(UTC) + LIFETIME))
 
-    def keep_renewing() -> None:
-        while not ended.wait(RENEW_SECONDS):
-            with suppress(StorageError):  # there are several more tries before it expires
-                renew()
-
     renew()
-    renewer = threading.Thread(target=keep_renewing, daemon=True)
-    renewer.start()
     try:
-        yield
+        with renewing(renew, RENEW_SECONDS):
+            yield
     finally:
-        ended.set()
-        renewer.join()
         try:
             storage.remove(path)
         except StorageError:

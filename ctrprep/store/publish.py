@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from ctrprep import storage
+from ctrprep.check.history import History
 from ctrprep.errors import StorageError
 from ctrprep.store.data_folder import DataChanges, changes_to_show, keep_for_readers
 from ctrprep.store.history import published_manifest, write_summary
@@ -96,7 +97,7 @@ def _is_same(manifest: Manifest, other: Manifest | None) -> bool:
 
 def _documents(output: Output, day: date) -> list[str]:
     """The small files that publishing replaces: the manifest first, and the marker last."""
-    history = [output.profile(day), output.summary(day)]
+    history = [History(output.profiles).path(day), output.summary(day)]
     return [output.day(day, MANIFEST), output.day(day, REPORT), *history, output.day(day, SUCCESS)]
 
 

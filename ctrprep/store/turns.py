@@ -5,7 +5,6 @@ A process writes its claim and only then looks for others, so of two at once at 
 
 import random
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from ctrprep import storage
 from ctrprep.errors import StorageError
 from ctrprep.store.layout import Output
 from ctrprep.store.locks import exclusive
+from ctrprep.store.renewal import renewing
 from ctrprep.store.versions import read_intact_record, write_record
 
 RENEW_SECONDS = 5
@@ -42,20 +42,10 @@ def _claimed(path: str, on_wait: Callable[[], None]) -> Iterator[None]:
         on_wait()
         while not _take(path):
             time.sleep(random.uniform(0.5, 2))
-    released = threading.Event()
-
-    def keep() -> None:
-        while not released.wait(RENEW_SECONDS):
-            with suppress(StorageError):
-                _write(path, CLAIM_SECONDS)
-
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
     try:
-        yield
+        with renewing(lambda: _write(path, CLAIM_SECONDS), RENEW_SECONDS):
+            yield
     finally:
-        released.set()
-        keeper.join()
         _release(path)
 
 
