@@ -38,7 +38,7 @@ def init(
     more = " and more" if len(new.patterns) > _MAX_PATTERNS_SHOWN else ""
     lines.append(f"Wrote {new.job}, which reads {', '.join(new.patterns[:_MAX_PATTERNS_SHOWN])}{more}")
     if not any("{day" in pattern for pattern in new.patterns):
-        lines.append("The path holds no date, so every day reads the same files until you put {day} in it.")
+        lines.append("The path holds no date. Put {day} in it, or a second day of these rows is blocked.")
     if new.lacks_secrets:
         lines.append(SECRETS_LEFT_OUT)
     lines += [
