@@ -192,3 +192,18 @@ def test_a_schema_that_cannot_be_fetched_is_not_a_missing_one(web):
     web.fill({"a.config": SCHEMA.encode()}).server.refuse = lambda request: 503
     with pytest.raises(StorageError, match="503"):
         load_schema(f"{web.root}/a.config")
+
+
+def test_a_vocabulary_that_cannot_be_looked_at_is_not_a_missing_one(tmp_path, monkeypatch):
+    def failing(path, **options):
+        if str(path).endswith("users.txt"):
+            raise OSError(errno.EIO, "Input/output error")
+        return stat(path, **options)
+
+    (tmp_path / "users.txt").write_text("u1\n")
+    (tmp_path / "a.config").write_text(SCHEMA.replace("hash_bucket_size: 1000", 'vocab_file: "users.txt"'))
+    load_schema(tmp_path / "a.config")
+    stat = os.stat
+    monkeypatch.setattr(os, "stat", failing)
+    with pytest.raises(StorageError, match="Input/output error"):
+        load_schema(tmp_path / "a.config")

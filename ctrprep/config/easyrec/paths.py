@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from ctrprep.config.easyrec.message import Message
-from ctrprep.storage import is_url, join
+from ctrprep.errors import StorageError
+from ctrprep.storage import file_size, is_url, join
 
 # OSS keys ride in the bucket part (after a control byte or `?`), or before an `@`, or in a query.
 _CREDENTIALS = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\x01.*?(?:host=[^/\x02]*(?=/)|$)|\?\w+=.*")
@@ -27,9 +28,16 @@ def locate(path: str, config_path: str) -> str:
 
 def _exists(pattern: str, folder: Path = Path()) -> bool:
     try:
-        return (folder / pattern).exists() or any(glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
-    except (OSError, ValueError):
+        if file_size(str(folder / pattern)) is not None:
+            return True
+        return any(glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
+    except ValueError:
         return False
+    except StorageError as error:
+        # A service's account may be shut out of its working directory.
+        if folder == Path() and isinstance(error.__cause__, PermissionError):
+            return False
+        raise
 
 
 def data_paths(pipeline: Message) -> tuple[str, ...]:
