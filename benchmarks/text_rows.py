@@ -53,7 +53,9 @@ def our_read(folder: Path, threads: int):
     from ctrprep.store.output_folder import OutputFolder
 
     config = load_config(folder / "schema.config")
-    settings = ReadSettings("arrow", keep=(), strict=False, max_bad_row_rate=0, threads=threads)
+    settings = ReadSettings(
+        "arrow", keep=(), strict=False, max_bad_row_rate=0, allow_repeated_rows=False, threads=threads
+    )
 
     def answer(out, names):
         totals = {"rows": 0, "clicks": 0, "ids": 0}
