@@ -57,4 +57,4 @@ def polars(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
     return work
 
 
-CASES = [Case("check", 2_000_000, generate, ours, polars, "Polars read_csv", target=1.2)]
+CASES = [Case("check", 2_000_000, generate, ours, polars, "Polars read_csv", target=2)]
