@@ -8,10 +8,14 @@ from pathlib import Path
 from ctrprep import storage
 
 
+def has_locks(path: str) -> bool:
+    return sys.platform != "win32" and not storage.is_url(path)
+
+
 @contextmanager
 def exclusive(path: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold the lock file at `path`. The kernel frees it when the holder dies."""
-    if sys.platform == "win32" or storage.is_url(path):
+    if not has_locks(path):
         yield
         return
 

@@ -17,6 +17,7 @@ from ctrprep.data.walk import describe
 from ctrprep.errors import DataError
 from ctrprep.store.copies import copy_files
 from ctrprep.store.layout import MANIFEST
+from ctrprep.store.locks import has_locks
 
 if sys.platform != "win32":
     import fcntl
@@ -58,7 +59,7 @@ class OpenResult(Result):
         super().__init__(folder, finished_at)
         self._manifest = storage.join(folder, MANIFEST)
         self._stamp = self._manifest_stamp()
-        if _has_locks(folder):
+        if has_locks(folder):
             with suppress(OSError):
                 descriptor = os.open(self._manifest, os.O_RDONLY)
                 weakref.finalize(self, os.close, descriptor)
@@ -75,19 +76,15 @@ class OpenResult(Result):
 
 
 def remove_unread_results(folder: str, just_replaced: Result | None) -> None:
-    kept = _KEPT_LOCALLY if _has_locks(folder) else _KEPT_ELSEWHERE
+    kept = _KEPT_LOCALLY if has_locks(folder) else _KEPT_ELSEWHERE
     for name in storage.list_names(storage.join(folder, _REPLACED))[:-kept]:
         is_latest = just_replaced and just_replaced.name == name  # whatever the clocks said
         if not (is_latest or _is_locked(Result(folder, name).kept_at(MANIFEST))):
             storage.remove(storage.join(folder, _REPLACED, name))
 
 
-def _has_locks(path: str) -> bool:
-    return sys.platform != "win32" and not storage.is_url(path)
-
-
 def _is_locked(path: str) -> bool:
-    if _has_locks(path):
+    if has_locks(path):
         try:
             with Path(path).open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -4,7 +4,6 @@ A process writes its claim and only then looks for others, so of two at once at 
 """
 
 import random
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from pydantic import BaseModel
 from ctrprep import storage
 from ctrprep.errors import StorageError
 from ctrprep.store.layout import Output
-from ctrprep.store.locks import exclusive
+from ctrprep.store.locks import exclusive, has_locks
 from ctrprep.store.renewal import renewing
 from ctrprep.store.versions import read_intact_record, write_record
 
@@ -32,8 +31,7 @@ class Claim(BaseModel):
 def turn_at(output: Output, day: date, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
     """`on_wait` is called if another process has the day. It may raise, so as not to wait."""
     path = output.lock(str(day))
-    has_locks = sys.platform != "win32" and not storage.is_url(path)
-    return exclusive(path, on_wait) if has_locks else _claimed(f"{path}.{uuid.uuid4().hex}", on_wait)
+    return exclusive(path, on_wait) if has_locks(path) else _claimed(f"{path}.{uuid.uuid4().hex}", on_wait)
 
 
 @contextmanager
