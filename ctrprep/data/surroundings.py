@@ -8,11 +8,9 @@ from glob import has_magic
 from ctrprep import storage
 from ctrprep.data.table_folders import is_inside_table, table_finding, table_kind
 from ctrprep.data.unfinished import final_name, has_done_marker, is_staging_folder
-from ctrprep.data.walk import find_folders
+from ctrprep.data.walk import find_folders, is_visible
 from ctrprep.errors import StorageError
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
-
-_HIDDEN_BEGINNINGS = (".", "_")
 
 
 class Surroundings:
@@ -86,7 +84,7 @@ class Surroundings:
             storage.join(folder, name)
             for folder in found
             for name in self._names_in(folder)
-            if not name.startswith(_HIDDEN_BEGINNINGS)
+            if is_visible(name)
         )
         return found | {path for path in others if path not in files}
 
@@ -132,4 +130,4 @@ class Surroundings:
 
 
 def _is_hidden(path: str) -> bool:
-    return posixpath.basename(path).startswith(_HIDDEN_BEGINNINGS)
+    return not is_visible(posixpath.basename(path))

@@ -29,7 +29,7 @@ def match_files(pattern: str) -> list[tuple[str, SourceFile | None]]:
     for match in _expand(store, pattern):
         if match.kind == "folder" and _is_one_web_page(pattern):
             raise UsageError("This is a folder's index page.", hint="End the URL in a slash.", file=pattern)
-        entries = store.below(match.path, _is_visible) if match.kind == "folder" else [match]
+        entries = store.below(match.path, is_visible) if match.kind == "folder" else [match]
         found |= {entry.path: entry for entry in entries if entry.kind != "folder"}
     return [
         (path, _as_file(entry) if entry.kind == "file" else None) for path, entry in sorted(found.items())
@@ -86,7 +86,7 @@ def _is_one_web_page(pattern: str) -> bool:
     return is_http(pattern) and not pattern.endswith("/") and not _split(pattern)[1]
 
 
-def _is_visible(name: str) -> bool:
+def is_visible(name: str) -> bool:
     return not name.startswith(_HIDDEN_BEGINNINGS)
 
 
@@ -134,11 +134,11 @@ def _matches(store: Store, folder: str, names: list[str]) -> Iterator[Entry]:
 
 
 def _matches_at_any_depth(store: Store, folder: str, rest: list[str]) -> Iterator[Entry]:
-    if len(rest) == 1 and rest[0] not in ("", "**") and _is_visible(rest[0]):
+    if len(rest) == 1 and rest[0] not in ("", "**") and is_visible(rest[0]):
         # The usual `**/*.csv` needs no second look at each folder.
-        yield from (entry for entry in store.below(folder, _is_visible) if _fits(entry.name, rest[0]))
+        yield from (entry for entry in store.below(folder, is_visible) if _fits(entry.name, rest[0]))
         return
-    below = list(store.below(folder, _is_visible))
+    below = list(store.below(folder, is_visible))
     if rest in ([], [""]):
         yield from _named(store, folder) if folder else []
         yield from (entry for entry in below if not rest or entry.kind == "folder")
@@ -149,4 +149,4 @@ def _matches_at_any_depth(store: Store, folder: str, rest: list[str]) -> Iterato
 
 def _fits(name: str, pattern: str) -> bool:
     """A hidden name fits only a pattern that begins like one."""
-    return fnmatchcase(name, pattern) and (_is_visible(name) or not _is_visible(pattern))
+    return fnmatchcase(name, pattern) and (is_visible(name) or not is_visible(pattern))
