@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import cache
 
 from prefect import flow, get_run_logger
 
@@ -30,7 +31,7 @@ class Watched:
 def request_day(job: Job, day: date) -> Request:
     """Have the served job prepare and announce a day, unless it is doing so or has, with the same data."""
     with served(job) as server:
-        delivery = _delivery(job, day)
+        delivery = find_delivery(job, load_layout(job.schema), day)
         # A run publishes before it ends, so in this order none slips between the two looks.
         running = server.run_for(day, delivery.revision)
         manifest = finished_manifest(job, day)
@@ -42,6 +43,7 @@ def request_day(job: Job, day: date) -> Request:
 def request_due_days(job: Job, now: datetime | None = None) -> Watched:
     """Start a run for each day that has arrived, was left out while nothing served, or is half published."""
     output = Output(job.output)
+    layout = cache(lambda: load_layout(job.schema))  # it reads the vocabularies, and often no day needs it
     with served(job, now) as server:
         under_way = set(server.runs_under_way())
         gaps, recent = find_gaps(server), recent_days(job, now)
@@ -51,7 +53,7 @@ def request_due_days(job: Job, now: datetime | None = None) -> Watched:
             if missing_done_files(job, day):
                 continue
             if day not in under_way and not is_catching_up:
-                delivery = _delivery(job, day)
+                delivery = find_delivery(job, layout(), day)
                 if _is_judged(output, day, delivery) and day not in half_published:
                     continue
                 request = server.start_run(day, delivery.revision, WATCHER_ATTEMPTS)
@@ -77,10 +79,6 @@ def watch(job: str) -> list[date]:
     for line in troubles + ([describe_missed(watched.missed)] if watched.missed else []):
         get_run_logger().warning("%s", printable(line))
     return watched.started
-
-
-def _delivery(job: Job, day: date) -> Delivery:
-    return find_delivery(job, load_layout(job.schema), day)
 
 
 def _is_judged(output: Output, day: date, delivery: Delivery) -> bool:
