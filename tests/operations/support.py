@@ -1,8 +1,7 @@
 import json
-import threading
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.flow_engine import run_flow
@@ -13,6 +12,7 @@ from ctrprep.flows.daily import daily
 from ctrprep.store.history import write_summary
 from ctrprep.store.layout import Output
 from ctrprep.store.manifest import Manifest
+from tests.support.loopback import http_server
 
 SECRET = "s3cret"
 
@@ -37,14 +37,10 @@ class _Receiver(BaseHTTPRequestHandler):
 @contextmanager
 def receiver():
     """A webhook that gives its `answers` first, and then its `status`. `bodies` are those that it took."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Receiver) as server:
+    with http_server(_Receiver) as server:
         server.answers, server.status, server.requests, server.bodies = [], 200, [], []
         server.url = f"http://127.0.0.1:{server.server_port}/hook/{SECRET}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server
 
 
 def news(payloads, day=None):

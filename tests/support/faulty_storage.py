@@ -11,11 +11,13 @@ import threading
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
+
+from tests.support.loopback import http_server
 
 DENIED = "denied"  # the call fails, and so does each repeat of it
 UNAVAILABLE = "unavailable"  # it fails once
@@ -153,9 +155,8 @@ class S3Faults(Faults):
     def serving(self, monkeypatch):
         """Sends ctrprep's S3 calls through the proxy, without the drivers' own retries."""
         system = type(self.direct)
-        with ThreadingHTTPServer(("127.0.0.1", 0), _Proxy) as server:
+        with http_server(_Proxy) as server:
             server.faults = self
-            threading.Thread(target=server.serve_forever, args=[0.01]).start()
             monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
             monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
             monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
@@ -166,7 +167,6 @@ class S3Faults(Faults):
                 yield
             finally:
                 system.clear_instance_cache()
-                server.shutdown()
 
     def files(self, folder):
         start = f"{folder.removeprefix('s3://')}/"

@@ -4,11 +4,12 @@ import base64
 import hashlib
 import json
 import re
-import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from xml.sax.saxutils import escape, unescape
+
+from tests.support.loopback import http_server
 
 PAGE = 3  # keys in one answer to a listing, so that most listings take several
 
@@ -16,16 +17,12 @@ PAGE = 3  # keys in one answer to a listing, so that most listings take several
 @contextmanager
 def serving(handler):
     """The server's `refuse` gives a request's failing status, or None. `requests` lists those that came."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+    with http_server(handler) as server:
         server.files, server.times, server.requests = {}, {}, []
         server.refuse = lambda request: None
         server.undeletable = set()
         server.address = f"127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+        yield server
 
 
 class _Handler(BaseHTTPRequestHandler):
