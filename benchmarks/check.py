@@ -14,11 +14,11 @@ def generate(folder: Path, rows: int) -> None:
 
 
 def ours(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
-    from ctrprep.check.day import merge_checks
     from ctrprep.check.split import check_split
+    from ctrprep.check.verdict import merge_checks
     from ctrprep.config.load import load_schema
-    from ctrprep.data.sources import find_files
-    from ctrprep.data.splits import whole_files
+    from ctrprep.sources.listing import find_files
+    from ctrprep.sources.splits import whole_files
 
     schema = load_schema(folder / "criteo.config")
 

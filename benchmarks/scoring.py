@@ -34,9 +34,9 @@ def answer(parts):
 
 def ours(export, output, folder, threads):
     from ctrprep import load_model, load_schema
-    from ctrprep.data.splits import whole_files
-    from ctrprep.data.walk import describe
+    from ctrprep.formats.reading.files import describe
     from ctrprep.model.scoring import score_blocks
+    from ctrprep.sources.splits import whole_files
 
     model, schema = load_model(folder / "converted", threads=threads), load_schema(export / "pipeline.config")
     split = whole_files([describe(str(folder / "rows"))])

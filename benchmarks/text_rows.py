@@ -47,8 +47,8 @@ def _data_file(folder: Path) -> str:
 def our_read(folder: Path, threads: int):
     """All that `ctrprep read` does, its verdict included."""
     from ctrprep.config.load import load_config
-    from ctrprep.data.prepared_batches import iter_batches
-    from ctrprep.data.sources import find_files
+    from ctrprep.prepared.batches import iter_batches
+    from ctrprep.sources.listing import find_files
     from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 

@@ -19,28 +19,28 @@ __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from ctrprep.columns.batch import Batch, Column
+    from ctrprep.columns.tensors import pad, pool
     from ctrprep.config.load import load_schema
-    from ctrprep.data.batch import Batch, Column
-    from ctrprep.data.batches import read_batches
-    from ctrprep.data.ctr_reader import CTRReader, DataDesc
-    from ctrprep.data.tensors import pad, pool
     from ctrprep.metrics.monitors import Monitors
     from ctrprep.model.load import load_model
+    from ctrprep.paddle_api.ctr_reader import CTRReader, DataDesc
+    from ctrprep.scan.batches import read_batches
     from ctrprep.store.day import open_day
 
 # Imported on first use, so that `import ctrprep` loads neither Numba nor Paddle.
 _HOMES = {
-    "Batch": "ctrprep.data.batch",
-    "CTRReader": "ctrprep.data.ctr_reader",
-    "Column": "ctrprep.data.batch",
-    "DataDesc": "ctrprep.data.ctr_reader",
+    "Batch": "ctrprep.columns.batch",
+    "CTRReader": "ctrprep.paddle_api.ctr_reader",
+    "Column": "ctrprep.columns.batch",
+    "DataDesc": "ctrprep.paddle_api.ctr_reader",
     "Monitors": "ctrprep.metrics.monitors",
     "load_model": "ctrprep.model.load",
     "load_schema": "ctrprep.config.load",
     "open_day": "ctrprep.store.day",
-    "pad": "ctrprep.data.tensors",
-    "pool": "ctrprep.data.tensors",
-    "read_batches": "ctrprep.data.batches",
+    "pad": "ctrprep.columns.tensors",
+    "pool": "ctrprep.columns.tensors",
+    "read_batches": "ctrprep.scan.batches",
 }
 
 __all__ = [

@@ -11,8 +11,8 @@ from ctrprep.config.job import Job, load_job
 from ctrprep.cores import thread_count
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.connection import FLOW_NAME, require_server
-from ctrprep.flows.day import Prepared, prepare_day
 from ctrprep.flows.served_job import data_day
+from ctrprep.flows.stage_order import Prepared, prepare_day
 from ctrprep.flows.tracebacks import hide_expected_tracebacks
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest

@@ -10,9 +10,9 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from ctrprep.config.job import Job
-from ctrprep.data.splits import Split
 from ctrprep.errors import StorageError, UsageError
 from ctrprep.flows.progress import say
+from ctrprep.sources.splits import Split
 from ctrprep.store.stage import StageOutput
 
 

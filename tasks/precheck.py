@@ -1,6 +1,6 @@
 from prefect import State
 
-from ctrprep.data.splits import Split
+from ctrprep.sources.splits import Split
 from ctrprep.stages import precheck
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.run import Run

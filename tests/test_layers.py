@@ -11,11 +11,17 @@ ROOT = Path(__file__).parents[1]
 
 # A part may import those on earlier lines, and no other.
 LAYERS = [
-    {"errors", "findings", "cores", "prefect_settings"},
+    {"errors", "findings", "cores", "ahead", "prefect_settings"},
     {"storage", "tamed_paddle"},
     {"jit"},
     {"config"},
-    {"data"},
+    {"columns"},
+    {"features"},
+    {"formats"},
+    {"sources"},
+    {"scan"},
+    {"profile", "prepared", "paddle_api"},
+    {"drift"},
     {"check", "metrics", "model", "infer"},
     {"convert", "demo"},
     {"store"},

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from ctrprep.check.files import BINARY_FORMATS, CUT_IN_ROW, FileCheck
 from ctrprep.check.tally import RejectedLine
+from ctrprep.columns.faults import Effect, Rule
 from ctrprep.config.schema import FieldType, FileFormat, Schema
-from ctrprep.data.faults import Effect, Rule
-from ctrprep.data.holes import SECTOR, ZEROED
+from ctrprep.formats.reading.holes import SECTOR, ZEROED
 
 _SEPARATORS = {
     "\t": "tabs",

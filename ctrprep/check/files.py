@@ -1,13 +1,13 @@
-"""Joins pieces into files, and finds what is wrong between files: empty ones, cut ones, other headers."""
+"""Joins ranges into files, and finds what is wrong between files: empty ones, cut ones, other headers."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ctrprep.check.tally import HEAD_LINES, PieceCount, RejectedLine
+from ctrprep.check.tally import HEAD_LINES, RangeCount, RejectedLine
+from ctrprep.columns.faults import Effect, Rule, shorten
 from ctrprep.config.schema import FileFormat
-from ctrprep.data.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 
 BINARY_FORMATS = (
@@ -35,7 +35,7 @@ class FileCheck:
     rows: int = 0
     bad_rows: int = 0
     digest: str = "0"  # of the unpacked content, in hex
-    first_lines: dict[int, int] = field(default_factory=dict)  # by the byte at which a piece starts
+    first_lines: dict[int, int] = field(default_factory=dict)  # by the byte at which a range starts
     first_rejected: list[tuple[int, str]] = field(default_factory=list)  # each line's number and text
     row_digest: str = "0"  # of the good rows in any order, in hex
     is_unended: bool = False  # the last line has no line end
@@ -46,21 +46,21 @@ class FileCheck:
         return self.rows - self.bad_rows
 
 
-def join_pieces(paths: Iterable[str], pieces: Iterable[PieceCount]) -> dict[str, FileCheck]:
+def join_ranges(paths: Iterable[str], ranges: Iterable[RangeCount]) -> dict[str, FileCheck]:
     """The files that were read, in the order of `paths`."""
     files = {path: FileCheck(path) for path in paths}
-    for piece in sorted(pieces, key=lambda piece: piece.start):
-        file = files.setdefault(piece.path, FileCheck(piece.path))
-        first_line = file.first_lines[piece.start] = file.lines + 1
-        file.header = file.header or piece.header
-        file.lines += piece.lines
-        file.rows += piece.rows
-        file.bad_rows += piece.bad_rows
-        file.digest = _added(file.digest, piece.digest)
-        file.row_digest = _added(file.row_digest, piece.row_digest)
-        file.is_unended |= piece.is_unended
-        file.last_line = piece.last_line or file.last_line
-        file.first_rejected += [(first_line + line, text) for line, text in piece.first_rejected]
+    for file_range in sorted(ranges, key=lambda file_range: file_range.start):
+        file = files.setdefault(file_range.path, FileCheck(file_range.path))
+        first_line = file.first_lines[file_range.start] = file.lines + 1
+        file.header = file.header or file_range.header
+        file.lines += file_range.lines
+        file.rows += file_range.rows
+        file.bad_rows += file_range.bad_rows
+        file.digest = _added(file.digest, file_range.digest)
+        file.row_digest = _added(file.row_digest, file_range.row_digest)
+        file.is_unended |= file_range.is_unended
+        file.last_line = file_range.last_line or file.last_line
+        file.first_rejected += [(first_line + line, text) for line, text in file_range.first_rejected]
         del file.first_rejected[HEAD_LINES:]
     return {path: file for path, file in files.items() if file.first_lines}
 

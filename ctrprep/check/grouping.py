@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ctrprep.check.diagnosis import Diagnosis
 from ctrprep.check.files import FileCheck
 from ctrprep.check.tally import FaultCount, Sighting
-from ctrprep.data.faults import Effect, Rule, shorten
+from ctrprep.columns.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 
 _HEADER_FAULT = "header_missing_field"
@@ -82,7 +82,7 @@ class FaultGroups:
             causes = ()
         count = sum(counted.count for counted in counts)
         examples = self._first(self._example(seen) for counted in counts for seen in counted.sightings)
-        if examples[0].line is None:  # each piece of a file repeats the faults of the whole
+        if examples[0].line is None:  # each range of a file repeats the faults of the whole
             count, examples = 1, examples[:1]
         group = self._groups.setdefault((fault.rule, fault.column), _Group(fault.is_error))
         if any(cause.whole_file for cause in causes):
@@ -100,7 +100,7 @@ class FaultGroups:
         return tuple(example if example in quoted else replace(example, value=None) for example in examples)
 
     def _example(self, seen: Sighting) -> Example:
-        first_line = self._files[seen.path].first_lines[seen.piece_start]
+        first_line = self._files[seen.path].first_lines[seen.range_start]
         return Example(seen.path, None if seen.line is None else first_line + seen.line, seen.value)
 
     def _first(self, examples: Iterable[Example]) -> tuple[Example, ...]:

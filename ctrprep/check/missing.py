@@ -12,10 +12,10 @@ import numpy as np
 
 from ctrprep import storage
 from ctrprep.check.files import FileCheck
-from ctrprep.check.history import PastDay
-from ctrprep.check.receipt import Receipt
 from ctrprep.check.repeats import FEWEST_ROWS, name_files
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.profile.day import PastDay
+from ctrprep.profile.receipt import Receipt
 
 _NUMBERED = re.compile(r"(.*?)(?<!\d)(\d{1,9})([-_.]of[-_.])(\d{1,9})(?!\d)(.*)", re.IGNORECASE | re.DOTALL)
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{13,}|\d{10,}")

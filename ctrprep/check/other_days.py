@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
-from ctrprep.check.day import DayCheck, as_allowed
-from ctrprep.check.drift import Drift, compare
-from ctrprep.check.history import PastDay
 from ctrprep.check.missing import missing_usual_files
 from ctrprep.check.stale import overlapping_rows, stale_rows
+from ctrprep.check.verdict import DayCheck, as_allowed
 from ctrprep.config.drift import ROWS, Action, DriftSettings
+from ctrprep.drift.compare import Drift, compare
+from ctrprep.profile.day import PastDay
 
 
 def compare_with_others(

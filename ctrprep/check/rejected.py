@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ctrprep import storage
-from ctrprep.check.day import DayCheck
 from ctrprep.check.files import FileCheck
-from ctrprep.data.faults import Effect
-from ctrprep.data.reader import Scanned
-from ctrprep.data.spans import Span
+from ctrprep.check.verdict import DayCheck
+from ctrprep.columns.faults import Effect
+from ctrprep.scan.loop import Scanned
+from ctrprep.scan.origins import Origin
 
 COLUMNS = ("file", "line", "code", "column", "reason", "escaped", "row")
 
@@ -30,9 +30,9 @@ class RejectedRows:
         self._writer: Any = None
 
     def add(self, scanned: Scanned) -> None:
-        for span in scanned.spans:
-            if self._path and len(span.rejected_lines):
-                self._write(self._path, _record_batch(span))
+        for origin in scanned.origins:
+            if self._path and len(origin.rejected_lines):
+                self._write(self._path, _record_batch(origin))
 
     def close(self) -> None:
         self._opened.close()
@@ -59,32 +59,32 @@ def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> No
             )
 
 
-def _record_batch(span: Span) -> Any:
+def _record_batch(origin: Origin) -> Any:
     import pyarrow as pa
 
     # Of several reasons, a row gets the first that would reject it.
     ranks = {Effect.REJECT: 0, Effect.UNTIDY: 1, Effect.BLOCK: 2, Effect.WARN: 3}
     faults = sorted(
-        span.faults, key=lambda fault: (ranks[fault.rule.effect], fault.rule.code, fault.column or "")
+        origin.faults, key=lambda fault: (ranks[fault.rule.effect], fault.rule.code, fault.column or "")
     )
-    reasons = np.zeros(len(span.rejected_lines), np.int64)
+    reasons = np.zeros(len(origin.rejected_lines), np.int64)
     for index, fault in reversed(list(enumerate(faults))):
         if len(fault.lines):
-            reasons[np.isin(span.rejected_lines, fault.lines)] = index
+            reasons[np.isin(origin.rejected_lines, fault.lines)] = index
 
     def by_reason(texts: list[str | None]) -> Any:
         return pa.DictionaryArray.from_arrays(reasons, pa.array(texts, pa.string()))
 
-    path = span.piece.file.path.encode(errors="surrogateescape")
+    path = origin.file_range.file.path.encode(errors="surrogateescape")
     return pa.record_batch(
         {
             "file": pa.DictionaryArray.from_arrays(np.zeros_like(reasons), [path]),
-            "piece_start": np.full_like(reasons, span.piece.start),
-            "line": span.rejected_lines,
+            "range_start": np.full_like(reasons, origin.file_range.start),
+            "line": origin.rejected_lines,
             "code": by_reason([fault.rule.code for fault in faults]),
             "column": by_reason([fault.column for fault in faults]),
             "reason": by_reason([fault.rule.message for fault in faults]),
-            "row": span.rejected_text.to_arrow(),
+            "row": origin.rejected_text.to_arrow(),
         }
     )
 
@@ -99,7 +99,7 @@ def _stored_batches(paths: Iterable[str]) -> Iterator[Any]:
 
 
 def _readable(batch: Any, files: Mapping[bytes, FileCheck]) -> Any:
-    """One batch, which is from one piece, with the columns of the day's file."""
+    """One batch, which is from one range, with the columns of the day's file."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -107,7 +107,7 @@ def _readable(batch: Any, files: Mapping[bytes, FileCheck]) -> Any:
         return pc.replace_substring_regex(texts.cast(pa.string()), _FORMULA, r"'\1")
 
     path = batch["file"][0].as_py()
-    first_line = files[path].first_lines[batch["piece_start"][0].as_py()]
+    first_line = files[path].first_lines[batch["range_start"][0].as_py()]
     rows, escaped = _escape(batch["row"])
     columns = [
         inert(pa.repeat(path.decode(errors="replace"), len(batch))),

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.check.files import FileCheck
-from ctrprep.check.row_sample import SampledRows
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.profile.row_sample import SampledRows
 
 FEWEST_ROWS = 20  # with fewer, two files may be equal by chance
 FEWEST_KINDS = 16  # with fewer distinct rows in the day, so may larger files, apart from their order

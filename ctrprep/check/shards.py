@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ctrprep.check.files import BINARY_FORMATS
-from ctrprep.check.tally import PieceCount, SplitCheck
+from ctrprep.check.tally import RangeCount, SplitCheck
 from ctrprep.config.schema import Layout
-from ctrprep.data.splits import Piece, SourceFile, Split, plan_splits, whole_files
-from ctrprep.data.walk import open_unchanged
+from ctrprep.formats.reading.files import FileRange, SourceFile, open_unchanged
+from ctrprep.sources.splits import Split, plan_splits, whole_files
 
 _READ_BYTES = 4 * 2**20
 
@@ -18,19 +18,23 @@ def shard_of(layout: Layout, files: Sequence[SourceFile], index: int, workers: i
     splits = (
         split for file in files for split in plan_splits(layout, [file], max(-(-file.size // workers), 1))
     )
-    return Split(tuple(piece for split in splits for piece in split.pieces)[index::workers])
+    return Split(tuple(file_range for split in splits for file_range in split.ranges)[index::workers])
 
 
 def lines_before(shard: Split) -> SplitCheck:
     """Stands in for the other workers' parts of its files, so that a shard's lines are the files' own."""
-    pieces = [PieceCount(piece.file.path, 0, _count_lines(piece)) for piece in shard.pieces if piece.start]
-    return SplitCheck(pieces, [], {}, {})
+    ranges = [
+        RangeCount(file_range.file.path, 0, _count_lines(file_range))
+        for file_range in shard.ranges
+        if file_range.start
+    ]
+    return SplitCheck(ranges, [], {}, {})
 
 
-def _count_lines(piece: Piece) -> int:
-    """Those that start before the piece does."""
-    lines, left = 1, piece.start - 1
-    with open_unchanged(piece.file) as stored:
+def _count_lines(file_range: FileRange) -> int:
+    """Those that start before the range does."""
+    lines, left = 1, file_range.start - 1
+    with open_unchanged(file_range.file) as stored:
         while content := stored.read(min(left, _READ_BYTES)):
             lines += content.count(b"\n")
             left -= len(content)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
-from ctrprep.check.profiler import Profiler
 from ctrprep.check.rejected import RejectedRows
 from ctrprep.check.tally import SplitCheck, Tally
+from ctrprep.columns.block import ReadOptions
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.reader import scan
-from ctrprep.data.splits import Split
+from ctrprep.profile.profiler import Profiler
+from ctrprep.scan.loop import scan
+from ctrprep.sources.splits import Split
 
 __all__ = ["SplitCheck", "check_split"]
 

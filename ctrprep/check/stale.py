@@ -8,12 +8,11 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.check.history import PastDay
-from ctrprep.check.profile import Profile
-from ctrprep.check.receipt import DeliveredFile, Receipt
 from ctrprep.check.repeats import FEWEST_KINDS, FEWEST_ROWS, name_files
-from ctrprep.check.row_sample import SampledRows
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.profile.day import PastDay, Profile
+from ctrprep.profile.receipt import DeliveredFile, Receipt
+from ctrprep.profile.row_sample import SampledRows
 
 _FEWEST_NEW = 15  # sampled rows that should be new, for it to mean something that they are not
 _LEAST_NEW_SHARE = 0.1  # of those

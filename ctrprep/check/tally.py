@@ -7,27 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctrprep.check import documents
-from ctrprep.check.counting import label_figures
-from ctrprep.check.row_sample import RowSample, RowSampler
-from ctrprep.check.sketch import Sketch
+from ctrprep.columns.faults import Effect, Fault, Rule
+from ctrprep.columns.row_hashes import HashedRows
 from ctrprep.config.schema import Schema
-from ctrprep.data.faults import Effect, Fault, Rule
-from ctrprep.data.reader import Scanned
-from ctrprep.data.row_hashes import HashedRows
-from ctrprep.data.spans import Span
 from ctrprep.findings import MAX_EXAMPLES
+from ctrprep.profile import documents
+from ctrprep.profile.counting import label_figures
+from ctrprep.profile.row_sample import RowSample, RowSampler
+from ctrprep.profile.sketch import Sketch
+from ctrprep.scan.loop import Scanned
+from ctrprep.scan.origins import Origin
 
-HEAD_LINES = 5  # how far into a piece a title or a header is looked for
+HEAD_LINES = 5  # how far into a range a title or a header is looked for
 _HEAD_LINE_BYTES = 256 * 1024
 
 
 class Sighting(NamedTuple):
-    """A fault's place. The file's own line numbers are known only once all its pieces are counted."""
+    """A fault's place. The file's own line numbers are known only once all its ranges are counted."""
 
     path: str
-    piece_start: int
-    line: int | None  # from 0 at the piece's first line; None for the file as a whole
+    range_start: int
+    line: int | None  # from 0 at the range's first line; None for the file as a whole
     value: str | None
 
 
@@ -48,7 +48,7 @@ class RejectedLine(NamedTuple):
 
 
 @dataclass
-class PieceCount:
+class RangeCount:
     path: str
     start: int
     lines: int = 0
@@ -80,7 +80,7 @@ class LabelCount:
 
 @dataclass(frozen=True)
 class SplitCheck:
-    pieces: list[PieceCount]
+    ranges: list[RangeCount]
     faults: list[FaultCount]
     labels: dict[str, LabelCount]
     empty_cells: dict[str, int]
@@ -90,24 +90,24 @@ class SplitCheck:
 
     @property
     def rows(self) -> int:
-        return sum(piece.rows for piece in self.pieces)
+        return sum(file_range.rows for file_range in self.ranges)
 
     @property
     def bad_rows(self) -> int:
-        return sum(piece.bad_rows for piece in self.pieces)
+        return sum(file_range.bad_rows for file_range in self.ranges)
 
     def to_bytes(self) -> bytes:
         # Names go into lists, so that no column is taken for a key of the format.
         named = {key: list(getattr(self, key).items()) for key in ("labels", "empty_cells", "sketches")}
         return documents.to_bytes(
-            pieces=self.pieces, faults=self.faults, strict=self.strict, sample=self.sample, **named
+            ranges=self.ranges, faults=self.faults, strict=self.strict, sample=self.sample, **named
         )
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "SplitCheck":
         with documents.reading(content) as document:
             return cls(
-                [_stored_piece(**piece) for piece in document["pieces"]],
+                [_stored_range(**file_range) for file_range in document["ranges"]],
                 [_stored_fault(**fault) for fault in document["faults"]],
                 {name: LabelCount(**label) for name, label in document["labels"]},
                 dict(document["empty_cells"]),
@@ -123,7 +123,7 @@ class Tally:
     def __init__(self, schema: Schema, *, strict: bool = False) -> None:
         self._label_names = [label.name for label in schema.labels]
         self._strict = strict
-        self._pieces: dict[tuple[str, int], PieceCount] = {}
+        self._ranges: dict[tuple[str, int], RangeCount] = {}
         self._faults: dict[tuple[Rule, str | None, str | None], FaultCount] = {}
         self._labels: dict[str, LabelCount] = {}
         self._empty_cells: Counter[str] = Counter()
@@ -131,13 +131,13 @@ class Tally:
 
     def add(self, scanned: Scanned) -> None:
         lines_before = 0  # in the block
-        for span in scanned.spans:
-            piece = self._count_rows(span)
+        for origin in scanned.origins:
+            file_range = self._count_rows(origin)
             if scanned.hashed:
-                self._sample_rows(piece, span, scanned.hashed, lines_before)
-            lines_before += span.lines
-            for fault in span.faults:
-                self._count_fault(fault, span)
+                self._sample_rows(file_range, origin, scanned.hashed, lines_before)
+            lines_before += origin.lines
+            for fault in origin.faults:
+                self._count_fault(fault, origin)
         self._empty_cells.update(scanned.block.empty_cells)
         for name in self._label_names if len(scanned.block.batch) else ():
             values = scanned.block.batch[name].values.ravel()
@@ -146,61 +146,67 @@ class Tally:
 
     def result(self) -> SplitCheck:
         empty_cells = {name: int(count) for name, count in self._empty_cells.items()}
-        pieces, faults = [*self._pieces.values()], [*self._faults.values()]
-        return SplitCheck(pieces, faults, self._labels, empty_cells, self._strict, {}, self._sampler.sample())
+        ranges, faults = [*self._ranges.values()], [*self._faults.values()]
+        return SplitCheck(ranges, faults, self._labels, empty_cells, self._strict, {}, self._sampler.sample())
 
-    def _count_rows(self, span: Span) -> PieceCount:
-        key = span.piece.file.path, span.piece.start
-        piece = self._pieces.setdefault(key, PieceCount(*key))
-        piece.lines = span.first_line + span.lines
-        piece.header = span.header.decode(errors="replace") if span.header else piece.header
-        piece.rows += span.rows
-        piece.bad_rows += len(span.rejected_lines)
-        piece.digest += span.digest
-        if len(span.rejected_lines) and (wanted := HEAD_LINES - len(piece.first_rejected)):
-            texts = span.rejected_text.take(slice(wanted)).to_list()
-            for line, text in zip(span.rejected_lines[:wanted].tolist(), texts, strict=True):
-                piece.first_rejected.append((line, text[:_HEAD_LINE_BYTES].decode(errors="replace")))
-        piece.is_unended |= span.is_unended
-        if span.is_unended and span.lines and span.rejected_lines[-1:].tolist() == [piece.lines - 1]:
-            piece.last_line = _last_line(span)
-        return piece
+    def _count_rows(self, origin: Origin) -> RangeCount:
+        key = origin.file_range.file.path, origin.file_range.start
+        file_range = self._ranges.setdefault(key, RangeCount(*key))
+        file_range.lines = origin.first_line + origin.lines
+        file_range.header = origin.header.decode(errors="replace") if origin.header else file_range.header
+        file_range.rows += origin.rows
+        file_range.bad_rows += len(origin.rejected_lines)
+        file_range.digest += origin.digest
+        if len(origin.rejected_lines) and (wanted := HEAD_LINES - len(file_range.first_rejected)):
+            texts = origin.rejected_text.take(slice(wanted)).to_list()
+            for line, text in zip(origin.rejected_lines[:wanted].tolist(), texts, strict=True):
+                file_range.first_rejected.append((line, text[:_HEAD_LINE_BYTES].decode(errors="replace")))
+        file_range.is_unended |= origin.is_unended
+        if (
+            origin.is_unended
+            and origin.lines
+            and origin.rejected_lines[-1:].tolist() == [file_range.lines - 1]
+        ):
+            file_range.last_line = _last_line(origin)
+        return file_range
 
-    def _sample_rows(self, piece: PieceCount, span: Span, hashed: HashedRows, lines_before: int) -> None:
-        own = slice(*hashed.lines.searchsorted([lines_before, lines_before + span.lines]))
-        piece.row_digest = (piece.row_digest + int(hashed.hashes[own].sum())) % 2**64
-        shift = span.first_line - lines_before
-        self._sampler.add(piece.path, piece.start, hashed.hashes[own], hashed.lines[own], shift)
+    def _sample_rows(
+        self, file_range: RangeCount, origin: Origin, hashed: HashedRows, lines_before: int
+    ) -> None:
+        own = slice(*hashed.lines.searchsorted([lines_before, lines_before + origin.lines]))
+        file_range.row_digest = (file_range.row_digest + int(hashed.hashes[own].sum())) % 2**64
+        shift = origin.first_line - lines_before
+        self._sampler.add(file_range.path, file_range.start, hashed.hashes[own], hashed.lines[own], shift)
 
-    def _count_fault(self, fault: Fault, span: Span) -> None:
-        rule, path = fault.rule, span.piece.file.path
+    def _count_fault(self, fault: Fault, origin: Origin) -> None:
+        rule, path = fault.rule, origin.file_range.file.path
         is_of_file = not len(fault.lines)
         key = rule, fault.column, path if is_of_file or rule.effect in (Effect.BLOCK, Effect.REJECT) else None
         is_error = self._strict if rule.effect == Effect.UNTIDY else rule.effect != Effect.WARN
         counted = self._faults.setdefault(key, FaultCount(*key, is_error))
         counted.count = 1 if is_of_file else counted.count + len(fault.lines)
-        counted.blocks |= self._blocks(fault, span)
+        counted.blocks |= self._blocks(fault, origin)
         wanted = min(counted.count, MAX_EXAMPLES) - len(counted.sightings)
         lines = [None] if is_of_file else fault.lines[:wanted].tolist()
         for line, value in zip(lines[:wanted], chain(fault.values, repeat(None)), strict=False):
-            counted.sightings.append(Sighting(path, span.piece.start, line, value))
+            counted.sightings.append(Sighting(path, origin.file_range.start, line, value))
 
-    def _blocks(self, fault: Fault, span: Span) -> bool:
+    def _blocks(self, fault: Fault, origin: Origin) -> bool:
         if self._strict and fault.rule.effect == Effect.UNTIDY:
             # The budget is for rejected rows. A blank line or a BOM is not one.
-            return not len(fault.lines) or not np.isin(fault.lines, span.rejected_lines).all()
+            return not len(fault.lines) or not np.isin(fault.lines, origin.rejected_lines).all()
         return fault.rule.effect == Effect.BLOCK
 
 
-def _last_line(span: Span) -> RejectedLine:
-    [text] = span.rejected_text.take(slice(-1, None)).to_list()
-    rejecting = (fault for fault in span.faults if fault.rule.effect == Effect.REJECT)
-    columns = [fault.column for fault in rejecting if span.rejected_lines[-1] in fault.lines[-1:]]
+def _last_line(origin: Origin) -> RejectedLine:
+    [text] = origin.rejected_text.take(slice(-1, None)).to_list()
+    rejecting = (fault for fault in origin.faults if fault.rule.effect == Effect.REJECT)
+    columns = [fault.column for fault in rejecting if origin.rejected_lines[-1] in fault.lines[-1:]]
     return RejectedLine(text[:_HEAD_LINE_BYTES].decode(errors="replace"), columns)
 
 
-def _stored_piece(last_line: list[Any] | None, **others: Any) -> PieceCount:
-    return PieceCount(last_line=RejectedLine(*last_line) if last_line else None, **others)
+def _stored_range(last_line: list[Any] | None, **others: Any) -> RangeCount:
+    return RangeCount(last_line=RejectedLine(*last_line) if last_line else None, **others)
 
 
 def _stored_fault(rule: dict[str, Any], sightings: list[Any], **others: Any) -> FaultCount:

@@ -19,7 +19,7 @@ from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 
 if TYPE_CHECKING:
-    from ctrprep.check.day import DayCheck
+    from ctrprep.check.verdict import DayCheck
     from ctrprep.config.drift import DriftSettings
 
 _DRIFT = "Comparing with earlier days"
@@ -104,9 +104,9 @@ def _compare_and_record(
     accept: bool,
     allow_repeated_rows: bool,
 ) -> "DayCheck":
-    from ctrprep.check.day import as_allowed
-    from ctrprep.check.history import History
     from ctrprep.check.other_days import compare_with_others
+    from ctrprep.check.verdict import as_allowed
+    from ctrprep.store.history import History
 
     history = History(folder)
     others = [*history.before(day), *history.after(day)]

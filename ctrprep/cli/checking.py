@@ -7,19 +7,19 @@ from contextlib import ExitStack
 import typer
 
 from ctrprep import storage
-from ctrprep.check.day import DayCheck, merge_checks
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.shards import lines_before, shard_of
 from ctrprep.check.split import check_split
+from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.cli.options import require_safe_target
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.cores import thread_count
-from ctrprep.data.sources import Listing, find_files
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.findings import print_findings, print_verdict
+from ctrprep.sources.listing import Listing, find_files
 
 
 def list_data(config: LoadedConfig, paths: Sequence[str] | None) -> Listing:

@@ -51,9 +51,9 @@ def read(
 ) -> None:
     """Check data and, if it is fit to train on, write it as encoded columns."""
     from ctrprep.config.load import load_config
-    from ctrprep.data.kept import columns_to_keep
-    from ctrprep.data.sources import find_files
     from ctrprep.report.findings import print_findings, print_verdict
+    from ctrprep.scan.kept import columns_to_keep
+    from ctrprep.sources.listing import find_files
     from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 

@@ -43,11 +43,11 @@ def score(
 ) -> None:
     """Score raw rows with a converted model, into a row per good row and a column per output."""
     from ctrprep.config.load import load_schema
-    from ctrprep.data.kept import columns_to_keep
-    from ctrprep.data.sources import require_files
-    from ctrprep.data.splits import whole_files
     from ctrprep.model.load import load_model
     from ctrprep.model.score_files import ScoreSettings, score_to_file
+    from ctrprep.scan.kept import columns_to_keep
+    from ctrprep.sources.listing import require_files
+    from ctrprep.sources.splits import whole_files
 
     loaded_schema = load_schema(schema, functions)
     kept = columns_to_keep(loaded_schema, listed_names(keep))

@@ -47,8 +47,8 @@ class Node:
         return self.outputs[0]
 
     @property
-    def blocks(self) -> dict[str, "Block"]:
-        return {name: value for name, value in self.attrs.items() if isinstance(value, Block)}
+    def blocks(self) -> dict[str, "Subgraph"]:
+        return {name: value for name, value in self.attrs.items() if isinstance(value, Subgraph)}
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class Value:
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Subgraph:
     """A branch, or a loop's condition or body: the nodes behind `results` that depend on `arguments`."""
 
     arguments: tuple[Value, ...]

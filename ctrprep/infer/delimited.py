@@ -6,8 +6,8 @@ from collections import Counter
 from contextlib import suppress
 
 from ctrprep.errors import UsageError
-from ctrprep.infer.columns import NUMBER, Column, Sample
 from ctrprep.infer.draft import config_text
+from ctrprep.infer.roles import NUMBER, Column, Sample
 
 # In order of preference: a tab that splits every line alike is the separator, even if commas do so too.
 _SEPARATORS = "\t\x01\x02,;| "

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ctrprep.config.schema import FeatureType
-from ctrprep.infer.columns import Column, Guess, Sample, choose_labels, guess_feature, guess_label
 from ctrprep.infer.draft import Draft, config_text
+from ctrprep.infer.roles import Column, Guess, Sample, choose_labels, guess_feature, guess_label
 
 _EMBEDDING_DIM = 16
 _KIND_NAMES = {FeatureType.RAW: "numeric", FeatureType.ID: "id", FeatureType.TAG: "list"}

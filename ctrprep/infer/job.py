@@ -13,11 +13,11 @@ from pathlib import Path
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.load import load_layout
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import find_files
 from ctrprep.errors import UsageError
 from ctrprep.infer.draft import yaml_text
 from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
 from ctrprep.infer.schema import draft_schema
+from ctrprep.sources.listing import find_files
 from ctrprep.storage import file_size, is_url
 from ctrprep.storage.urls import secrets_of
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ctrprep.config.schema import FieldType
 from ctrprep.errors import UsageError
-from ctrprep.infer.columns import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
+from ctrprep.infer.roles import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 

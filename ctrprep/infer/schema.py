@@ -4,13 +4,19 @@ import re
 from contextlib import suppress
 from typing import IO
 
-from ctrprep.data.compression import BrokenStream, Compression, compression_of, has_zlib_header, unpack
-from ctrprep.data.signatures import foreign_file
 from ctrprep.errors import UsageError
-from ctrprep.infer.columns import MAX_SAMPLE_ROWS
+from ctrprep.formats.reading.compression import (
+    BrokenStream,
+    Compression,
+    compression_of,
+    has_zlib_header,
+    unpack,
+)
+from ctrprep.formats.reading.signatures import foreign_file
 from ctrprep.infer.delimited import sample_delimited
 from ctrprep.infer.draft import Draft
 from ctrprep.infer.easyrec import draft_config
+from ctrprep.infer.roles import MAX_SAMPLE_ROWS
 from ctrprep.infer.slots import draft_slot_schema
 from ctrprep.storage import open_file, storage_errors
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ctrprep.config.schema import FileFormat
 from ctrprep.errors import UsageError
-from ctrprep.infer.columns import NUMBER
+from ctrprep.infer.roles import NUMBER
 
 _AGREEMENT = 0.75
 _PAIR = re.compile(r"[^:,\t]+:[^:,\t]+")

@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import mode
 
 from ctrprep.config.schema import FileFormat, Slot
-from ctrprep.infer.columns import NUMBER, Column, choose_labels
 from ctrprep.infer.draft import Draft, yaml_text
+from ctrprep.infer.roles import NUMBER, Column, choose_labels
 from ctrprep.infer.slot_lines import SlotSample, read_slot_lines
 
 _GAP_FILLING = 1.5  # how much longer a range may be than the numbers seen in it

@@ -2,14 +2,14 @@
 
 from itertools import pairwise
 
+from ctrprep.columns.text import Text
 from ctrprep.config.schema import FieldType
-from ctrprep.data.compression import Compression
-from ctrprep.data.formats.examples import BYTES, FLOAT, INT64, ExampleParser, FeatureValues
-from ctrprep.data.formats.protobuf_wire import delimited_fields
-from ctrprep.data.text import Text
 from ctrprep.errors import UsageError
-from ctrprep.infer.columns import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
+from ctrprep.formats.reading.compression import Compression
+from ctrprep.formats.tfrecord.examples import BYTES, FLOAT, INT64, ExampleParser, FeatureValues
+from ctrprep.formats.tfrecord.protobuf_wire import delimited_fields
 from ctrprep.infer.draft import config_text
+from ctrprep.infer.roles import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
 
 _FIELD_TYPES = {BYTES: FieldType.STRING, FLOAT: FieldType.FLOAT, INT64: FieldType.INT64}
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4

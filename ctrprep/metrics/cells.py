@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.farmhash import fingerprint64
-from ctrprep.data.kernels.numbers import LOOSE, OK, parse_uint64
-from ctrprep.data.kernels.vectors import Bytes, Word, signed
-from ctrprep.data.strings import parse_numbers
-from ctrprep.data.text import Positions, Text
+from ctrprep.columns.kernels.farmhash import fingerprint64
+from ctrprep.columns.kernels.numbers import LOOSE, OK, parse_uint64
+from ctrprep.columns.kernels.vectors import Bytes, Word, signed
+from ctrprep.columns.strings import parse_numbers
+from ctrprep.columns.text import Positions, Text
 from ctrprep.jit import inline, kernel
 
 NOT_A_LABEL = 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.vectors import signed
+from ctrprep.columns.kernels.vectors import signed
 from ctrprep.jit import kernel
 from ctrprep.metrics.sample import Sample
 from ctrprep.metrics.spill import PARTITION_BITS, ROW, Rows, RowStore, scramble

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.vectors import signed
+from ctrprep.columns.kernels.vectors import signed
 from ctrprep.jit import kernel
 from ctrprep.metrics.sample import Floats
 

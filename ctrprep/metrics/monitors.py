@@ -7,7 +7,7 @@ from typing import Any
 
 from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec, load_monitors
 from ctrprep.errors import UsageError
-from ctrprep.metrics.columns import read_columns
+from ctrprep.metrics.batch import read_columns
 from ctrprep.metrics.monitor import BucketMonitor, GroupMonitor, Monitor
 from ctrprep.metrics.saved import restore_states, save_states
 from ctrprep.metrics.selection import select

@@ -4,13 +4,12 @@ import logging
 from collections.abc import Callable, Iterable
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import require_files
-from ctrprep.data.splits import SourceFile
-from ctrprep.data.walk import open_unchanged
 from ctrprep.errors import DataError
-from ctrprep.metrics.columns import BadValue
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
+from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.table_files import read_table
+from ctrprep.sources.listing import require_files
 
 _log = logging.getLogger(__name__)
 

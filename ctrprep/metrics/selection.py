@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.config.monitors import MonitorSpec
+from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.cells import NOT_A_LABEL, Cells, Flags, read_only
-from ctrprep.metrics.columns import BadValue
 from ctrprep.metrics.sample import Floats, Sample, corrected
 
 Columns = dict[str, Cells]

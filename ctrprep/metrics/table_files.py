@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ctrprep.data.compression import compression_of
 from ctrprep.errors import DataError, suggest
+from ctrprep.formats.reading.compression import compression_of
 
 BLOCK_CHARACTERS = 8 << 20
 BLOCK_ROWS = 1 << 18

@@ -7,13 +7,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ctrprep.columns.batch import Batch
+from ctrprep.columns.block import Block
 from ctrprep.config.schema import Schema
-from ctrprep.data.batch import Batch
-from ctrprep.data.block import Block
 from ctrprep.errors import ModelError, UsageError, suggest
 from ctrprep.model import sources
-from ctrprep.model.columns import Columns
 from ctrprep.model.manifest import ModelInput
+from ctrprep.model.offered import Columns
 from ctrprep.model.sources import RowData, Source
 from ctrprep.model.values import Tensor
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ctrprep.data.strings import join, join_pieces
-from ctrprep.data.text import Text
+from ctrprep.columns.strings import join, join_pieces
+from ctrprep.columns.text import Text
 from ctrprep.model.rows import Rows
 from ctrprep.model.values import Array, Strings, Tensor
 

@@ -10,9 +10,9 @@ from typing import IO, Any
 import pyarrow as pa
 
 from ctrprep import storage
-from ctrprep.data.arrow_arrays import to_arrow
-from ctrprep.data.raw_columns import RawColumn
-from ctrprep.data.text import Text
+from ctrprep.columns.arrow_arrays import to_arrow
+from ctrprep.columns.raw import RawColumn
+from ctrprep.columns.text import Text
 from ctrprep.model.values import Array
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ctrprep.data.batch import Column
-from ctrprep.data.encode.items import exact_text
-from ctrprep.data.text import offsets_of
+from ctrprep.columns.batch import Column
+from ctrprep.columns.text import offsets_of
+from ctrprep.features.items import exact_text
 from ctrprep.model.host import run_op
 from ctrprep.model.host.strings import string_to_number
 from ctrprep.model.manifest import ModelInput

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from ctrprep.columns.raw import RawColumn
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.schema import Schema
-from ctrprep.data.kept import kept_name
-from ctrprep.data.raw_columns import RawColumn
-from ctrprep.data.rows import SkippedRows, good_blocks
-from ctrprep.data.splits import Split
 from ctrprep.errors import DataError
 from ctrprep.model.binding import Overrides
 from ctrprep.model.load import Model
 from ctrprep.model.predictions import prediction_columns, write_predictions
 from ctrprep.model.scoring import score_blocks
+from ctrprep.scan.good_rows import SkippedRows, good_blocks
+from ctrprep.scan.kept import kept_name
+from ctrprep.sources.splits import Split
 
 
 @dataclass(frozen=True)
@@ -68,4 +68,4 @@ def _unfit(schema: Schema, split: Split, good: int, bad: int) -> DataError:
             " `ctrprep check` shows them all; --max-bad-row-rate allows more."
         )
         return first
-    return DataError("The data has no rows, so nothing was written.", file=split.pieces[0].file.path)
+    return DataError("The data has no rows, so nothing was written.", file=split.ranges[0].file.path)

@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import Block, ReadOptions
-from ctrprep.data.encode.items import select
-from ctrprep.data.reader import Scanned
-from ctrprep.data.rows import SkippedRows, good_blocks
-from ctrprep.data.splits import Split
 from ctrprep.errors import DataError, ModelError
+from ctrprep.features.items import select
 from ctrprep.model.binding import Binding, Overrides
 from ctrprep.model.load import Model
 from ctrprep.model.values import Array
+from ctrprep.scan.good_rows import SkippedRows, good_blocks
+from ctrprep.scan.loop import Scanned
+from ctrprep.sources.splits import Split
 
 Outputs = dict[str, Array]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ctrprep.data.batch import Batch
-from ctrprep.data.strings import join, split_on
+from ctrprep.columns.batch import Batch
+from ctrprep.columns.strings import join, split_on
 from ctrprep.errors import CtrprepError, DataError
 from ctrprep.model.examples import serialize_examples
 from ctrprep.model.feed import conform

@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.strings import Vocabulary
-from ctrprep.data.text import Text
+from ctrprep.columns.strings import Vocabulary
+from ctrprep.columns.text import Text
 
 Array = NDArray[Any]
 

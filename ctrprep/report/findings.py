@@ -13,7 +13,7 @@ from ctrprep.report.text import printable
 from ctrprep.report.words import counted, label_title, show_place
 
 if TYPE_CHECKING:
-    from ctrprep.check.day import DayCheck
+    from ctrprep.check.verdict import DayCheck
 
 _MAX_FINDINGS = 30
 _MAX_COLUMNS = 8  # of one finding that many columns share

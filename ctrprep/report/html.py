@@ -9,8 +9,8 @@ from urllib.parse import quote
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from ctrprep.check.comparison import show_amount, show_share
 from ctrprep.findings import grouped
+from ctrprep.profile.summary import show_amount, show_share
 from ctrprep.report import plots, sections, summary
 from ctrprep.report.text import printable
 from ctrprep.report.words import counted

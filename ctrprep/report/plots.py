@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ctrprep.check.comparison import show_share
+from ctrprep.profile.summary import show_share
 
 Point = tuple[float, float]
 

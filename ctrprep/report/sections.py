@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ctrprep.check.comparison import ColumnSummary, Comparison, show_share
+from ctrprep.profile.summary import ColumnSummary, Comparison, show_share
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
 from ctrprep.report.summary import (
     TITLES,

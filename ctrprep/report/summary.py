@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ctrprep.check.comparison import Comparison, show_amount, show_share
+from ctrprep.profile.summary import Comparison, show_amount, show_share
 from ctrprep.report.words import counted, label_title
 from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 

@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any
 
 from ctrprep import storage
-from ctrprep.check.day import DayCheck, merge_checks
+from ctrprep.ahead import map_ahead
 from ctrprep.check.rejected import RejectedRows, write_rejected
 from ctrprep.check.tally import SplitCheck, Tally
+from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import Schema
-from ctrprep.data.ahead import map_ahead
-from ctrprep.data.prepared import PreparedPart, write_split
-from ctrprep.data.reader import Scanned
-from ctrprep.data.sources import Listing
-from ctrprep.data.splits import Split, plan_splits
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
+from ctrprep.prepared.writer import PreparedPart, write_split
+from ctrprep.scan.loop import Scanned
+from ctrprep.sources.listing import Listing
+from ctrprep.sources.splits import Split, plan_splits
 from ctrprep.store.output_folder import DRAFT_ENDING, OutputFolder
 
 FORMAT_VERSION = 1

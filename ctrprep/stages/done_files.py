@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from ctrprep import storage
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.job import Job
-from ctrprep.data.walk import find_folders
+from ctrprep.sources.walk import find_folders
 
 _USUAL_DAYS = 3
 _ESCAPED = re.compile(r"\[[*?\[]\]")

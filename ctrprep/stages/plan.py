@@ -10,10 +10,11 @@ from ctrprep.config.job import Job
 from ctrprep.config.load import load_config
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.monitors import load_monitors
-from ctrprep.data.kept import columns_to_keep
-from ctrprep.data.sources import Listing
-from ctrprep.data.splits import SourceFile, Split, plan_splits
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.formats.reading.files import SourceFile
+from ctrprep.scan.kept import columns_to_keep
+from ctrprep.sources.listing import Listing
+from ctrprep.sources.splits import Split, plan_splits
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.run import schema_key

@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from ctrprep import storage
-from ctrprep.check.comparison import ColumnSummary, Comparison
-from ctrprep.check.day import DayCheck, merge_checks
 from ctrprep.check.other_days import compare_with_others
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.split import SplitCheck, check_split
-from ctrprep.data.splits import Split
+from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.findings import Finding, Verdict
+from ctrprep.profile.summary import ColumnSummary, Comparison
+from ctrprep.sources.splits import Split
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.run import Run
 from ctrprep.store.history import acceptance_of, other_days
@@ -74,12 +74,12 @@ def with_contents(plan: Plan, checks: list[StageOutput]) -> Plan:
 
 
 def _content(check: SplitCheck) -> str:
-    return key_of([piece.digest % 2**64 for piece in check.pieces])
+    return key_of([file_range.digest % 2**64 for file_range in check.ranges])
 
 
 def _still_holds(run: Run, split: Split, content: str) -> bool:
     """Where storage does not show every rewrite, only reading the files again can tell."""
-    if all(storage.store_of(piece.file.path)[0].shows_rewrites for piece in split.pieces):
+    if all(storage.store_of(file_range.file.path)[0].shows_rewrites for file_range in split.ranges):
         return True
     return _content(check_split(run.schema, split, threads=run.threads)) == content
 
@@ -97,7 +97,7 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
     is_sound = day.verdict == Verdict.READY
     inputs = [InputFile.model_validate(file, from_attributes=True) for file in day.files]
     first_lines = {file.path: file.first_lines for file in day.files}
-    heads = [split.pieces[0] for split in plan.splits]
+    heads = [split.ranges[0] for split in plan.splits]
     return DataVerdict(
         is_sound=is_sound,
         rows=day.rows,

@@ -3,10 +3,10 @@
 from functools import partial
 
 from ctrprep import storage
-from ctrprep.check.history import History
-from ctrprep.check.profile import Profile
+from ctrprep.profile.day import Profile
 from ctrprep.report.html import render_html
 from ctrprep.stages.run import Run
+from ctrprep.store.history import History
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.publish import publish
 

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from ctrprep.data.prepared import write_split
-from ctrprep.data.splits import Split
+from ctrprep.prepared.writer import write_split
+from ctrprep.sources.splits import Split
 from ctrprep.stages.run import Run
 from ctrprep.store.layout import PARTS
 from ctrprep.store.stage import StageOutput

@@ -10,9 +10,9 @@ from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
-from ctrprep.data.splits import Split
-from ctrprep.data.walk import describe
 from ctrprep.errors import StorageError
+from ctrprep.formats.reading.files import describe
+from ctrprep.sources.splits import Split
 from ctrprep.store.layout import Output
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
 
@@ -67,8 +67,8 @@ def _schema(path: str, functions: tuple[tuple[str, str], ...], key: str) -> Sche
 
 
 def _require_unchanged(split: Split) -> None:
-    for piece in split.pieces:
-        for file in (piece.file, *piece.file.companions):
+    for file_range in split.ranges:
+        for file in (file_range.file, *file_range.file.companions):
             if storage.file_size(file.path) is None or describe(file.path) != file:
                 hint = "Run again once its writer has finished; `done_file` waits for that."
                 raise InputChanged("The file changed while it was being read.", hint=hint, file=file.path)

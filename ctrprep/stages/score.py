@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from ctrprep import storage
+from ctrprep.columns.block import ReadOptions
+from ctrprep.columns.raw import RawColumn
 from ctrprep.config.load import load_config
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.config.schema import Schema
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.raw_columns import RawColumn
-from ctrprep.data.reader import Scanned
-from ctrprep.data.rows import SkippedRows, good_blocks
-from ctrprep.data.splits import Split
-from ctrprep.metrics.columns import BadValue
+from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.model.load import load_model
 from ctrprep.model.manifest import read_manifest
 from ctrprep.model.predictions import prediction_columns, write_predictions
 from ctrprep.model.scoring import Outputs, score_blocks
+from ctrprep.scan.good_rows import SkippedRows, good_blocks
+from ctrprep.scan.loop import Scanned
+from ctrprep.sources.splits import Split
 from ctrprep.stages.run import Run
 from ctrprep.stages.targets import choose_monitors
 from ctrprep.store.stage import StageOutput

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ctrprep.config.job import Job
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.monitors import MonitorSpec, default_monitors, load_monitors
-from ctrprep.data.kept import raw_column_names
 from ctrprep.errors import ConfigError, suggest
+from ctrprep.scan.kept import raw_column_names
 
 # What EasyRec, Estimators and others call a binary model's probability.
 _PROBABILITY_NAMES = ("probs", "logistic", "probability", "prob", "probabilities", "prediction", "score")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ctrprep import storage
-from ctrprep.data.ahead import map_ahead
+from ctrprep.ahead import map_ahead
 
 _REMOTE_COPIES_AT_ONCE = 8
 

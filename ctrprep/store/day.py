@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from ctrprep import storage
-from ctrprep.data.batch import Batch
-from ctrprep.data.prepared_batches import iter_batches
-from ctrprep.data.prepared_files import locate, replaceable
+from ctrprep.columns.batch import Batch
 from ctrprep.errors import DataError
 from ctrprep.findings import Verdict
+from ctrprep.prepared.batches import iter_batches
+from ctrprep.prepared.files import locate, replaceable
 from ctrprep.store.data_folder import kept_at
 from ctrprep.store.layout import MANIFEST, resolve
 from ctrprep.store.output_folder import WRITER
@@ -21,9 +21,9 @@ from ctrprep.store.replaced import OpenResult
 from ctrprep.store.versions import read_record
 
 if TYPE_CHECKING:
-    from ctrprep.data.dataset import PreparedDataset
-    from ctrprep.data.multislot_export import MultiSlotExport
     from ctrprep.model.load import Model
+    from ctrprep.prepared.dataset import PreparedDataset
+    from ctrprep.prepared.multislot_export import MultiSlotExport
 
 
 class _Contents(BaseModel):
@@ -63,7 +63,7 @@ class Day:
         self, batch_size: int = 1024, shuffle_seed: int | None = None, rank: int = 0, world_size: int = 1
     ) -> "PreparedDataset":
         """The same batches as a `paddle.io.IterableDataset`."""
-        from ctrprep.data.dataset import PreparedDataset
+        from ctrprep.prepared.dataset import PreparedDataset
 
         return PreparedDataset(
             self.files, batch_size, shuffle_seed=shuffle_seed, rank=rank, world_size=world_size
@@ -77,7 +77,7 @@ class Day:
         id_offset: int | None = None,
     ) -> "MultiSlotExport":
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
-        from ctrprep.data.multislot_export import export_multislot
+        from ctrprep.prepared.multislot_export import export_multislot
 
         return export_multislot(self.files, storage.location(folder), columns=columns, id_offset=id_offset)
 

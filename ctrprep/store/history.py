@@ -1,18 +1,57 @@
-"""What is remembered of each day beside its profile: its summary, and any acceptance."""
+"""What is remembered of each day: its profile, its summary, and any acceptance."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 from ctrprep import storage
-from ctrprep.check.history import History, PastDay
-from ctrprep.check.receipt import DeliveredFile, Receipt
+from ctrprep.profile import documents
+from ctrprep.profile.day import PastDay, Profile
+from ctrprep.profile.receipt import DeliveredFile, Receipt
 from ctrprep.store.layout import MANIFEST, Output, days_in
 from ctrprep.store.manifest import Acceptance, DaySummary, InputFile, Manifest
 from ctrprep.store.stage import key_of
 from ctrprep.store.versions import read_intact_record, write_record
 
+REMEMBERED_DAYS = 56  # four weeks of residuals, each against the four weeks before it
+_LATER_DAYS = 7
+_FILE_NAME = re.compile(r"(\d{4}-\d\d-\d\d)\.profile\.json")
 _DAYS_WITH_FILES = 14
+
+
+@dataclass(frozen=True)
+class History:
+    """The profiles of days that were fit to train on, one file a day."""
+
+    folder: str
+
+    def record(self, day: date, profile: Profile, accepted: bool = False) -> None:
+        storage.write_atomically(self.path(day), documents.to_bytes(accepted=accepted, **vars(profile)))
+
+    def forget(self, day: date) -> None:
+        storage.remove(self.path(day))
+
+    def before(self, day: date) -> list[PastDay]:
+        """The latest days before this one, the oldest first."""
+        return [*map(self._read, [each for each in self._days() if each < day][-REMEMBERED_DAYS:])]
+
+    def after(self, day: date) -> list[PastDay]:
+        """The next days after this one, the oldest first."""
+        return [*map(self._read, [each for each in self._days() if each > day][:_LATER_DAYS])]
+
+    def _days(self) -> list[date]:
+        matches = filter(None, map(_FILE_NAME.fullmatch, storage.list_names(self.folder)))
+        return [date.fromisoformat(match[1]) for match in matches]
+
+    def _read(self, day: date) -> PastDay:
+        path = self.path(day)
+        hint = "Delete the file, or check that day again."
+        with documents.reading(storage.read_bytes(path), file=path, hint=hint) as document:
+            return PastDay(day, Profile.from_document(document), document["accepted"])
+
+    def path(self, day: date) -> str:
+        return storage.join(self.folder, f"{day.isoformat()}.profile.json")
 
 
 def published_manifest(output: Output, day: date) -> Manifest | None:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from ctrprep.check.comparison import ColumnSummary, Comparison
 from ctrprep.findings import Finding, Verdict
 from ctrprep.model.manifest import ModelManifest
+from ctrprep.profile.summary import ColumnSummary, Comparison
 
 StageStatus = Literal["ran", "reused", "skipped", "failed"]
 

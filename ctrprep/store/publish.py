@@ -9,10 +9,9 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from ctrprep import storage
-from ctrprep.check.history import History
 from ctrprep.errors import StorageError
 from ctrprep.store.data_folder import DataChanges, changes_to_show, keep_for_readers
-from ctrprep.store.history import published_manifest, write_summary
+from ctrprep.store.history import History, published_manifest, write_summary
 from ctrprep.store.layout import MANIFEST, REPORT, SUCCESS, Output
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.versions import write_record

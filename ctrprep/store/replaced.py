@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctrprep import storage
-from ctrprep.data.walk import describe
 from ctrprep.errors import DataError
+from ctrprep.formats.reading.files import describe
 from ctrprep.store.copies import copy_files
 from ctrprep.store.layout import MANIFEST
 from ctrprep.store.locks import has_locks

@@ -5,14 +5,15 @@ from functools import cache
 
 import pytest
 
-from ctrprep.check.day import merge_checks
-from ctrprep.check.drift import compare
-from ctrprep.check.history import History, PastDay
 from ctrprep.check.split import check_split
+from ctrprep.check.verdict import merge_checks
 from ctrprep.config.drift import DriftSettings
 from ctrprep.config.load import load_schema
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import whole_files
+from ctrprep.drift.compare import compare
+from ctrprep.profile.day import PastDay
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import whole_files
+from ctrprep.store.history import History
 from tests.support import traffic
 from tests.support.traffic import INCIDENTS
 

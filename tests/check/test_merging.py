@@ -6,12 +6,12 @@ import random
 
 import pytest
 
-from ctrprep.check.day import merge_checks
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.split import SplitCheck, check_split
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import plan_splits, whole_files
+from ctrprep.check.verdict import merge_checks
 from ctrprep.errors import NewerFormatError, StorageError
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import plan_splits, whole_files
 
 FAULTY = ["", "0,1", "7,1,u,a:1", "0,abc,u,a:1", r"1,\N,u,a:1", "1,5000,u,a:1", "x,y,u,a", "1,,,"]
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from ctrprep.check.day import merge_checks
-from ctrprep.check.profile import Profile
 from ctrprep.check.split import check_split
+from ctrprep.check.verdict import merge_checks
 from ctrprep.config.load import load_schema
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import whole_files
+from ctrprep.profile.day import Profile
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import whole_files
 
 
 def summaries(schema, path):

@@ -10,7 +10,7 @@ import pytest
 
 import ctrprep
 from ctrprep.config.schema import Field, FieldType, FileFormat, Label, Layout, Schema
-from ctrprep.data.sources import find_files
+from ctrprep.sources.listing import find_files
 from tests.support.deliveries import errors, places, without
 from tests.support.jobs import SCHEMA
 from tests.support.scanning import scan_files

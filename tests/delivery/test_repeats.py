@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import ctrprep
-from ctrprep.check.day import merge_checks
-from ctrprep.check.row_sample import SIZE
 from ctrprep.check.split import SplitCheck, check_split
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.reader import scan
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import plan_splits, whole_files
+from ctrprep.check.verdict import merge_checks
+from ctrprep.columns.block import ReadOptions
+from ctrprep.profile.row_sample import SIZE
+from ctrprep.scan.loop import scan
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import plan_splits, whole_files
 from tests.support.deliveries import errors, places
 from tests.support.formats import WRITERS, make_rows, schema_of, write_rows
 from tests.support.jobs import SCHEMA

@@ -5,7 +5,7 @@ import pytest
 
 from ctrprep.config.expression import Expression
 from ctrprep.config.schema import FeatureType, Field, FieldType
-from ctrprep.data.encode.combined import MAX_COMBINATIONS
+from ctrprep.features.combined import MAX_COMBINATIONS
 from tests.support.text_blocks import faults_of, feature, parse_cells, rows_of, schema_of
 
 # TensorFlow's ids among 1000 buckets.

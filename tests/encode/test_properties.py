@@ -7,13 +7,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from ctrprep.columns.block import ReadOptions
+from ctrprep.columns.faults import Effect
+from ctrprep.columns.text import Text, offsets_of
 from ctrprep.config.expression import Expression
 from ctrprep.config.schema import FeatureType, Field, FieldType, FileFormat, Label, LabelKind, Layout
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.encode.inputs import InputRows, Values
-from ctrprep.data.encode.rows import RowEncoder
-from ctrprep.data.faults import Effect
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.features.inputs import InputRows, Values
+from ctrprep.features.rows import RowEncoder
 from tests.support.text_blocks import (
     chunk_of,
     contents_of,

@@ -6,12 +6,12 @@ import weakref
 import numpy as np
 import pytest
 
+from ctrprep.columns.block import ReadOptions
+from ctrprep.columns.text import Text
 from ctrprep.config.schema import Field, FieldType, FileFormat, Label, LabelKind, Layout
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.encode.inputs import InputRows, Values
-from ctrprep.data.encode.rows import RowEncoder
-from ctrprep.data.text import Text
 from ctrprep.errors import UsageError
+from ctrprep.features.inputs import InputRows, Values
+from ctrprep.features.rows import RowEncoder
 from tests.support.text_blocks import (
     chunk_of,
     faults_of,

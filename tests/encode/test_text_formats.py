@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ctrprep.config.schema import Field, FieldType, FileFormat, Label, Layout
-from ctrprep.data.formats.rtp import blank_row
+from ctrprep.formats.rtp import blank_row
 from tests.support.text_blocks import faults_of, parse, rows_of, schema_of
 
 TEXTS = schema_of(["a", "b"])

@@ -8,9 +8,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ctrprep.data.kernels.numbers import EMPTY, FRACTION, INVALID, LOOSE, NOT_FINITE, NULL, OK, OVERFLOW
-from ctrprep.data.strings import parse_numbers
-from ctrprep.data.text import Text
+from ctrprep.columns.kernels.numbers import EMPTY, FRACTION, INVALID, LOOSE, NOT_FINITE, NULL, OK, OVERFLOW
+from ctrprep.columns.strings import parse_numbers
+from ctrprep.columns.text import Text
 
 DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 import tensorflow as tf
 
-from ctrprep.data import strings
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.columns import strings
+from ctrprep.columns.text import Text, offsets_of
 from tests.support.text_blocks import feature, parse, rows_of, schema_of
 
 

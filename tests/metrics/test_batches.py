@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from ctrprep import DataError
-from ctrprep.data.text import Text
+from ctrprep.columns.text import Text
 
 PER_USER = {"name": "users", "method": "WuAucCalculator", "uid": "uid"}
 MASKED = {"name": "masked", "method": "MaskAucCalculator", "mask": "mask", "weight": "weight"}

@@ -13,7 +13,7 @@ import pytest
 
 from ctrprep import DataError, Monitors
 from ctrprep.config.monitors import Method, MonitorSpec
-from ctrprep.data.walk import describe
+from ctrprep.formats.reading.files import describe
 from ctrprep.metrics.predictions import feed_file
 from tests.support.fuzzing import ROUNDS, mutated
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ctrprep.data.ahead import map_ahead
+from ctrprep.ahead import map_ahead
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

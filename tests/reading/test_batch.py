@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctrprep.data.batch import Batch, Column, rebatch
+from ctrprep.columns.batch import Batch, Column, rebatch
 from tests.support.scanning import rows_of
 
 LOD = np.array([0, 2, 2, 3, 6])

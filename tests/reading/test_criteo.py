@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, FileFormat, Label, Layout, Schema
-from ctrprep.data.sources import find_files
+from ctrprep.sources.listing import find_files
 from tests.support.scanning import scan_files
 
 DENSE, CATEGORIES = [f"f{n}" for n in range(1, 14)], [f"c{n}" for n in range(1, 27)]

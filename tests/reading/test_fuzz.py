@@ -6,8 +6,8 @@ import random
 import pyarrow as pa
 import pytest
 
-from ctrprep.data.formats.examples import BYTES, INT64, ExampleParser
-from ctrprep.data.text import Text
+from ctrprep.columns.text import Text
+from ctrprep.formats.tfrecord.examples import BYTES, INT64, ExampleParser
 from tests.support.formats import (
     LAYOUTS,
     example,

@@ -16,15 +16,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ctrprep.columns.batch import Batch, Column
+from ctrprep.columns.block import Block
+from ctrprep.columns.faults import Effect, Fault, Rule
+from ctrprep.columns.text import Text
 from ctrprep.config.schema import FileFormat, Layout, Schema, Slot
-from ctrprep.data import lines, reader
-from ctrprep.data.batch import Batch, Column
-from ctrprep.data.block import Block
-from ctrprep.data.faults import Effect, Fault, Rule
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import whole_files
-from ctrprep.data.text import Text
 from ctrprep.errors import StorageError
+from ctrprep.formats.reading import lines
+from ctrprep.scan import loop
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import whole_files
 from tests.support.scanning import scan_files
 
 PLAIN = Schema(Layout(FileFormat.CSV), ())
@@ -212,21 +213,21 @@ def test_urls_read_like_local_files(read):
 
 
 def start_scan(path, **options):
-    return reader.scan(PLAIN, whole_files(find_files(path, PLAIN.layout).files), parser=keep_lines, **options)
+    return loop.scan(PLAIN, whole_files(find_files(path, PLAIN.layout).files), parser=keep_lines, **options)
 
 
 def test_small_files_share_a_block(tmp_path):
     for number in range(50):
         (tmp_path / f"{number:02d}").write_bytes(b"a\n" * number)
     (scanned,) = start_scan(tmp_path)
-    assert [span.rows for span in scanned.spans] == list(range(50))
+    assert [origin.rows for origin in scanned.origins] == list(range(50))
 
 
 def test_short_lines_under_a_wide_schema_make_smaller_blocks(tmp_path):
     (tmp_path / "a").write_bytes(b"1\n" * 5000)
     wide = Schema(PLAIN.layout, (), slots=tuple(Slot(str(number)) for number in range(100)))
     split = whole_files(find_files(tmp_path, wide.layout).files)
-    counts = [s.block.lines for s in reader.scan(wide, split, parser=keep_lines, block_bytes=20_000)]
+    counts = [s.block.lines for s in loop.scan(wide, split, parser=keep_lines, block_bytes=20_000)]
     assert sum(counts) == 5000
     assert max(counts) <= 101
 

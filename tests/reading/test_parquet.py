@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import plan_splits
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import plan_splits
 from tests.support.formats import make_rows, schema_of, write_rows
 from tests.support.scanning import scan_files
 

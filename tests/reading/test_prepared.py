@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ctrprep
-from ctrprep.data import prepared_batches, reader
-from ctrprep.data.prepared import write_split
-from ctrprep.data.prepared_batches import iter_batches
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import whole_files
+from ctrprep.prepared import batches as prepared_batches
+from ctrprep.prepared.batches import iter_batches
+from ctrprep.prepared.writer import write_split
+from ctrprep.scan import loop
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import whole_files
 from tests.support.formats import LAYOUTS, make_rows, schema_of, write_rows
 from tests.support.scanning import rows_of
 
@@ -25,7 +26,7 @@ READERS = {"arrow": lambda path: pa.ipc.open_file(path).read_all(), "parquet": p
 def prepare(source, folder, schema=SCHEMA, **options):
     """In small chunks, so that a few rows make many."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "_BLOCK_BYTES", 600)
+        patch.setattr(loop, "_BLOCK_BYTES", 600)
         part = write_split(
             schema, whole_files(find_files(source, schema.layout).files), str(folder), **options
         )

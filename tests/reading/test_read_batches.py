@@ -18,7 +18,7 @@ def faulty(tmp_path):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_batches_span_files_in_order_with_int64_ids(tmp_path, threads):
+def test_batches_origin_files_in_order_with_int64_ids(tmp_path, threads):
     paths = [write_rows(tmp_path / name, "csv", make_rows(10, seed)) for seed, name in enumerate("ba")]
     batches = list(ctrprep.read_batches(SCHEMA, paths, batch_size=8, threads=threads))
     assert list(map(len, batches)) == [8, 8, 4]

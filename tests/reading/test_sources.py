@@ -6,9 +6,10 @@ import fsspec
 import pytest
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.sources import find_files
-from ctrprep.data.walk import describe, find_folders
 from ctrprep.errors import StorageError
+from ctrprep.formats.reading.files import describe
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.walk import find_folders
 
 CSV = Layout(FileFormat.CSV)
 DATA = ["day/0030/c.csv", "day/a.csv", "day/b 1.csv"]

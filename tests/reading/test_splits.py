@@ -1,8 +1,8 @@
 import gzip
 
 from ctrprep.config.schema import FileFormat, Layout
-from ctrprep.data.splits import FEW_FILES, SourceFile, plan_splits
-from ctrprep.data.walk import describe
+from ctrprep.formats.reading.files import SourceFile, describe
+from ctrprep.sources.splits import FEW_FILES, plan_splits
 
 CSV = Layout(FileFormat.CSV)
 
@@ -15,9 +15,9 @@ def test_a_large_plain_file_is_tiled_and_a_compressed_one_is_whole(tmp_path):
     (tmp_path / "plain.gz").write_bytes(b"1\n" * 500)
     (tmp_path / "packed.csv").write_bytes(gzip.compress(b"1\n" * 500, 0))
     plain, packed = (describe(str(tmp_path / name)) for name in ("plain.gz", "packed.csv"))
-    pieces = [piece for split in plan_splits(CSV, [plain, packed], 300) for piece in split.pieces]
-    ranges = [(0, 250), (250, 500), (500, 750), (750, 1000), (0, packed.size)]
-    assert [(piece.start, piece.end) for piece in pieces] == ranges
+    ranges = [file_range for split in plan_splits(CSV, [plain, packed], 300) for file_range in split.ranges]
+    expected = [(0, 250), (250, 500), (500, 750), (750, 1000), (0, packed.size)]
+    assert [(file_range.start, file_range.end) for file_range in ranges] == expected
 
 
 def test_a_few_files_are_a_split_each():
@@ -28,7 +28,7 @@ def test_many_small_files_are_grouped_in_order():
     files = listed(5000)
     splits = plan_splits(CSV, files)
     assert 10 <= len(splits) <= 40
-    assert [piece.file for split in splits for piece in split.pieces] == files
+    assert [file_range.file for split in splits for file_range in split.ranges] == files
 
 
 def test_groups_of_larger_files_stay_near_the_split_size():

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ctrprep.columns.text import Text
 from ctrprep.config.schema import FieldType
-from ctrprep.data.formats import tfrecord_frames
-from ctrprep.data.formats.examples import BYTES, FLOAT, INT64, ExampleParser
-from ctrprep.data.text import Text
+from ctrprep.formats.tfrecord import frames as tfrecord_frames
+from ctrprep.formats.tfrecord.examples import BYTES, FLOAT, INT64, ExampleParser
 from tests.support.formats import (
     FIELDS,
     example,

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ctrprep.columns.block import LineBuffer, ReadOptions
+from ctrprep.columns.text import PADDING
 from ctrprep.config.schema import FileFormat, Label, LabelKind, Layout, Schema, Slot
-from ctrprep.data.block import LineChunk, ReadOptions
-from ctrprep.data.formats.slots import parser
-from ctrprep.data.text import PADDING
+from ctrprep.formats.slots import parser
 
 FORMATS = ("svm", "ctr_csv", "slot_feasign", "feasign_slot", "multislot")
 
@@ -40,7 +40,7 @@ def schema_of(file_format, *slots, label=Label("click"), prefixes=()):  # noqa: 
 def parse(schema, content, padding=b"7", **options):
     """What lies after a chunk's end is the next chunk, so it is made to look like data."""
     data = np.frombuffer(content + (padding * PADDING)[:PADDING], np.uint8).copy()
-    return parser(schema, ReadOptions(**options))(LineChunk(data, len(content)))
+    return parser(schema, ReadOptions(**options))(LineBuffer(data, len(content)))
 
 
 def rows_of(column):

@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from ctrprep.data.faults import Effect
-from ctrprep.data.formats.slots import raw_column_names
+from ctrprep.columns.faults import Effect
+from ctrprep.formats.slots import raw_column_names
 from tests.slots import reference
 from tests.slots.samples import FORMATS, damaged, parse, random_line, random_schema, rows_of
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from ctrprep import UsageError, load_schema, read_batches
+from ctrprep.columns.batch import Batch
+from ctrprep.columns.faults import Effect
 from ctrprep.config.schema import Label, LabelKind, Slot
-from ctrprep.data.batch import Batch
-from ctrprep.data.faults import Effect
 from tests.slots.samples import parse, rows_of, schema_of
 
 SLOTS = Slot("ids"), Slot("dense", dense=True, dim=2)

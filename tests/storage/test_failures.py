@@ -11,7 +11,8 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from ctrprep import StorageError, load_schema, storage
-from ctrprep.data.walk import describe, find_folders, match_files, open_unchanged
+from ctrprep.formats.reading.files import describe, open_unchanged
+from ctrprep.sources.walk import find_folders, match_files
 from tests.support.jobs import SCHEMA, log_lines
 from tests.support.processes import free_port
 

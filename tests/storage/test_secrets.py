@@ -14,8 +14,8 @@ import pytest
 import ctrprep
 from ctrprep import StorageError, UsageError, storage
 from ctrprep.config.job import load_job
-from ctrprep.data.walk import match_files
 from ctrprep.deployments.server import local_server
+from ctrprep.sources.walk import match_files
 from ctrprep.storage.urls import with_secrets
 from tests.support import store_mocks
 from tests.support.jobs import DAY, SCHEMA, SampleJob, log_lines, statuses

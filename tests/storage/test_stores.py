@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctrprep import StorageError, UsageError, storage
-from ctrprep.data.splits import SourceFile
-from ctrprep.data.walk import describe, find_folders, match_files, open_unchanged
+from ctrprep.formats.reading.files import SourceFile, describe, open_unchanged
+from ctrprep.sources.walk import find_folders, match_files
 
 WRITABLE = ["local", "memory", "s3", "real_s3", "oss", "sftp"]
 each_writable = pytest.mark.parametrize("place", WRITABLE, indirect=True)

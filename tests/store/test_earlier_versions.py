@@ -16,8 +16,7 @@ import numpy as np
 import pytest
 
 import ctrprep
-from ctrprep.check.history import History
-from ctrprep.store.history import published_manifest, read_acceptance
+from ctrprep.store.history import History, published_manifest, read_acceptance
 from ctrprep.store.layout import Output
 
 TENSORFLOWS_ANSWER = [0.80681425, 0.48670918]

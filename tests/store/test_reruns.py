@@ -12,7 +12,7 @@ import pytest
 
 import ctrprep
 from ctrprep import storage
-from ctrprep.data import prepared_files
+from ctrprep.prepared import files as prepared_files
 from ctrprep.stages import checked_read
 from ctrprep.stages import report as report_stage
 from tests.support.globs import assert_globs_find, prices

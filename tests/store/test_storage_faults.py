@@ -16,7 +16,7 @@ import ctrprep
 from ctrprep import storage
 from ctrprep.config.job import load_job
 from ctrprep.errors import CtrprepError
-from ctrprep.flows.day import _run_stages
+from ctrprep.flows.stage_order import _run_stages
 from ctrprep.flows.workers import Workers
 from ctrprep.stages import convert, score
 from ctrprep.store import leases

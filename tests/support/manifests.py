@@ -4,10 +4,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 
-from ctrprep.check.comparison import ColumnKind, ColumnSummary, Comparison
 from ctrprep.findings import Example, Finding, Severity
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.model.manifest import Difference, ModelInput, ModelManifest, TensorSpec
+from ctrprep.profile.summary import ColumnKind, ColumnSummary, Comparison
 from ctrprep.store.manifest import Manifest
 
 DAY = date(2026, 12, 24)

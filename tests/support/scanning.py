@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.digest import MODULUS
-from ctrprep.data.reader import scan
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import SPLIT_BYTES, plan_splits, whole_files
+from ctrprep.columns.block import ReadOptions
+from ctrprep.formats.reading.digest import MODULUS
+from ctrprep.scan.loop import scan
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import SPLIT_BYTES, plan_splits, whole_files
 
 
 @dataclass
@@ -59,23 +59,23 @@ def scan_files(schema, paths, *, split_bytes=SPLIT_BYTES, together=False, strict
         lines = {}
         for scanned in scan(schema, split, ReadOptions(strict=strict), digest=True, **options):
             result.rows += rows_of([scanned.block.batch])
-            for span in scanned.spans:
-                name = Path(span.piece.file.path).name
-                _add_span(result, span, name, lines_before[name] + 1)
-                lines[name] = span.first_line + span.lines
-        assert len(lines) == len(split.pieces)
+            for origin in scanned.origins:
+                name = Path(origin.file_range.file.path).name
+                _add_origin(result, origin, name, lines_before[name] + 1)
+                lines[name] = origin.first_line + origin.lines
+        assert len(lines) == len(split.ranges)
         lines_before.update(lines)
     return result
 
 
-def _add_span(result, span, name, first):
-    for fault in span.faults:
+def _add_origin(result, origin, name, first):
+    for fault in origin.faults:
         lines = (fault.lines + first).tolist() or [None]
         result.faults |= {(name, line, fault.rule.code, fault.column) for line in lines}
-    texts = span.rejected_text.to_list()
+    texts = origin.rejected_text.to_list()
     result.rejected += [
-        (name, *pair) for pair in zip((span.rejected_lines + first).tolist(), texts, strict=True)
+        (name, *pair) for pair in zip((origin.rejected_lines + first).tolist(), texts, strict=True)
     ]
-    result.row_counts[name] += span.rows
-    result.bytes_read[name] += span.bytes_read
-    result.digests[name] = (result.digests[name] + span.digest) % MODULUS
+    result.row_counts[name] += origin.rows
+    result.bytes_read[name] += origin.bytes_read
+    result.digests[name] = (result.digests[name] + origin.digest) % MODULUS

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from ctrprep.columns.block import LineBuffer, ReadOptions
+from ctrprep.columns.text import PADDING
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, FileFormat, Label, Layout, Schema
-from ctrprep.data.block import LineChunk, ReadOptions
-from ctrprep.data.formats import csv, rtp
-from ctrprep.data.text import PADDING
+from ctrprep.formats import csv, rtp
 
 LABEL = Field("y", FieldType.INT32)
 
@@ -27,7 +27,7 @@ def chunk_of(content, header=None):
     """The padding looks like data, which a parser must not take for any."""
     content = content.encode() if isinstance(content, str) else content
     padding = (b'1,"|\n\r' * PADDING)[:PADDING]
-    return LineChunk(np.frombuffer(bytearray(content + padding), np.uint8), len(content), header)
+    return LineBuffer(np.frombuffer(bytearray(content + padding), np.uint8), len(content), header)
 
 
 def parser_of(schema, **options):

@@ -1,8 +1,8 @@
 import pytest
 
-from ctrprep.data.prepared import write_split
-from ctrprep.data.splits import whole_files
-from ctrprep.data.walk import describe
+from ctrprep.formats.reading.files import describe
+from ctrprep.prepared.writer import write_split
+from ctrprep.sources.splits import whole_files
 from tests.support.formats import make_rows, schema_of, write_rows
 
 

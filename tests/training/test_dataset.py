@@ -2,8 +2,8 @@ import paddle
 import pytest
 
 from ctrprep import UsageError
-from ctrprep.data.dataset import PreparedDataset
-from ctrprep.data.prepared_batches import iter_batches
+from ctrprep.prepared.batches import iter_batches
+from ctrprep.prepared.dataset import PreparedDataset
 
 
 def plain(columns):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from ctrprep import UsageError, open_day, read_batches
-from ctrprep.data.multislot_export import export_multislot
-from ctrprep.data.prepared import write_split
-from ctrprep.data.prepared_batches import iter_batches
-from ctrprep.data.splits import whole_files
-from ctrprep.data.walk import describe
+from ctrprep.formats.reading.files import describe
+from ctrprep.prepared.batches import iter_batches
+from ctrprep.prepared.multislot_export import export_multislot
+from ctrprep.prepared.writer import write_split
+from ctrprep.sources.splits import whole_files
 from tests.support.formats import make_rows, schema_of, write_rows
 from tests.support.scanning import rows_of
 

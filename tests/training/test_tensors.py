@@ -3,8 +3,8 @@ import paddle
 import pytest
 
 from ctrprep import Batch, Column, UsageError
-from ctrprep.data.prepared_batches import iter_batches
-from ctrprep.data.tensors import pad, pool
+from ctrprep.columns.tensors import pad, pool
+from ctrprep.prepared.batches import iter_batches
 
 TABLE = np.float32([[1, 10], [2, 20], [4, 40]])
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from ctrprep.convert.graph import STORED_OPS, Block, Shape, Value, covering_shape
+from ctrprep.convert.graph import STORED_OPS, Shape, Subgraph, Value, covering_shape
 from ctrprep.convert.passes.builder import Builder
 from ctrprep.convert.passes.lists import blank_like, is_blank_list
 
@@ -26,7 +26,7 @@ def build_choice(
     return builder.own("If", [kind], inputs, then_branch=taken, else_branch=other).output
 
 
-def _branch(builder: Builder, branch: Callable[[bool, Guard], Value], side: bool) -> Block:
+def _branch(builder: Builder, branch: Callable[[bool, Guard], Value], side: bool) -> Subgraph:
     guarded: dict[Value, Value] = {}
 
     def guard(value: Value) -> Value:
@@ -35,7 +35,7 @@ def _branch(builder: Builder, branch: Callable[[bool, Guard], Value], side: bool
         return guarded.get(value, value)
 
     result = branch(side, guard)
-    return Block(tuple(guarded.values()), (result,))
+    return Subgraph(tuple(guarded.values()), (result,))
 
 
 class Loop(Generic[Key]):
@@ -103,7 +103,10 @@ class Loop(Generic[Key]):
     def _finish(self, condition: Value, current: dict[Key, Value], following: dict[Key, Value]) -> None:
         keys = [key for key in current if key in self._shapes]
         arguments = tuple(current[key] for key in keys)
-        cond, body = Block(arguments, (condition,)), Block(arguments, tuple(following[key] for key in keys))
+        cond, body = (
+            Subgraph(arguments, (condition,)),
+            Subgraph(arguments, tuple(following[key] for key in keys)),
+        )
         inputs = [*(self._starts[key] for key in keys), *dict.fromkeys([*cond.captures, *body.captures])]
         self._builder.name = self._name
         types = [(argument.dtype, self._shapes[key]) for key, argument in zip(keys, arguments, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from ctrprep.convert import tf_ops
-from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, Value
+from ctrprep.convert.graph import STORED_OPS, Graph, Node, Subgraph, Value
 from ctrprep.convert.plan import plan_code
 from ctrprep.convert.verify.compare import agrees, mismatch, run_forms
 from ctrprep.convert.writing.folder import write_layer
@@ -49,7 +49,7 @@ def _evaluate(nodes: Sequence[Node], values: Values) -> None:
             values.update(zip(node.outputs, outputs, strict=True))
 
 
-def _results(block: Block, values: Values) -> list[Any]:
+def _results(block: Subgraph, values: Values) -> list[Any]:
     _evaluate(block.nodes, values)
     return [values[result] for result in block.results]
 

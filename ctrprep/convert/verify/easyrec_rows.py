@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ctrprep.columns.batch import Batch
+from ctrprep.columns.block import Block
+from ctrprep.columns.text import Text
 from ctrprep.config.load import inspect_config
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Schema
-from ctrprep.data.batch import Batch
-from ctrprep.data.block import Block
-from ctrprep.data.encode.sequences import holds_ids
-from ctrprep.data.text import Text
 from ctrprep.errors import CtrprepError
+from ctrprep.features.sequences import holds_ids
 from ctrprep.model.binding import bind
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.values import Array, to_numpy

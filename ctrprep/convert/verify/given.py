@@ -8,17 +8,17 @@ from contextlib import closing, suppress
 import numpy as np
 
 from ctrprep import storage
+from ctrprep.columns.block import ReadOptions
 from ctrprep.config.load import load_schema
 from ctrprep.convert.graph import Graph, compatible
 from ctrprep.convert.request import DayRows
-from ctrprep.data.block import ReadOptions
-from ctrprep.data.rows import SkippedRows, good_blocks
-from ctrprep.data.sources import find_files
-from ctrprep.data.splits import whole_files
 from ctrprep.errors import DataError, UsageError, suggest
 from ctrprep.model.binding import bind
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.values import Array, as_tensor, to_numpy
+from ctrprep.scan.good_rows import SkippedRows, good_blocks
+from ctrprep.sources.listing import find_files
+from ctrprep.sources.splits import whole_files
 
 _DAY_ROWS = 1001
 

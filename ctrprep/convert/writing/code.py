@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctrprep.convert.graph import STORED_OPS, Block, Graph, Node, UnsupportedError, Value, with_blocks
+from ctrprep.convert.graph import STORED_OPS, Graph, Node, Subgraph, UnsupportedError, Value, with_blocks
 from ctrprep.convert.lowering.registry import HELPERS, LOWERINGS, Operand, listed, scalar
 from ctrprep.convert.passes.parameters import id_limit, keeps_ids
 from ctrprep.convert.writing.names import Names, Shortener, scopes
@@ -152,7 +152,7 @@ class _Writer:
             call = f"while_loop({functions}, {listed(map(self._refer, node.inputs[: len(node.outputs)]))})"
         return [*definitions, Statement("")], call
 
-    def _function(self, name: str, role: str, block: Block, depth: int) -> list[Statement]:
+    def _function(self, name: str, role: str, block: Subgraph, depth: int) -> list[Statement]:
         parameters = ", ".join(map(self._name, block.arguments)) if role in ("cond", "body") else ""
         results = list(map(self._refer, block.results))
         return [

@@ -8,7 +8,7 @@ from typing import Any
 
 # An op has its name under "#", and its attributes, inputs and outputs under "A", "I" and "O". A value has
 # its number under "%" and, where it is defined, its type under "TT": for a tensor the dtype, then the sizes.
-Block = dict[str, Any]
+Subgraph = dict[str, Any]
 Op = dict[str, Any]
 Value = dict[str, Any]
 
@@ -30,7 +30,7 @@ class Program:
         path.write_text(json.dumps(self._document, separators=(",", ":")), encoding="utf-8")
 
     @staticmethod
-    def arguments(block: Block) -> list[Value]:
+    def arguments(block: Subgraph) -> list[Value]:
         """A loop's variables."""
         return [{"%": argument["#"], "TT": argument["TT"]} for argument in block["args"]]
 
@@ -91,7 +91,7 @@ def change_dtype(tensors: Value, old: str, new: str) -> None:
             each["D"][0] = {"#": _DTYPES[new]}
 
 
-def _blocks(holder: Op) -> Iterator[Block]:
+def _blocks(holder: Op) -> Iterator[Subgraph]:
     """The outermost first, then those of its branches and loops."""
     for region in holder.get("regions", ()):
         for block in region["blocks"]:

@@ -4,8 +4,8 @@ import csv
 
 import numpy as np
 
-from ctrprep.data.strings import split_on
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.columns.strings import split_on
+from ctrprep.columns.text import Text, offsets_of
 from ctrprep.model.host.registry import host_op, run_op
 from ctrprep.model.host.strings import equal_strings, string_to_number
 from ctrprep.model.values import Array, Strings, Tensor, Value, reshaped

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.kernels.farmhash import CROSS_SEED
-from ctrprep.data.kernels.vectors import Bytes, Word, load_word, low_bits
-from ctrprep.data.strings import cross, fingerprints, hash_strings, join
-from ctrprep.data.text import Positions, offsets_of
+from ctrprep.columns.kernels.farmhash import CROSS_SEED
+from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits
+from ctrprep.columns.strings import cross, fingerprints, hash_strings, join
+from ctrprep.columns.text import Positions, offsets_of
 from ctrprep.jit import inline, kernel
 from ctrprep.model.host.ragged import rows_and_places, sparse_layout
 from ctrprep.model.host.registry import host_op, run_op

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.strings import fingerprints
+from ctrprep.columns.strings import fingerprints
 from ctrprep.jit import kernel
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.values import Array, Strings, Tensor, taken

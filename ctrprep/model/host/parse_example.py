@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctrprep.data.formats.examples import BYTES, FLOAT, INT64, ExampleParser, Examples
-from ctrprep.data.text import Text
+from ctrprep.columns.text import Text
+from ctrprep.formats.tfrecord.examples import BYTES, FLOAT, INT64, ExampleParser, Examples
 from ctrprep.model.host.ragged import sparse_layout
 from ctrprep.model.host.registry import host_op, run_op
 from ctrprep.model.values import Array, Strings, Tensor, Value, as_tensor, dtype_name, reshaped, to_numpy

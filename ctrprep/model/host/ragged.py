@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ctrprep.data.text import offsets_of
+from ctrprep.columns.text import offsets_of
 from ctrprep.model.host.indexing import require_within
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.values import Array

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ctrprep.data.text import Text
+from ctrprep.columns.text import Text
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.host.strings import scalar_bytes
 from ctrprep.model.values import Array, Strings
@@ -39,7 +39,7 @@ def regex_replace(x: Strings, pattern: Strings, rewrite: Strings, *, replace_glo
 
 @host_op("StaticRegexFullMatch")
 def static_regex_full_match(x: Strings, *, pattern: bytes) -> Array:
-    from ctrprep.data.arrow_arrays import numbers_of
+    from ctrprep.columns.arrow_arrays import numbers_of
 
     return numbers_of(_compute("match_substring_regex", x, pattern=rb"\A(?:%b)\z" % pattern)).reshape(x.shape)
 

@@ -6,11 +6,11 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.data.encode.items import Items
-from ctrprep.data.kernels.numbers import OK
-from ctrprep.data.kernels.vectors import Bytes
-from ctrprep.data.strings import join, join_pieces, parse_numbers, split_any, split_on
-from ctrprep.data.text import Positions, Text, offsets_of
+from ctrprep.columns.kernels.numbers import OK
+from ctrprep.columns.kernels.vectors import Bytes
+from ctrprep.columns.strings import join, join_pieces, parse_numbers, split_any, split_on
+from ctrprep.columns.text import Positions, Text, offsets_of
+from ctrprep.features.items import Items
 from ctrprep.jit import kernel
 from ctrprep.model.host.ragged import rows_and_places, sparse_layout
 from ctrprep.model.host.registry import host_op

@@ -4,8 +4,8 @@ from typing import cast
 
 import numpy as np
 
-from ctrprep.data.strings import join_pieces
-from ctrprep.data.text import Text, offsets_of
+from ctrprep.columns.strings import join_pieces
+from ctrprep.columns.text import Text, offsets_of
 from ctrprep.model.host.ragged import rows_and_places
 from ctrprep.model.host.registry import host_op, run_op
 from ctrprep.model.values import Array, Strings, as_tensor

@@ -1,0 +1,168 @@
+"""Merges the checks of a day's splits, and decides whether its data is fit to train on."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from ctrprep.check.diagnosis import diagnose
+from ctrprep.check.files import FileCheck, differing_headers, empty_files, join_ranges, short_files
+from ctrprep.check.grouping import FaultGroups
+from ctrprep.check.missing import missing_shards
+from ctrprep.check.repeats import repeated_rows
+from ctrprep.check.tally import LabelCount, SplitCheck
+from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE, is_over_budget
+from ctrprep.config.schema import LabelKind, Schema
+from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, Verdict, worst_first
+from ctrprep.profile.day import Profile
+from ctrprep.profile.profiler import finish_profile
+from ctrprep.profile.receipt import DeliveredFile, Receipt
+from ctrprep.profile.row_sample import SampledRows
+from ctrprep.profile.sketch import merge_sketches
+from ctrprep.profile.summary import show_share
+from ctrprep.sources.listing import Listing
+
+
+@dataclass(frozen=True)
+class DayCheck:
+    verdict: Verdict
+    rows: int  # good and bad
+    bad_rows: int
+    findings: tuple[Finding, ...]  # a ready day has errors too, if its bad rows are within the budget
+    files: tuple[FileCheck, ...]
+    profile: Profile
+    label_rates: dict[str, float | None]  # of the binary labels
+    sample: SampledRows
+
+    def with_findings(self, findings: Sequence[Finding]) -> "DayCheck":
+        """With more findings, of which any error blocks the day."""
+        verdict = Verdict.BLOCKED if any(finding.is_error for finding in findings) else self.verdict
+        return replace(self, verdict=verdict, findings=worst_first([*self.findings, *findings]))
+
+    def document(self) -> dict[str, Any]:
+        keys = ("verdict", "rows", "bad_rows", "findings", "label_rates")
+        return {key: getattr(self, key) for key in keys}
+
+
+def merge_checks(
+    schema: Schema,
+    listing: Listing,
+    checks: Iterable[SplitCheck],
+    *,
+    max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE,
+    allow_repeated_rows: bool = False,
+    whole_day: bool = True,
+) -> DayCheck:
+    """The splits may come in any order. One worker's shard of a day may be empty, or hold a single class."""
+    total = _add_up(checks)
+    rows, bad_rows = total.rows, total.bad_rows
+    files = join_ranges((file.path for file in listing.files), total.ranges)
+    groups = FaultGroups(total.faults, files, {path: diagnose(schema, file) for path, file in files.items()})
+    readable = [file for file in files.values() if file.path not in groups.unreadable_paths]
+    sample = SampledRows.of(total.sample, {path: file.first_lines for path, file in files.items()})
+    findings = [
+        *listing.findings,
+        *as_allowed(repeated_rows([*files.values()], sample), allow_repeated_rows),
+        *short_files(readable),
+        *differing_headers(readable, schema.layout.separator, strict=total.strict),
+    ]
+    if rows and whole_day:
+        shards = [] if listing.is_one_named_file else [*missing_shards([*files.values()])]
+        findings += shards or empty_files(readable)
+    elif whole_day and files and not groups.unreadable_paths:
+        findings.append(_no_rows(files))
+    breaks_budget = is_over_budget(bad_rows, rows, max_bad_row_rate) or bad_rows == rows > 0
+    if not (breaks_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
+        findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
+        findings += _one_class_labels(schema, total.labels) if whole_day else ()
+    if breaks_budget and not groups.blocks:
+        findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
+    profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
+    delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
+    day = DayCheck(
+        Verdict.BLOCKED if groups.blocks else Verdict.READY,
+        rows,
+        bad_rows,
+        tuple(groups.findings()),
+        tuple(files.values()),
+        replace(profile, receipt=Receipt.of(tuple(delivered), *sample.distinct(), sample.limit)),
+        _label_rates(schema, total.labels),
+        sample,
+    )
+    return day.with_findings(findings)
+
+
+def as_allowed(findings: Iterable[Finding], is_allowed: bool) -> list[Finding]:
+    return [replace(finding, severity=Severity.WARNING) if is_allowed else finding for finding in findings]
+
+
+def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
+    empty_cells: Counter[str] = Counter()
+    total = SplitCheck([], [], {}, empty_cells)
+    for check in checks:
+        total = replace(total, strict=total.strict or check.strict, sample=total.sample + check.sample)
+        total.ranges.extend(check.ranges)
+        total.faults.extend(check.faults)
+        empty_cells.update(check.empty_cells)
+        merge_sketches(total.sketches, check.sketches if total.sketches else deepcopy(check.sketches))
+        for name, count in check.labels.items():
+            total.labels[name] = total.labels[name] + count if name in total.labels else count
+    return total
+
+
+def _label_rates(schema: Schema, counts: Mapping[str, LabelCount]) -> dict[str, float | None]:
+    binary = [label.name for label in schema.labels if label.kind == LabelKind.BINARY]
+    return {name: counts[name].positives / counts[name].values if name in counts else None for name in binary}
+
+
+def _no_rows(files: Mapping[str, FileCheck]) -> Finding:
+    return Finding(
+        "no_rows",
+        Severity.ERROR,
+        "The data holds no rows at all.",
+        "Check that the job which writes these files ran, and has finished.",
+        count=len(files),
+        examples=tuple(Example(path) for path in islice(files, MAX_EXAMPLES)),
+    )
+
+
+def _over_budget(rows: int, bad_rows: int, rate: float) -> Finding:
+    allowed = f"the budget is {show_share(rate)}" if rate else "none is allowed"
+    return Finding(
+        "too_many_bad_rows",
+        Severity.ERROR,
+        f"Bad rows are {bad_rows:,} of {rows:,} ({show_share(bad_rows / rows)}), and {allowed}.",
+        "Mend the rows where they are written."
+        + (" To train without them, raise the budget." if bad_rows < rows else ""),
+        count=bad_rows,
+    )
+
+
+def _empty_columns(schema: Schema, empty_cells: Mapping[str, int], rows: int) -> Iterator[Finding]:
+    for name in dict.fromkeys(part.name for parts in (schema.fields, schema.slots) for part in parts):
+        if rows and empty_cells.get(name) == rows:
+            yield Finding(
+                "empty_column",
+                Severity.WARNING,
+                "The column is empty in every row.",
+                "Check the job that fills it, or take it out of the model.",
+                name,
+                rows,
+            )
+
+
+def _one_class_labels(schema: Schema, counts: Mapping[str, LabelCount]) -> Iterator[Finding]:
+    for label in schema.labels:
+        count = counts.get(label.name)
+        if count and count.lowest == count.highest and label.needs_both_classes:
+            is_main = label is schema.labels[0] and label.kind != LabelKind.REAL
+            yield Finding(
+                "one_class",
+                Severity.ERROR if is_main else Severity.WARNING,
+                f"The label is {count.lowest:g} in every row, so there is nothing to learn from it.",
+                "Check the job that joins the labels to the logs.",
+                label.name,
+                count.values // label.dim,
+            )

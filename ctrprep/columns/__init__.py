@@ -1,0 +1,1 @@
+"""Data in memory: text, columns, batches, blocks and their faults."""

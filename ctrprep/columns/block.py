@@ -1,0 +1,56 @@
+"""The seam between the formats and everything that uses rows.
+
+A file is cut into chunks of whole rows. A format's parser turns each into a block, on any thread.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.columns.batch import Batch
+from ctrprep.columns.faults import Fault
+from ctrprep.columns.raw import RawColumn
+from ctrprep.columns.row_hashes import RowHasher
+from ctrprep.columns.text import Text
+
+# glibc returns freed memory to the system until it has seen a larger allocation freed. Showing it one, which
+# is never touched, lets each block reuse the last one's pages instead of faulting in its own.
+np.empty(30 * 2**20, np.uint8)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
+    strict: bool = False  # reject the rows that are merely untidy
+    faults_only: bool = False  # the batch may lack features that no row can be at fault in
+    ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty
+    hash_rows: bool = False
+
+
+@dataclass(frozen=True)
+class LineBuffer:
+    """Whole lines of a text file, the last one too ending in a line feed, without a BOM or header."""
+
+    data: NDArray[np.uint8]  # writable; `size` bytes and at least PADDING more
+    size: int
+    header: bytes | None = None  # the file's first line, where the layout has a header
+
+
+@dataclass(frozen=True)
+class Block:
+    """What became of one chunk. Each line is a good row, a rejected row, or skipped because it is blank."""
+
+    lines: int  # records, in binary formats
+    # The good rows. Ids may be int32 where they fit, and columns with one id a row may share their `lod`.
+    batch: Batch
+    rejected_lines: NDArray[np.int64]  # ascending, counted from 0 at the block's first line
+    rejected_text: Text  # those lines as they stood in the file
+    faults: tuple[Fault, ...] = ()
+    raw: Mapping[str, RawColumn] = field(default_factory=dict)  # of the good rows
+    empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
+    hasher: RowHasher | None = None  # of the good rows, if `hash_rows` was asked for
+
+
+LineParser = Callable[[LineBuffer], Block]

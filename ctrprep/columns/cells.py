@@ -1,0 +1,43 @@
+"""A table of text, whose columns are parsed and hashed many at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ctrprep.columns.kernels.tables import TILE, Integers, parse_floats, parse_integers
+from ctrprep.columns.kernels.vectors import Bytes
+from ctrprep.columns.text import Positions, Text
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Columns of text in one buffer. The tables are `[columns, at least rows]`."""
+
+    data: Bytes
+    starts: Positions
+    ends: Positions
+    rows: int
+
+    @classmethod
+    def of(cls, text: Text) -> "Cells":
+        return cls(text.data, text.starts.reshape(1, -1), text.ends.reshape(1, -1), len(text))
+
+    def column(self, index: int) -> Text:
+        return Text(self.data, self.starts[index, : self.rows], self.ends[index, : self.rows])
+
+    def parse(
+        self, columns: Integers, dtype: DTypeLike, defaults: NDArray[Any]
+    ) -> tuple[NDArray[Any], Bytes]:
+        """Numbers that fit a type (integers are held as int64), each with a status from `kernels.numbers`."""
+        kind = np.dtype(dtype)
+        values: NDArray[Any] = np.empty((len(columns), self.rows), kind if kind.kind == "f" else np.int64)
+        statuses = np.empty(values.shape, np.uint8)
+        source = self.data, self.starts, self.ends, columns
+        target = defaults.astype(values.dtype), np.empty(TILE, np.uint64), values, statuses
+        if kind.kind == "f":
+            parse_floats(*source, *target)
+        else:
+            parse_integers(*source, 2 ** (8 * kind.itemsize - 1) - 1, *target)
+        return values, statuses

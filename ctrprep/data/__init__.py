@@ -1,1 +1,0 @@
-"""From files to batches: sources, one parser per format, feature encoding and the reader."""

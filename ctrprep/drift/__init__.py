@@ -1,0 +1,1 @@
+"""One day's profile against those of earlier days."""

@@ -1,0 +1,65 @@
+"""Collects the rules that a block's rows break, and says which rows are left."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.columns.faults import Effect, Fault, Rule
+from ctrprep.findings import MAX_EXAMPLES
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    rows: Rows  # ascending, perhaps with repeats
+    show: Callable[[int], str]  # the offending text, by position in `rows`
+
+
+class FaultLog:
+    def __init__(self, row_lines: Rows, *, strict: bool) -> None:
+        self.kept = np.ones(len(row_lines), np.bool_)
+        self._row_lines = row_lines
+        self._rejecting = (Effect.REJECT, Effect.UNTIDY) if strict else (Effect.REJECT,)
+        self._entries: dict[tuple[Rule, str], list[_Entry]] = defaultdict(list)
+
+    def add(self, rule: Rule, column: str, rows: Rows, show: Callable[[int], str]) -> None:
+        self._entries[rule, column].append(_Entry(rows, show))
+        if rule.effect in self._rejecting:
+            self.kept[rows] = False
+
+    def reject_lines(self, faults: tuple[Fault, ...], lines: int) -> Rows:
+        """Take the format's own faults into account, and give all rejected lines."""
+        if not faults and self.kept.all():
+            return np.empty(0, np.int64)
+        rejected = np.zeros(lines, np.bool_)
+        for fault in faults:
+            if fault.rule.effect == Effect.REJECT:
+                rejected[fault.lines] = True
+            elif fault.rule.effect in self._rejecting:
+                rejected[np.intersect1d(fault.lines, self._row_lines)] = True
+        rejected[self._row_lines[~self.kept]] = True
+        self.kept = ~rejected[self._row_lines]
+        return np.flatnonzero(rejected)
+
+    def drain(self) -> list[Fault]:
+        """One for each rule and column. Those that leave a row in name no row that another rejects."""
+        faults = []
+        for (rule, column), entries in self._entries.items():
+            broken = np.zeros_like(self.kept)
+            for entry in entries:
+                broken[entry.rows] = True
+            rows = np.flatnonzero(broken if rule.effect in self._rejecting else broken & self.kept)
+            if len(rows):
+                values = tuple(_first_shown(entries, row) for row in rows[:MAX_EXAMPLES])
+                faults.append(Fault(rule, column, self._row_lines[rows], values))
+        self._entries.clear()  # they refer back to the block, which would linger until a garbage collection
+        return faults
+
+
+def _first_shown(entries: list[_Entry], row: int) -> str:
+    places = ((entry, int(entry.rows.searchsorted(row))) for entry in entries)
+    return next(entry.show(at) for entry, at in places if at < len(entry.rows) and entry.rows[at] == row)

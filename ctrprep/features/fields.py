@@ -1,0 +1,252 @@
+"""One block's input fields, read as their declared types, with defaults filled in."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ctrprep.columns import strings
+from ctrprep.columns.cells import Cells
+from ctrprep.columns.faults import MAX_SHOWN, Rule
+from ctrprep.columns.kernels.numbers import EMPTY, INVALID, NULL, OK
+from ctrprep.columns.kernels.tables import count_empty
+from ctrprep.columns.raw import RawColumn, RawColumns, RawTable
+from ctrprep.columns.strings import Lod
+from ctrprep.columns.text import Text, offsets_of
+from ctrprep.config.schema import FieldType
+from ctrprep.features import rules
+from ctrprep.features.fault_log import FaultLog
+from ctrprep.features.field_plan import DTYPES, PIECE_RULES, FieldPlan, NumberGroup
+from ctrprep.features.inputs import InputRows, Values
+from ctrprep.features.items import Items, Mask, as_bytes, convert, exact_text, select
+
+_SHOWN_ITEMS = 40
+
+
+class Fields:
+    """Every numeric field is read at once, used or not. Whatever is wrong goes to `log`."""
+
+    def __init__(self, plan: FieldPlan, rows: InputRows, log: FaultLog) -> None:
+        self.plan, self.log = plan, log
+        self.rows = len(rows.row_lines)
+        self.cells = rows.columns if isinstance(rows.columns, Cells) else None
+        self._columns = rows.columns
+        self._number_lists: dict[str, Items] = {}
+        self._vector_layouts: dict[int, tuple[NDArray[np.int32], Lod]] = {}
+        self.step_lods: dict[str, Lod] = {}  # by sequence feature, before any steps are cut off
+        self._nulls: dict[str, Mask] = {}
+        self.tables = {group.type: self._read_numbers(group) for group in plan.groups}
+
+    @cached_property
+    def unit_lod(self) -> Lod:
+        return np.arange(self.rows + 1)
+
+    def vector_layout(self, dim: int) -> tuple[NDArray[np.int32], Lod]:
+        """The ids 0 to `dim - 1` in every row. Columns share them."""
+        if dim not in self._vector_layouts:
+            lod = self.unit_lod if dim == 1 else self.unit_lod * dim
+            self._vector_layouts[dim] = np.tile(np.arange(dim, dtype=np.int32), self.rows), lod
+        return self._vector_layouts[dim]
+
+    def given(self, name: str) -> Values:
+        if isinstance(self._columns, Cells):
+            return Values(self._columns.column(self.plan.columns[name]))
+        return self._columns[name]
+
+    def is_list(self, name: str) -> bool:
+        return self.cells is None and self.given(name).lod is not None
+
+    def empty(self, name: str) -> Mask:
+        given = self.given(name)
+        if given.lod is not None:
+            empty = given.lod[1:] == given.lod[:-1]
+        elif isinstance(given.values, Text):
+            empty = given.values.starts == given.values.ends
+        else:
+            empty = np.zeros(self.rows, np.bool_)
+        return np.asarray(empty if given.missing is None else empty | given.missing)
+
+    def blank(self, name: str) -> Mask:
+        """The rows that are empty, or hold a null marker for a number."""
+        return self.empty(name) | self._nulls[name] if name in self._nulls else self.empty(name)
+
+    def items(self, name: str, *, numeric: bool = False) -> Items:
+        """One item a row, or a list where the format has lists. `numeric` says that text holds numbers."""
+        field = self.plan.fields[name]
+        if self.is_list(name):
+            return self._number_lists[name] if name in self._number_lists else self._list(name)
+        if field.type != FieldType.STRING:
+            numbers = self.tables[field.type][self.plan.table_rows[name]]
+            return Items(name, numbers.astype(DTYPES[field.type], copy=False))
+        given = self.given(name)
+        text = exact_text(given.values)
+        if given.missing is not None:
+            text = _without(text, given.missing)
+        if numeric and (nulls := strings.null_markers(text)).any():
+            self._nulls[name] = nulls
+            self.report(rules.NULL_MARKER, Items(name, text), nulls)
+            text = _without(text, nulls)
+        if field.default and (empty := text.starts == text.ends).any():
+            text = strings.replace(text, empty, Text.from_strings([field.default]))
+        return Items(name, text)
+
+    def single(self, name: str) -> Items:
+        """The one number that each row should hold. A longer list reads as text that is no number."""
+        items = self.items(name, numeric=True)
+        return Items(name, self._joined(items)) if items.lods else items
+
+    def pieces(self, name: str, separator: str, *, whole: bool = False, numeric: bool = False) -> Items:
+        """A list a row, as it came or by splitting the cell. Empty pieces are kept only with `whole`."""
+        items = self.items(name, numeric=numeric)
+        if not items.lods:
+            return items.split(separator, whole=whole)
+        return items.keep(items.values.sizes > 0) if isinstance(items.values, Text) and not whole else items
+
+    def numbers(self, items: Items, dtype: DTypeLike) -> NDArray[Any]:
+        """Items as numbers. An empty cell gives 0."""
+        values, statuses = convert(items.values, dtype)
+        if statuses.any():
+            empty = np.flatnonzero(statuses == EMPTY)
+            rows = items.rows_of(empty)
+            self.report(rules.EMPTY_NUMBER, items, empty[self.empty(items.field)[rows]])
+            statuses[empty[self.blank(items.field)[rows]]] = OK
+            self._report_statuses(PIECE_RULES, items, statuses)
+        return values
+
+    def report(self, rule: Rule, items: Items, broken: NDArray[Any]) -> None:
+        """Note the items that a mask or ascending positions select."""
+        positions = np.flatnonzero(broken) if broken.dtype == np.bool_ else broken
+        if not len(positions):
+            return
+        rows = items.rows_of(positions)
+
+        def show(index: int) -> str:
+            cell = self.show(items.field, rows[index])
+            return items.show(positions[index]) if items.lods and len(cell) > MAX_SHOWN else cell
+
+        self.log.add(rule, items.field, rows, show)
+
+    def report_given(self, rule: Rule, items: Items, broken: Mask) -> None:
+        """As `report`, but a default is the config's own choice, and passes."""
+        positions = np.flatnonzero(broken)
+        if len(positions):
+            self.report(rule, items, positions[~self.blank(items.field)[items.rows_of(positions)]])
+
+    def report_rows(self, rule: Rule, name: str, broken: Mask) -> None:
+        self.report(rule, Items(name, broken), broken)
+
+    def show(self, name: str, row: int) -> str:
+        given = self.given(name)
+        if given.missing is not None and given.missing[row]:
+            return ""
+        items = Items(name, given.values)
+        if given.lod is None:
+            return items.show(row)
+        positions = range(given.lod[row], given.lod[row + 1])[:_SHOWN_ITEMS]
+        return f"[{', '.join(map(items.show, positions))}]"
+
+    def raw(self, name: str) -> RawColumn:
+        """One value a row; a list is joined as its feature would split it."""
+        items = self.items(name)
+        return self._joined(items) if items.lods else items.values
+
+    def raw_columns(self, names: Sequence[str]) -> RawColumns:
+        """Those that can stay in the block's tables do."""
+        tables = []
+        if self.cells is not None and names:
+            plain = {name: self.plan.columns[name] for name in names if name in self.plan.plain_text}
+            tables.append(RawTable(self.cells, plain))
+            for kind, table in self.tables.items():
+                rows = {n: self.plan.table_rows[n] for n in names if self.plan.fields[n].type == kind}
+                tables.append(RawTable(table, rows, DTYPES[kind]))
+        homes = {name: table for table in tables for name in table.columns}
+        return RawColumns({name: homes.get(name) or self.raw(name) for name in names})
+
+    def given_text(self, name: str, rows: NDArray[np.int64]) -> Text:
+        """The rows' values as they came, for a rejected row."""
+        given = self.given(name)
+        if given.lod is None:
+            text = exact_text(select(given.values, rows))
+        else:
+            wanted = np.zeros(self.rows, np.bool_)
+            wanted[rows] = True
+            lists = Items(name, given.values, (given.lod,))
+            text = self._joined(lists.keep(np.repeat(wanted, np.diff(given.lod)))).take(rows)
+        return text if given.missing is None else _without(text, given.missing[rows])
+
+    def empty_counts(self) -> dict[str, int]:
+        """Over the rows that are kept."""
+        counts = {}
+        if self.cells is not None:
+            totals = np.empty(len(self.plan.fields), np.int64)
+            count_empty(self.cells.starts, self.cells.ends, self.log.kept, totals)
+            counts = dict(zip(self.plan.fields, totals.tolist(), strict=True))
+        for name in self._nulls if counts else self.plan.fields:
+            counts[name] = int(np.count_nonzero(self.blank(name) & self.log.kept))
+        return counts
+
+    def _joined(self, items: Items) -> Text:
+        separator = as_bytes(self.plan.list_separators.get(items.field, "|"))
+        return strings.join_pieces(exact_text(items.values), items.lod, separator)
+
+    def _read_numbers(self, group: NumberGroup) -> NDArray[Any]:
+        if self.cells is not None:
+            table, statuses = group.parse(self.cells)
+        else:
+            table = np.zeros((len(group.names), self.rows), group.defaults.dtype)
+            statuses = np.zeros(table.shape, np.uint8)
+            for index, name in enumerate(group.names):
+                if self.is_list(name):
+                    lists = self._list(name)
+                    self._number_lists[name] = lists.holding(self.numbers(lists, group.dtype))
+                else:
+                    table[index], statuses[index] = _typed_numbers(self.given(name), group.only(index))
+        if group.type == FieldType.BOOL:
+            statuses[(table < 0) | (table > 1)] = INVALID
+        harmless = OK if self.plan.needs_every_number else EMPTY
+        for row in np.flatnonzero(statuses.max(axis=1, initial=OK) > harmless):
+            name = group.names[row]
+            if (nulls := statuses[row] == NULL).any():
+                self._nulls[name] = nulls
+            self._report_statuses(self.plan.rules_for(name), Items(name, table[row]), statuses[row])
+        return table
+
+    def _report_statuses(self, meanings: dict[int, Rule], items: Items, statuses: NDArray[np.uint8]) -> None:
+        positions = np.flatnonzero(statuses >= min(meanings))
+        found = statuses[positions]
+        for status in np.flatnonzero(np.bincount(found)).tolist():
+            if status in meanings:
+                self.report(meanings[status], items, positions[found == status])
+
+    def _list(self, name: str) -> Items:
+        """A field that came as lists. A default stands in for an empty one, split as a cell would be."""
+        given, default = self.given(name), self.plan.fields[name].default
+        assert given.lod is not None
+        lists, empty = Items(name, given.values, (given.lod,)), self.empty(name)
+        if given.missing is not None:
+            lists = lists.keep(np.repeat(~given.missing, np.diff(given.lod)))
+        if not default or not empty.any():
+            return lists
+        filling = Items(name, Text.from_strings([default])).split(self.plan.list_separators.get(name, "|"))
+        counts = np.where(empty, len(filling), np.diff(lists.lod))
+        filled = np.repeat(empty, counts)
+        sources = np.cumsum(~filled) - 1
+        sources[filled] = len(lists) + np.tile(np.arange(len(filling)), np.count_nonzero(empty))
+        pool = strings.concatenate([exact_text(lists.values), filling.text()])
+        return Items(name, pool.take(sources), (offsets_of(counts),))
+
+
+def _without(text: Text, rows: Mask) -> Text:
+    return Text(text.data, text.starts, np.where(rows, text.starts, text.ends))
+
+
+def _typed_numbers(given: Values, field: NumberGroup) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    if isinstance(given.values, Text):
+        (values,), (statuses,) = field.parse(Cells.of(given.values))
+    else:
+        values, statuses = convert(given.values, field.dtype)
+    if given.missing is not None:
+        values[given.missing], statuses[given.missing] = field.defaults[0], EMPTY
+    return values, statuses

@@ -1,0 +1,107 @@
+"""Lines and their cells, for EasyRec's text formats."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.columns.block import LineBuffer
+from ctrprep.columns.cells import Cells
+from ctrprep.columns.faults import BLANK_LINE, Effect, Fault, Rule, shorten
+from ctrprep.columns.kernels import splitting
+from ctrprep.columns.kernels.splitting import BAD_QUOTES, BOUNDS_ROWS, BOUNDS_SLACK
+from ctrprep.columns.kernels.vectors import Bytes
+from ctrprep.columns.text import PADDING, Positions, Text
+from ctrprep.features.inputs import InputRows
+from ctrprep.findings import MAX_EXAMPLES
+
+_SHORT_LINE = 16  # bytes; a chunk of shorter lines is searched twice
+_BAD_QUOTES = Rule(
+    "bad_quotes",
+    Effect.REJECT,
+    "A quote is not closed, or stands inside a cell that is not quoted.",
+    "Quote the whole cell and double the quotes in it; a cell cannot span lines. CSVInputEx ignores quotes.",
+)
+
+
+def field_count(expected: int | str) -> Rule:
+    return Rule(
+        "field_count",
+        Effect.REJECT,
+        f"The line does not have {expected} fields.",
+        "Check the separator, that no value holds it or a line break, and that the writer finished.",
+    )
+
+
+class Lines:
+    """A chunk's lines, of which a parser drops those that give no row."""
+
+    def __init__(self, chunk: LineBuffer) -> None:
+        self.text, blank, has_stray_returns = _find_lines(chunk.data, chunk.size)
+        self._as_written = self.text
+        if has_stray_returns:  # EasyRec removes them, wherever they stand
+            content = chunk.data[: chunk.size]
+            data = np.pad(content[content != splitting.RETURN], (0, PADDING))
+            self.text, blank, _ = _find_lines(data, len(data) - PADDING)
+        self.numbers = np.arange(len(self.text))  # of the lines in `text`
+        self.faults: list[Fault] = []
+        self.drop(BLANK_LINE, blank)
+
+    def drop(self, rule: Rule, broken: NDArray[np.bool_], detail: Callable[[int], str] | None = None) -> None:
+        """Report the lines that a mask selects, and go on without them. `detail` is shown before the line."""
+        if not broken.any():
+            return
+        positions = np.flatnonzero(broken)
+        examples = positions[:MAX_EXAMPLES]
+        shown = [shorten(line) for line in self._as_written.take(self.numbers[examples]).to_list()]
+        if detail:
+            shown = [f"{detail(at)}: {line}" for at, line in zip(examples, shown, strict=True)]
+        self.faults.append(Fault(rule, None, self.numbers[positions], tuple(shown)))
+        self.text, self.numbers = self.text.take(~broken), self.numbers[~broken]
+
+    def drop_miscounted(self, rule: Rule, counts: Positions, width: int) -> None:
+        """`counts` are those of `split_cells`."""
+        self.drop(_BAD_QUOTES, counts == BAD_QUOTES)
+        counts = counts[counts != BAD_QUOTES]
+        self.drop(rule, counts != width, lambda at: f"{counts[at]} field{'' if counts[at] == 1 else 's'}")
+
+    def rows(self, cells: Cells) -> InputRows:
+        """`cells` has a row for each line that is left."""
+        return InputRows(
+            cells, len(self._as_written), self.numbers, self._as_written.take, tuple(self.faults)
+        )
+
+
+def split_cells(
+    text: Text, separator: int, width: int, sources: NDArray[np.int64], *, quoted: bool
+) -> tuple[Cells, Positions]:
+    """The cells `sources` of the strings that have `width` of them, and how many each string has."""
+    most_rows = min(len(text), len(text.data) // width)
+    # An odd number of cache lines apart, the columns do not compete for the same few places in the cache.
+    starts, ends = np.empty((2, len(sources), (most_rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)
+    bounds, counts = np.empty(BOUNDS_ROWS * (width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
+    unquoted = np.empty(len(text.data) if quoted else 0, np.uint8)
+    rows, rewritten = splitting.find_cells(
+        text.data,
+        text.starts,
+        text.ends,
+        separator,
+        quoted,
+        width,
+        sources,
+        bounds,
+        unquoted,
+        starts,
+        ends,
+        counts,
+    )
+    return Cells(unquoted if rewritten else text.data, starts, ends, rows), counts
+
+
+def _find_lines(data: Bytes, size: int, room: int = 0) -> tuple[Text, NDArray[np.bool_], bool]:
+    room = room or size // _SHORT_LINE + 1
+    (starts, ends), blank = np.empty((2, room), np.int32), np.empty(room, np.bool_)
+    count, has_stray_returns = splitting.find_lines(data, size, starts, ends, blank)
+    if count > room:
+        return _find_lines(data, size, count)
+    return Text(data, starts[:count], ends[:count]), blank[:count], has_stray_returns

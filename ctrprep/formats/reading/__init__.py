@@ -1,0 +1,1 @@
+"""What all formats share: unpacking a file, and cutting it into chunks of whole rows."""

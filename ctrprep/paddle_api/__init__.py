@@ -1,0 +1,1 @@
+"""Paddle's CTR reader, under Paddle's own signatures."""

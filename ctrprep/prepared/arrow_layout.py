@@ -1,0 +1,155 @@
+"""How each kind of column lies in a prepared file. docs/prepared-data.md describes the format."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ctrprep.columns.arrow_arrays import items_of, nulls_of, numbers_of, to_arrow
+from ctrprep.columns.batch import Batch, Column, Offsets
+from ctrprep.columns.block import Block
+from ctrprep.columns.kernels.hashed_ids import NO_ID
+from ctrprep.columns.text import Text, offsets_of
+from ctrprep.config.schema import Feature, FeatureType, FileFormat, LabelKind, Schema
+from ctrprep.scan.kept import kept_name
+
+FORMAT_VERSION = 1
+VERSION_KEY = b"ctrprep.format_version"
+ROW_COUNTS_KEY = b"ctrprep.row_counts"
+_KIND_KEY = b"ctrprep.kind"
+_IDS_KEY = b"ctrprep.ids"
+
+
+class Kind(StrEnum):
+    LABEL = "label"
+    DENSE = "dense"
+    ID = "id"  # at most one a row, so stored without offsets; null means none
+    PROJECTED = "projected"  # weights of the ids 0 to dim - 1, which are left out
+    RAGGED = "ragged"
+    RAW = "raw"
+
+
+class RecordBatchMaker:
+    """Makes Arrow record batches of blocks, all with one schema. `empty` shows which columns they have."""
+
+    def __init__(self, schema: Schema, empty: Block) -> None:
+        self._labels = {label.name: label for label in schema.labels}
+        self._single_ids = {feature.name for feature in schema.features if _has_single_id(feature, schema)}
+        self._id_fields = {f.name: f.inputs[0] for f in schema.features if f.type == FeatureType.ID}
+        self._raw_dims = {f.name: f.dim for f in schema.features if f.type == FeatureType.RAW}
+        fields = [
+            pa.field(name, array.type, metadata={_KIND_KEY: kind.value})
+            for name, kind, array in self._arrays(empty)
+        ]
+        origin = "slots" if schema.slots else "features"
+        self.schema = pa.schema(fields, metadata={VERSION_KEY: str(FORMAT_VERSION), _IDS_KEY: origin})
+
+    def make(self, block: Block) -> Any:
+        return pa.RecordBatch.from_arrays([array for _, _, array in self._arrays(block)], schema=self.schema)
+
+    def describe(self) -> tuple[dict[str, str], ...]:
+        return tuple(
+            {"name": field.name, "kind": field.metadata[_KIND_KEY].decode(), "type": str(field.type)}
+            for field in self.schema
+        )
+
+    def _arrays(self, block: Block) -> Iterator[tuple[str, Kind, Any]]:
+        offsets: dict[int, Any] = {}
+        for name, column in block.batch.columns.items():
+            if column.lod is None and name in self._labels:
+                is_binary = self._labels[name].kind == LabelKind.BINARY and column.values.dtype.kind == "i"
+                yield name, Kind.LABEL, _dense(column.values.astype(np.int8) if is_binary else column.values)
+            elif column.lod is None and name in self._id_fields:
+                has_gaps = block.empty_cells[self._id_fields[name]]
+                validity = np.packbits(column.values != NO_ID, bitorder="little") if has_gaps else None
+                yield name, Kind.ID, to_arrow(column.values, validity)
+            elif column.lod is None:
+                yield name, Kind.DENSE, _dense(column.values)
+            elif name in self._raw_dims and column.weights is not None:
+                yield name, Kind.PROJECTED, _dense(column.weights.reshape(-1, self._raw_dims[name]))
+            elif name in self._single_ids:
+                yield name, Kind.ID, _single_ids(column.values, column.lod)
+            else:
+                yield name, Kind.RAGGED, _ragged(column, offsets)
+        for name, raw in block.raw.items():
+            array = raw.to_arrow() if isinstance(raw, Text) else to_arrow(raw)
+            yield kept_name(name, block.batch), Kind.RAW, array
+
+
+def batch_of(record_batch: Any) -> Batch:
+    """Prepared rows, with integers as narrow as they were stored."""
+    columns = {
+        field.name: _column_of(array, Kind(field.metadata[_KIND_KEY].decode()))
+        for field, array in zip(record_batch.schema, record_batch.columns, strict=True)
+    }
+    return Batch(columns, record_batch.num_rows)
+
+
+def _has_single_id(feature: Feature, schema: Schema) -> bool:
+    if schema.layout.format in (FileFormat.PARQUET, FileFormat.BATCH_TFRECORD):
+        return False  # any cell may be a list
+    if feature.type == FeatureType.COMBO:
+        return not any(feature.input_separators)
+    return feature.type == FeatureType.ID or (feature.type == FeatureType.RAW and feature.dim == 1)
+
+
+def _dense(values: NDArray[Any]) -> Any:
+    flat, dim = to_arrow(values), values.shape[1]
+    return flat if dim == 1 else pa.FixedSizeListArray.from_arrays(flat, dim)
+
+
+def _single_ids(ids: NDArray[Any], lod: Offsets) -> Any:
+    if len(ids) == len(lod) - 1:
+        return to_arrow(ids)
+    # A row without an id gets a neighbour's, which its null hides.
+    spread = ids.take(lod[:-1], mode="clip") if len(ids) else np.zeros(len(lod) - 1, ids.dtype)
+    return to_arrow(spread, np.packbits(lod[1:] != lod[:-1], bitorder="little"))
+
+
+def _ragged(column: Column, offsets: dict[int, Any]) -> Any:
+    """`offsets` remembers the lods that have been converted, for the other columns that share them."""
+    items = to_arrow(column.values)
+    if column.weights is not None:
+        items = pa.StructArray.from_arrays([items, to_arrow(column.weights)], ["id", "weight"])
+    for lod in (column.inner_lod, column.lod):
+        if lod is not None:
+            if id(lod) not in offsets:
+                offsets[id(lod)] = to_arrow(lod.astype(np.int32))
+            items = pa.ListArray.from_arrays(offsets[id(lod)], items)
+    return items
+
+
+def _column_of(array: Any, kind: Kind) -> Column:
+    if kind == Kind.ID:
+        if (nulls := nulls_of(array)) is None:
+            return Column(numbers_of(array), np.arange(len(array) + 1))
+        return Column(numbers_of(array)[~nulls], offsets_of(~nulls))
+    if kind == Kind.RAGGED:
+        return _ragged_column(array)
+    values = _values_of(array)
+    table = values if values.ndim == 2 else values[:, np.newaxis]
+    if kind != Kind.PROJECTED:
+        return Column(table)
+    rows, dim = table.shape
+    return Column(np.tile(np.arange(dim), rows), np.arange(rows + 1) * dim, table.reshape(-1))
+
+
+def _ragged_column(array: Any) -> Column:
+    items, lod = items_of(array)
+    inner_lod = weights = None
+    if pa.types.is_list(items.type):
+        items, inner_lod = items_of(items)
+    if pa.types.is_struct(items.type):
+        items, weights = items.field("id"), _values_of(items.field("weight"))
+    return Column(_values_of(items), lod, weights, inner_lod)
+
+
+def _values_of(array: Any) -> NDArray[Any]:
+    if pa.types.is_fixed_size_list(array.type):
+        return numbers_of(items_of(array)[0]).reshape(len(array), array.type.list_size)
+    if pa.types.is_binary(array.type):
+        return np.asarray(array.to_numpy(zero_copy_only=False))
+    return numbers_of(array)

@@ -1,0 +1,117 @@
+"""Writes a split's good rows as one prepared file."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from ctrprep.columns.arrow_arrays import empty_record_batch
+from ctrprep.columns.block import Block, ReadOptions
+from ctrprep.config.schema import Schema
+from ctrprep.errors import UsageError, suggest
+from ctrprep.prepared.arrow_layout import ROW_COUNTS_KEY, RecordBatchMaker
+from ctrprep.scan.good_rows import SkippedRows, good_blocks
+from ctrprep.scan.kept import columns_to_keep
+from ctrprep.scan.loop import Scanned, format_of, scan
+from ctrprep.sources.splits import Split
+from ctrprep.storage import is_url, join, make_folder, open_file, remove, storage_errors
+
+_WRITE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class PreparedPart:
+    files: tuple[str, ...]  # names in the folder
+    rows: int
+    columns: tuple[dict[str, str], ...]  # the name, kind and Arrow type of each
+
+
+def write_split(
+    schema: Schema,
+    split: Split,
+    folder: str,
+    *,
+    file_format: str = "arrow",
+    keep: Iterable[str] = (),
+    threads: int = 1,
+    strict: bool = False,
+    stem: str = "part",
+    ending: str = "",
+    inspect: Callable[[Scanned], None] | None = None,
+) -> PreparedPart:
+    """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block.
+
+    `ending` follows the file's name until the caller moves it into place.
+    """
+    if file_format not in _WRITERS:
+        raise UsageError(
+            f"{file_format!r} is no format of prepared data.", hint=suggest(file_format, _WRITERS)
+        )
+    options = ReadOptions(columns_to_keep(schema, keep), strict, ids_in_place=True, hash_rows=bool(inspect))
+    maker = RecordBatchMaker(schema, format_of(schema, options).parse([]))
+
+    def to_record_batch(block: Block) -> Any:
+        return maker.make(block) if len(block.batch) else None
+
+    if inspect:
+        blocks = scan(schema, split, options, threads=threads, work=to_record_batch, digest=True)
+    else:
+        blocks = good_blocks(
+            schema, split, options, threads=threads, work=to_record_batch, skipped=SkippedRows()
+        )
+    name = f"{stem}.{file_format}"
+    path = join(folder, name + ending)
+    with storage_errors(path), closing(blocks):
+        make_folder(folder)
+        try:
+            with _create(path) as sink:
+                rows = _WRITERS[file_format](sink, maker.schema, _record_batches(blocks, inspect))
+        except BaseException:
+            remove(path)  # its writer has closed it, so it would look whole
+            raise
+    return PreparedPart((name,), rows, maker.describe())
+
+
+def _create(path: str) -> Any:
+    if is_url(path):
+        return open_file(path, "wb")
+    # Arrow writes each buffer by itself, and many are small.
+    return pa.BufferedOutputStream(pa.OSFile(os.fsencode(path), "wb"), _WRITE_BYTES)
+
+
+def _record_batches(blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None) -> Iterator[Any]:
+    for scanned in blocks:
+        if inspect:
+            inspect(scanned)
+        if scanned.result is not None:
+            yield scanned.result
+
+
+def _write_arrow(sink: Any, schema: Any, batches: Iterable[Any]) -> int:
+    counts = []
+    with pa.ipc.new_file(sink, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            counts.append(batch.num_rows)
+        # Arrow's footer has no row counts, and a trainer must share out rows before it has read any.
+        writer.write_batch(empty_record_batch(schema), custom_metadata={ROW_COUNTS_KEY: json.dumps(counts)})
+    return sum(counts)
+
+
+def _write_parquet(sink: Any, schema: Any, batches: Iterable[Any]) -> int:
+    import pyarrow.parquet as pq
+
+    rows = 0
+    settings = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    with pq.ParquetWriter(sink, schema, compression="zstd", **settings) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            rows += batch.num_rows
+    return rows
+
+
+_WRITERS = {"arrow": _write_arrow, "parquet": _write_parquet}

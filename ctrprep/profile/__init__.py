@@ -1,0 +1,1 @@
+"""Summaries of columns and rows, which add up across blocks and splits."""

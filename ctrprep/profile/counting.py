@@ -1,0 +1,136 @@
+"""The kernels that count a column's values into tables of fixed size.
+
+A value's hash picks its bucket. A bucket keeps a count and a mark, the largest hash that it has seen, and
+those come out the same in any order of rows. It also holds a vote, to name the value that fills most of it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.columns.kernels.keys import NO_SALT, add_keys, find_keys, scramble, short_key
+from ctrprep.columns.kernels.tables import TILE, Integers, Words, cells_of_tile
+from ctrprep.columns.kernels.vectors import Bytes, Word, signed
+from ctrprep.columns.text import Positions
+from ctrprep.jit import inline, kernel
+
+BUCKET_BITS = 10
+BUCKETS = 1 << BUCKET_BITS
+NAME_WORDS = 4  # a ballot holds this much of the value that leads, and then its lead
+LEAD = NAME_WORDS
+
+# A number's bin is the sign, the exponent and the first three fraction bits of its float32.
+BIN_SHIFT = 20
+BINS = 1 << (32 - BIN_SHIFT)
+
+
+class Tables(NamedTuple):
+    """A row for each column that is counted."""
+
+    counts: Words
+    marks: Words
+    ballots: Words
+    bins: Words  # its rows are empty but for numbers
+
+
+@kernel
+def count_text(
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    rows: int,
+    columns: Integers,
+    vote_steps: Integers,
+    keys: Words,
+    into: Tables,
+    salts: Words,
+    row_sums: Words,
+) -> None:
+    """`keys` is room for one tile. A column that has a salt goes into the rows' hashes too."""
+    for first in range(0, rows, TILE):
+        tile = slice(first, min(first + TILE, rows))
+        for index in range(len(columns)):
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
+            find_keys(data, cell_starts, cell_ends, keys)
+            if salts[index] != NO_SALT:
+                add_keys(keys, salts[index], row_sums[tile])
+            counts, marks, vote_every = into.counts[index], into.marks[index], vote_steps[index]
+            for row in range(len(cell_starts)):
+                _count(keys[row], counts, marks)
+            for row in range(-first % vote_every, len(cell_starts), vote_every):
+                start, size = signed(cell_starts[row]), signed(cell_ends[row] - cell_starts[row])
+                name = (
+                    _name_word(data, start, size, 0),
+                    _name_word(data, start, size, 8),
+                    _name_word(data, start, size, 16),
+                    _name_word(data, start, size, 24),
+                )
+                _vote(into.ballots[index], _bucket(scramble(keys[row])), name, vote_every)
+
+
+@kernel
+def count_numbers(
+    numbers: NDArray[Any], starts: Integers, sizes: Integers, vote_steps: Integers, into: Tables
+) -> None:
+    """Each column is a run of `numbers`: float64 if there are bins to sort them into, else integers."""
+    for index in range(len(starts)):
+        values, vote_every = numbers[starts[index] : starts[index] + sizes[index]], vote_steps[index]
+        counts, marks, bins = into.counts[index], into.marks[index], into.bins[index]
+        if len(bins):
+            for row in range(Word(len(values))):
+                _count(_word(values[row], True), counts, marks)
+                bins[np.float32(np.float64(values[row])).view(np.uint32) >> np.uint32(BIN_SHIFT)] += Word(1)
+        else:
+            for row in range(Word(len(values))):
+                _count(_word(values[row], False), counts, marks)
+        for row in range(0, len(values), vote_every):
+            word = _word(values[row], len(bins) > 0)
+            _vote(into.ballots[index], _bucket(scramble(word)), (word, Word(0), Word(0), Word(0)), vote_every)
+
+
+@kernel
+def label_figures(labels: NDArray[Any]) -> tuple[int, float, float]:
+    """How many are not zero, the lowest and the highest. There must be at least one."""
+    positives, lowest, highest = 0, labels[0], labels[0]
+    for row in range(len(labels)):
+        positives += labels[row] != 0
+        lowest, highest = min(lowest, labels[row]), max(highest, labels[row])
+    return positives, float(lowest), float(highest)
+
+
+@inline
+def _word(value: Any, as_float: bool) -> Word:
+    return np.float64(value).view(np.uint64) if as_float else Word(signed(value))
+
+
+@inline
+def _count(key: Word, counts: Words, marks: Words) -> None:
+    hashed = scramble(key)
+    bucket = _bucket(hashed)
+    counts[bucket] += Word(1)
+    if hashed > marks[bucket]:
+        marks[bucket] = hashed
+
+
+@inline
+def _vote(ballots: Words, bucket: Word, name: tuple[Word, ...], weight: int) -> None:
+    """Boyer and Moore's majority vote."""
+    same = True
+    for index in range(NAME_WORDS):
+        same &= ballots[bucket, index] == name[index]
+    lead = signed(ballots[bucket, LEAD]) + (weight if same else -weight)
+    ballots[bucket, LEAD] = abs(lead)
+    if lead < 0:
+        for index in range(NAME_WORDS):
+            ballots[bucket, index] = name[index]
+
+
+@inline
+def _bucket(hashed: Word) -> Word:
+    return hashed >> Word(64 - BUCKET_BITS)
+
+
+@inline
+def _name_word(data: Bytes, start: int, size: int, offset: int) -> Word:
+    return short_key(data, start + offset, min(size - offset, 8)) if offset < size else Word(0)

@@ -1,0 +1,137 @@
+"""A day's profile: what is kept of each column, for the report and for comparing days."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ctrprep.profile import documents
+from ctrprep.profile.receipt import Receipt
+from ctrprep.profile.summary import ColumnKind, ColumnSummary
+
+if TYPE_CHECKING:
+    from ctrprep.profile.sketch import Sketch
+
+_QUANTILES = np.array([0, 0.01, 0.25, 0.5, 0.75, 0.99, 1])
+_COMMON_SHARE = 0.04  # a rarer value may not dominate its bucket
+_MAX_COMMONEST = 5
+
+
+@dataclass(frozen=True)
+class Average:
+    """The mean of some observations, with the variance of that mean."""
+
+    mean: float
+    variance: float
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnProfile:
+    name: str
+    column: str  # the input field or slot, of which this may be one element
+    kind: ColumnKind
+    present: int  # rows; the other figures leave out the empty cells
+    distinct: int
+    top_share: float  # of the fullest bucket
+    commonest: tuple[tuple[str, float], ...]
+    # Numbers
+    nonzero_share: float = 0.0
+    log_size: Average | None = None  # of the numbers other than zero
+    quantiles: tuple[float, ...] = ()
+    # Lists
+    length: Average | None = None
+    max_length: int | None = None
+    # Ids, by hash bucket: its share of the values, and a mark that tells one of them from others (0: none)
+    shares: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    marks: NDArray[np.uint16] = field(default_factory=lambda: np.empty(0, np.uint16))
+
+    @property
+    def has_ids(self) -> bool:
+        return self.kind == ColumnKind.IDS and self.present > 0 and self.distinct > 0
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    rows: int  # the good ones
+    columns: tuple[ColumnProfile, ...]
+    receipt: Receipt | None = None  # version 1 of the format has none
+
+    def describe(self) -> tuple[ColumnSummary, ...]:
+        return tuple(
+            ColumnSummary(
+                column.name,
+                column.kind,
+                column.present / self.rows,
+                column.distinct,
+                column.commonest,
+                column.quantiles,
+                column.length.mean if column.length else None,
+                column.max_length,
+            )
+            for column in self.columns
+        )
+
+    def to_bytes(self) -> bytes:
+        return documents.to_bytes(**vars(self))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Profile":
+        with documents.reading(content) as document:
+            return cls.from_document(document)
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Profile":
+        receipt = Receipt.from_document(document["receipt"]) if document.get("receipt") else None
+        return cls(document["rows"], tuple(map(_stored_column, document["columns"])), receipt)
+
+
+def profile_column(name: str, column: str, kind: ColumnKind, sketch: "Sketch", present: int) -> ColumnProfile:
+    shares = sketch.counts / max(sketch.values, 1)
+    fullest = np.argsort(-shares, kind="stable")[:_MAX_COMMONEST]
+    common = [bucket for bucket in fullest if shares[bucket] >= _COMMON_SHARE]
+    details: dict[str, Any] = {}
+    if kind == ColumnKind.IDS:
+        details |= {"shares": shares.astype(np.float32), "marks": sketch.short_marks()}
+    elif sketch.values:
+        details |= _number_details(*sketch.histogram(), present)
+    if sketch.max_length and present:
+        mean = sketch.values / present
+        spread = max(sketch.squared_lengths / present - mean**2, 0)
+        details |= {"length": Average(mean, spread / present), "max_length": sketch.max_length}
+    commonest = tuple((sketch.name_of(bucket), float(shares[bucket])) for bucket in common)
+    return ColumnProfile(
+        name, column, kind, present, sketch.distinct(), float(shares.max()), commonest, **details
+    )
+
+
+def _number_details(numbers: NDArray[np.float64], counts: NDArray[np.int64], rows: int) -> dict[str, Any]:
+    ranks = np.round(_QUANTILES * (counts.sum() - 1))
+    quantiles = numbers[np.searchsorted(counts.cumsum(), ranks, side="right")]
+    details: dict[str, Any] = {"quantiles": tuple(quantiles.tolist())}
+    logs, weights = np.log(np.abs(numbers[numbers != 0])), counts[numbers != 0]
+    if nonzero := int(weights.sum()):
+        mean = math.fsum(logs * weights) / nonzero
+        spread = math.fsum((logs - mean) ** 2 * weights) / nonzero
+        details["nonzero_share"] = nonzero / int(counts.sum())
+        details["log_size"] = Average(mean, (spread + 1 / nonzero) / max(min(nonzero, rows), 1))
+    return details
+
+
+def _stored_column(stored: dict[str, Any]) -> ColumnProfile:
+    typed: dict[str, Any] = {
+        "kind": ColumnKind(stored["kind"]),
+        "commonest": tuple(map(tuple, stored["commonest"])),
+        "quantiles": tuple(stored["quantiles"]),
+        **{key: Average(**stored[key]) for key in ("log_size", "length") if stored[key]},
+    }
+    return ColumnProfile(**stored | typed)
+
+
+@dataclass(frozen=True)
+class PastDay:
+    day: date
+    profile: Profile
+    accepted: bool = False  # someone overrode the gates for it

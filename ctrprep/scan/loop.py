@@ -1,0 +1,147 @@
+"""The one way from a split to blocks, in any format. Checking, reading and scoring all go through it."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ctrprep.ahead import map_ahead
+from ctrprep.columns.block import Block, LineParser, ReadOptions
+from ctrprep.columns.faults import Effect
+from ctrprep.columns.row_hashes import HashedRows
+from ctrprep.config.schema import FileFormat, Schema
+from ctrprep.formats.reading.chunks import Chunk, ChunkMaker, Format
+from ctrprep.formats.reading.lines import LineFormat
+from ctrprep.scan.origins import Origin, origins_of
+from ctrprep.sources.splits import Split
+
+# Python's cost, which threads cannot share, is per block. Larger ones gain little more, and take memory.
+_BLOCK_BYTES = 8 * 2**20
+_MAX_CHUNKS_PER_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class Scanned:
+    block: Block
+    origins: tuple[Origin, ...]  # several where small files were parsed together
+    result: Any  # of `work(block)`
+    hashed: HashedRows | None = None
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(origin.bytes_read for origin in self.origins)
+
+    def place_of(self, row: int, lines_before: int = 0) -> tuple[str, int]:
+        """A good row's file and line. `lines_before` precede a range that starts in mid-file."""
+        for origin in self.origins:
+            lines = origin.good_lines()
+            if row < len(lines):
+                return origin.file_range.file.path, int(lines[row]) + 1 + (
+                    lines_before if origin.file_range.start else 0
+                )
+            row -= len(lines)
+        raise IndexError("The block has no such row.")
+
+
+def scan(
+    schema: Schema,
+    split: Split,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
+    *,
+    threads: int = 1,
+    digest: bool = False,
+    work: Callable[[Block], Any] | None = None,
+    parser: LineParser | None = None,
+    block_bytes: int | None = None,
+) -> Generator[Scanned]:
+    """The split's blocks in order, with at least one origin for each range.
+
+    Reading, parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces
+    that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
+    """
+    file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
+    block_bytes = block_bytes or _BLOCK_BYTES
+    # A slot takes several times a field's memory, also in a row that leaves it out.
+    least_line_bytes = _columns(schema) * (8 if schema.slots else 2)
+    makers = (
+        ChunkMaker(file_range, with_digest=digest, least_line_bytes=least_line_bytes)
+        for file_range in split.ranges
+    )
+    with closing(_chunks(file_format, makers, block_bytes)) as chunks:
+        bundles = _bundles(chunks, block_bytes)
+        with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
+            for scanned in results:
+                yield from scanned
+
+
+def format_of(schema: Schema, options: ReadOptions) -> Format:
+    """Imports only the format that is needed, since each brings kernels or libraries of its own."""
+    match schema.layout.format:
+        case FileFormat.TFRECORD | FileFormat.BATCH_TFRECORD:
+            from ctrprep.formats.tfrecord.rows import TfRecordFormat
+
+            return TfRecordFormat(schema, options)
+        case FileFormat.PARQUET:
+            from ctrprep.formats.parquet import ParquetFormat
+
+            return ParquetFormat(schema, options)
+        case FileFormat.CRITEO_BINARY:
+            from ctrprep.formats.criteo import CriteoFormat
+
+            return CriteoFormat(schema, options)
+        case FileFormat.RTP | FileFormat.RTP_PAIRS:
+            from ctrprep.formats import rtp
+
+            header_of = (
+                partial(rtp.blank_row, schema.layout) if schema.layout.format == FileFormat.RTP else None
+            )
+            return LineFormat(rtp.parser(schema, options), header_of=header_of)
+        case FileFormat.CSV | FileFormat.CSV_UNQUOTED:
+            from ctrprep.formats import csv
+
+            return LineFormat(csv.parser(schema, options), schema.layout.with_header)
+        case _:
+            from ctrprep.formats import slots
+
+            return LineFormat(slots.parser(schema, options))
+
+
+def _columns(schema: Schema) -> int:
+    return max(len(schema.slots), len(schema.fields), len(schema.features), 1)
+
+
+def _chunks(file_format: Format, makers: Iterable[ChunkMaker], block_bytes: int) -> Generator[Chunk]:
+    for maker in makers:
+        yield from file_format.cut(maker, block_bytes)
+        yield from maker.closing_chunks()
+
+
+def _bundles(chunks: Iterable[Chunk], block_bytes: int) -> Iterator[list[Chunk]]:
+    """Runs of chunks that together make one block."""
+    bundle: list[Chunk] = []
+    size, kind = 0, None
+    for chunk in chunks:
+        is_other_kind = chunk.payload is not None and chunk.kind != kind
+        if bundle and (is_other_kind or size + chunk.size > block_bytes):
+            yield bundle
+            bundle, size = [], 0
+        bundle.append(chunk)
+        size += chunk.size
+        kind = chunk.kind if is_other_kind else kind
+        if size >= block_bytes or len(bundle) == _MAX_CHUNKS_PER_BLOCK:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle
+
+
+def _parse(file_format: Format, work: Callable[[Block], Any] | None, bundle: list[Chunk]) -> list[Scanned]:
+    block = file_format.parse([chunk.payload for chunk in bundle if chunk.payload is not None])
+    if len(bundle) > 1 and any(fault.rule.effect == Effect.BLOCK for fault in block.faults):
+        # Only the files that are to blame may be blamed.
+        return [scanned for chunk in bundle for scanned in _parse(file_format, work, [chunk])]
+    result = work(block) if work else None
+    return [
+        Scanned(block, origins_of(block, bundle), result, block.hasher.finish() if block.hasher else None)
+    ]

@@ -1,0 +1,1 @@
+"""Where a day's files are, and how they are shared out as splits."""
