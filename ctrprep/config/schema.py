@@ -7,7 +7,7 @@ Its `repr` is part of every stage key, so equal settings must give equal schemas
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ctrprep.config.expression import Expression
+from ctrprep.config.formulas.expression import Expression
 from ctrprep.config.own_functions import OwnFunction
 
 MAX_COLUMNS = 20_000  # fields, features or slots

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from ctrprep.columns.batch import Column
 from ctrprep.columns.faults import Rule
 from ctrprep.columns.kernels.numbers import OK
-from ctrprep.config.expression import TEXT
+from ctrprep.config.formulas.expression import TEXT
 from ctrprep.config.schema import FieldType, Label, LabelKind, LabelStep, Schema
 from ctrprep.features import rules
 from ctrprep.features.field_plan import DTYPES

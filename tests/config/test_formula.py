@@ -4,8 +4,8 @@ import re
 import numpy as np
 import pytest
 
-from ctrprep.config.elementwise import OPERATIONS, SYNONYMS
-from ctrprep.config.formula import UnsupportedFormula, parse_expression, parse_function, result_type
+from ctrprep.config.formulas.elementwise import OPERATIONS, SYNONYMS
+from ctrprep.config.formulas.parsing import UnsupportedFormula, parse_expression, parse_function, result_type
 from tests.support.configs import inspect, located
 
 A, B = np.array([0.0, 2.0, 5.0]), np.array([1.0, 2.0, 3.0])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ctrprep.config.expression import Expression
+from ctrprep.config.formulas.expression import Expression
 from ctrprep.config.schema import FeatureType, Field, FieldType
 from ctrprep.features.combined import MAX_COMBINATIONS
 from tests.support.text_blocks import faults_of, feature, parse_cells, rows_of, schema_of

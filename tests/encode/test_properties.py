@@ -10,7 +10,7 @@ import pytest
 from ctrprep.columns.block import ReadOptions
 from ctrprep.columns.faults import Effect
 from ctrprep.columns.text import Text, offsets_of
-from ctrprep.config.expression import Expression
+from ctrprep.config.formulas.expression import Expression
 from ctrprep.config.schema import FeatureType, Field, FieldType, FileFormat, Label, LabelKind, Layout
 from ctrprep.features.inputs import InputRows, Values
 from ctrprep.features.rows import RowEncoder

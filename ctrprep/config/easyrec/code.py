@@ -7,8 +7,8 @@ from typing import Any
 
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import INVALID_SETTING, Notes, Rule
-from ctrprep.config.expression import TEXT, Expression
-from ctrprep.config.formula import (
+from ctrprep.config.formulas.expression import TEXT, Expression
+from ctrprep.config.formulas.parsing import (
     InvalidFormula,
     UnsupportedFormula,
     parse_expression,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ctrprep.config.easyrec.keys import MULTI_TASK_MODELS, SAMPLERS
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import INVALID_SETTING, Notes
-from ctrprep.config.expression import Expression
-from ctrprep.config.formula import is_yes_or_no
+from ctrprep.config.formulas.expression import Expression
+from ctrprep.config.formulas.parsing import is_yes_or_no
 from ctrprep.config.loaded import GroupedAuc
 from ctrprep.config.schema import MAX_WIDTH, Label, LabelKind, LabelStep
 from ctrprep.errors import suggest

@@ -29,7 +29,7 @@ class Expression:
         """The value in each row, in the type that training gives it. A constant has no dimensions."""
         import numpy as np
 
-        from ctrprep.config.elementwise import apply, as_tensor
+        from ctrprep.config.formulas.elementwise import apply, as_tensor
 
         def value_of(node: Expression) -> Any:
             match node.operator:

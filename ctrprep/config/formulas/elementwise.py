@@ -70,7 +70,7 @@ def _pow(x: Any, y: Any) -> Any:
 
 
 def _erf(x: Any, complement: bool) -> Any:
-    from ctrprep.config.error_function import error_function
+    from ctrprep.config.formulas.error_function import error_function
 
     values = np.array(x, np.float64, order="C")
     error_function(values.reshape(-1), complement)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ctrprep.config.elementwise import OPERATIONS, SYNONYMS
-from ctrprep.config.expression import TEXT, Expression
+from ctrprep.config.formulas.elementwise import OPERATIONS, SYNONYMS
+from ctrprep.config.formulas.expression import TEXT, Expression
 from ctrprep.config.text_file import MAX_NESTING
 
 MAX_FORMULA_LENGTH = 4096
