@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ctrprep.check.files import BINARY_FORMATS, CUT_IN_ROW, FileCheck
+from ctrprep.check.files import CUT_IN_ROW, FileCheck
 from ctrprep.check.tally import RejectedLine
 from ctrprep.columns.faults import Effect, Rule
-from ctrprep.config.schema import FieldType, FileFormat, Schema
+from ctrprep.config.schema import FieldType, Schema
 from ctrprep.formats.reading.holes import SECTOR, ZEROED
 
 _SEPARATORS = {
@@ -20,7 +20,6 @@ _SEPARATORS = {
     "|": "vertical bars",
     " ": "spaces",
 }
-_CSV_FORMATS = (FileFormat.CSV, FileFormat.CSV_UNQUOTED)
 _FEWEST_ZEROS = 16
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"[^\W\d_]")
@@ -65,7 +64,7 @@ def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
 
 def _damage(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
     """Signs that a rejected line stands for any number of rows."""
-    if schema.layout.format in BINARY_FORMATS:
+    if not schema.layout.traits.is_text:
         return
     for line, text in file.first_rejected:
         if "\0" * _FEWEST_ZEROS in text and "\0" * SECTOR not in text:  # the reader reports larger holes
@@ -76,7 +75,7 @@ def _damage(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
 
 def _is_cut(schema: Schema, line: RejectedLine, header: str | None) -> bool:
     """Whether a cut explains the line: it lacks cells, or its last one is at fault."""
-    if schema.layout.format not in _CSV_FORMATS or not line.columns:
+    if not schema.layout.traits.delimited or not line.columns:
         return bool(line.columns)
     names = _cells(schema, header) if header else [field.name for field in schema.fields]
     if None in line.columns:
@@ -101,12 +100,12 @@ def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
 def _separator_settings(schema: Schema) -> list[tuple[str, str, int]]:
     """Each separator's key in the config, its value, and the number of fields that it should yield."""
     layout = schema.layout
-    if layout.format == FileFormat.RTP:
+    if layout.traits.outer_columns:
         return [
             ("rtp_separator", layout.rtp_separator, max(layout.rtp_columns) + 1),
             ("separator", layout.separator, len(schema.fields) - len(schema.outer_fields)),
         ]
-    return [("separator", layout.separator, len(schema.fields))] if layout.format in _CSV_FORMATS else []
+    return [("separator", layout.separator, len(schema.fields))] if layout.traits.delimited else []
 
 
 def _fitting_separator(text: str, candidates: list[str], expected: str, fields: int) -> str | None:
@@ -130,7 +129,7 @@ def _separator_rule(key: str, expected: str, found: str) -> Rule:
 
 
 def _trailing_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
-    if schema.layout.format not in _CSV_FORMATS:
+    if not schema.layout.traits.delimited:
         return None
     rows = [_cells(schema, _QUOTED.sub("x", text)) for _, text in file.first_rejected]
     if file.header is None and all(row[len(schema.fields) :] == [""] for row in rows):
@@ -149,7 +148,7 @@ def _title_above_header(schema: Schema, file: FileCheck) -> Diagnosis | None:
 
 def _preamble(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
     """The rejected lines that stand before the first row, if they are words rather than data."""
-    if schema.layout.with_header or schema.layout.format in BINARY_FORMATS:
+    if schema.layout.with_header or not schema.layout.traits.is_text:
         return
     for position, (line, text) in enumerate(file.first_rejected, 1):
         cells = _cells(schema, text)
@@ -173,7 +172,7 @@ def _names_columns(schema: Schema, cells: list[str]) -> bool:
 
 
 def _is_header(schema: Schema, cells: list[str]) -> bool:
-    if schema.layout.format not in _CSV_FORMATS:
+    if not schema.layout.traits.delimited:
         return False
     all_words = all(_WORD.search(cell) and not _NUMBER.fullmatch(cell) for cell in cells)
     numeric_fields = sum(field.type != FieldType.STRING for field in schema.fields)
@@ -190,4 +189,4 @@ def _is_title(schema: Schema, cells: list[str]) -> bool:
     if filled[0].startswith(("#", "//")):
         return True
     has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled)
-    return schema.layout.format in _CSV_FORMATS and len(filled) <= 2 and not has_numbers
+    return schema.layout.traits.delimited and len(filled) <= 2 and not has_numbers

@@ -7,15 +7,8 @@ from dataclasses import dataclass, field
 
 from ctrprep.check.tally import HEAD_LINES, RangeCount, RejectedLine
 from ctrprep.columns.faults import Effect, Rule, shorten
-from ctrprep.config.schema import FileFormat
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 
-BINARY_FORMATS = (
-    FileFormat.TFRECORD,
-    FileFormat.BATCH_TFRECORD,
-    FileFormat.PARQUET,
-    FileFormat.CRITEO_BINARY,
-)
 _SHORT_SHARE = 0.9
 _FEWEST_SIBLING_ROWS = 100
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ctrprep.check.files import BINARY_FORMATS
 from ctrprep.check.tally import RangeCount, SplitCheck
 from ctrprep.config.schema import Layout
 from ctrprep.formats.reading.files import FileRange, SourceFile, open_unchanged
@@ -13,7 +12,7 @@ _READ_BYTES = 4 * 2**20
 
 def shard_of(layout: Layout, files: Sequence[SourceFile], index: int, workers: int) -> Split:
     """Whole files if there are enough of them, and otherwise parts of the plain text files too."""
-    if len(files) >= workers or layout.format in BINARY_FORMATS:
+    if len(files) >= workers or not layout.traits.is_text:
         return whole_files(files[index::workers])
     splits = (
         split for file in files for split in plan_splits(layout, [file], max(-(-file.size // workers), 1))

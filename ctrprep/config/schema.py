@@ -7,6 +7,7 @@ Its `repr` is part of every stage key, so equal settings must give equal schemas
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ctrprep.config.formats import Traits, traits_of
 from ctrprep.config.formulas.expression import Expression
 from ctrprep.config.own_functions import OwnFunction
 
@@ -14,22 +15,6 @@ MAX_COLUMNS = 20_000  # fields, features or slots
 MAX_WIDTH = 65_536  # numbers in a vector
 
 Formula = Expression | OwnFunction
-
-
-class FileFormat(StrEnum):
-    CSV = "csv"
-    CSV_UNQUOTED = "csv_unquoted"  # CSVInputEx and DataHubInput, which apply no defaults either
-    RTP = "rtp"
-    RTP_PAIRS = "rtp_pairs"  # RTPInputV2
-    TFRECORD = "tfrecord"
-    BATCH_TFRECORD = "batch_tfrecord"
-    PARQUET = "parquet"
-    CRITEO_BINARY = "criteo_binary"
-    SVM = "svm"
-    CTR_CSV = "ctr_csv"
-    SLOT_FEASIGN = "slot_feasign"
-    FEASIGN_SLOT = "feasign_slot"
-    MULTISLOT = "multislot"
 
 
 class FieldType(StrEnum):
@@ -62,7 +47,7 @@ class LabelKind(StrEnum):
 class Layout:
     """How rows lie in a file."""
 
-    format: FileFormat
+    format: str  # a name in the table of formats
     input_type: str = ""  # EasyRec's name for it; for a service, `format` is that of its exported files
     separator: str = ","
     with_header: bool = False
@@ -72,11 +57,13 @@ class Layout:
     prefixes: tuple[str, ...] = ()  # MultiSlot's: any of ins_id, content and logkey, in that order
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.format)
+
+    @property
     def has_quotes(self) -> bool:
         """Whether a cell, or an outer column, may be quoted."""
-        if self.format == FileFormat.RTP:
-            return self.input_type == "HiveRTPInput"
-        return self.format == FileFormat.CSV and self.input_type != "KafkaInput"
+        return {"HiveRTPInput": True, "KafkaInput": False}.get(self.input_type, self.traits.quoted)
 
 
 @dataclass(frozen=True)

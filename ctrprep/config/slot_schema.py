@@ -2,13 +2,13 @@
 
 import re
 
+from ctrprep.config.formats import FORMATS, Traits
 from ctrprep.config.loaded import LoadedConfig, Outline
 from ctrprep.config.schema import (
     MAX_COLUMNS,
     MAX_WIDTH,
     FeatureType,
     FieldType,
-    FileFormat,
     Label,
     LabelKind,
     Layout,
@@ -18,8 +18,6 @@ from ctrprep.config.schema import (
 from ctrprep.config.yaml_file import Value, read_yaml
 from ctrprep.errors import suggest
 
-_LABEL_LEADS = (FileFormat.SVM, FileFormat.CTR_CSV)
-_LABEL_IS_SLOT = (FileFormat.SLOT_FEASIGN, FileFormat.FEASIGN_SLOT, FileFormat.MULTISLOT)
 _PREFIXES = ("ins_id", "content", "logkey")
 _PREFIX_COLUMNS = {
     "ins_id": ("ins_id",),
@@ -37,11 +35,12 @@ def load_slot_schema(path: str) -> LoadedConfig:
         ("format", "label", "label_kind", "classes", "prefixes", "slots"),
         required=("format", "label", "slots"),
     )
-    file_format = FileFormat(keys["format"].choice(_LABEL_LEADS + _LABEL_IS_SLOT))
+    file_format = keys["format"].choice(tuple(name for name, row in FORMATS.items() if row.slot_syntax))
+    traits = FORMATS[file_format]
     prefixes = _prefixes(keys["prefixes"], file_format) if "prefixes" in keys else ()
     label = _label(keys)
-    slots = _slots(keys["slots"], file_format, prefixes)
-    if file_format in _LABEL_LEADS:
+    slots = _slots(keys["slots"], traits, prefixes)
+    if traits.label_leads:
         slots.pop(label.name, None)  # listing the label is needless here, but has one meaning
     elif label.name not in slots:
         raise keys["label"].error(
@@ -50,8 +49,7 @@ def load_slot_schema(path: str) -> LoadedConfig:
         )
     elif slots[label.name].dim != 1:
         raise keys["label"].error(f"The label's slot {label.name!r} must hold one value, so its `dim` is 1.")
-    if file_format == FileFormat.CTR_CSV:
-        _require_distinct_positions(keys["slots"], slots)
+    _require_distinct_positions(keys["slots"], slots)
     layout = Layout(file_format, separator=" ", prefixes=prefixes)
     schema = Schema(layout, (label,), slots=tuple(slots.values()))
     return LoadedConfig(schema, outline=_outline(schema))
@@ -66,10 +64,9 @@ def _label(keys: dict[str, Value]) -> Label:
     return Label(keys["label"].text(), kind, keys["classes"].integer(2, 2**31) if "classes" in keys else None)
 
 
-def _prefixes(value: Value, file_format: FileFormat) -> tuple[str, ...]:
+def _prefixes(value: Value, file_format: str) -> tuple[str, ...]:
     chosen = {item.choice(_PREFIXES) for item in value.items()}
-    allowed = {FileFormat.MULTISLOT: set(_PREFIXES), FileFormat.CTR_CSV: set()}.get(file_format, {"ins_id"})
-    if not chosen <= allowed:
+    if not chosen.issubset(FORMATS[file_format].prefixes):
         raise value.error(
             f"The format {file_format} does not have these prefixes.",
             "multislot has ins_id, content and logkey; ctr_csv has none; the others have ins_id.",
@@ -77,11 +74,11 @@ def _prefixes(value: Value, file_format: FileFormat) -> tuple[str, ...]:
     return tuple(prefix for prefix in _PREFIXES if prefix in chosen)
 
 
-def _slots(value: Value, file_format: FileFormat, prefixes: tuple[str, ...]) -> dict[str, Slot]:
+def _slots(value: Value, traits: Traits, prefixes: tuple[str, ...]) -> dict[str, Slot]:
     taken = {column for prefix in prefixes for column in _PREFIX_COLUMNS[prefix]}
     slots: dict[str, Slot] = {}
     for item in value.items():
-        for slot in _expand(item, file_format):
+        for slot in _expand(item, traits):
             if slot.name in slots:
                 raise item.error(f"The slot {slot.name!r} is listed twice.")
             if slot.name in taken:
@@ -94,7 +91,7 @@ def _slots(value: Value, file_format: FileFormat, prefixes: tuple[str, ...]) -> 
     return slots
 
 
-def _expand(item: Value, file_format: FileFormat) -> list[Slot]:
+def _expand(item: Value, traits: Traits) -> list[Slot]:
     """The slots of one list item, which is a name or a mapping."""
     keys = {"name": item}
     if item.is_mapping:
@@ -102,13 +99,12 @@ def _expand(item: Value, file_format: FileFormat) -> list[Slot]:
     dense = "type" in keys and keys["type"].choice(("ids", "sparse", "dense")) == "dense"
     if "dim" in keys and not dense:
         raise keys["dim"].error("Only a dense slot has a `dim`.", "Add `type: dense`, or remove it.")
-    if "position" in keys and file_format != FileFormat.CTR_CSV:
+    if "position" in keys and traits.slot_syntax != "FIELDS":
         raise keys["position"].error("Only the format ctr_csv has positions.")
     dim = keys["dim"].integer(1, MAX_WIDTH) if "dim" in keys else 1
     position = keys["position"].integer(1, MAX_COLUMNS) if "position" in keys else None
     first, *others = _names(keys["name"])
-    named_in_file = file_format not in (FileFormat.CTR_CSV, FileFormat.MULTISLOT)
-    if not first or (named_in_file and re.search(r"[\s:]", first)):
+    if not first or (traits.named_columns and re.search(r"[\s:]", first)):
         raise item.error(f"{first!r} cannot name a slot.", "A name in a file holds no space or colon.")
     return [Slot(first, dense, dim, position), *(Slot(name, dense, dim) for name in others)]
 
@@ -140,9 +136,7 @@ def _require_distinct_positions(value: Value, slots: dict[str, Slot]) -> None:
 def _outline(schema: Schema) -> Outline:
     label = schema.labels[0]
     features = [slot for slot in schema.slots if slot.name != label.name]
-    leading = (
-        [] if schema.layout.format in _LABEL_IS_SLOT else [Slot(label.name, label.kind == LabelKind.REAL)]
-    )
+    leading = [Slot(label.name, label.kind == LabelKind.REAL)] if schema.layout.traits.label_leads else []
     return Outline(
         input_type=schema.layout.format,
         separator=schema.layout.separator,

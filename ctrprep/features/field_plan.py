@@ -10,7 +10,7 @@ from ctrprep.columns import strings
 from ctrprep.columns.cells import Cells
 from ctrprep.columns.faults import Rule
 from ctrprep.columns.kernels import numbers
-from ctrprep.config.schema import Field, FieldType, FileFormat, Schema
+from ctrprep.config.schema import Field, FieldType, Schema
 from ctrprep.features import rules
 
 DTYPES: dict[FieldType, Any] = {
@@ -65,7 +65,7 @@ class NumberGroup:
 
 class FieldPlan:
     def __init__(self, schema: Schema) -> None:
-        self._format = schema.layout.format
+        self._traits = schema.layout.traits
         self._outer_fields = set(schema.outer_fields)
         self.fields = {field.name: self._as_read(field) for field in schema.fields}
         self.columns = {field.name: column for column, field in enumerate(schema.fields)}
@@ -78,13 +78,13 @@ class FieldPlan:
             **{name: feature.separator for feature in reversed(schema.features) for name in feature.inputs},
             **{label.name: label.separator for label in schema.labels if label.is_field},
         }
-        self.needs_every_number = self._format == FileFormat.CSV_UNQUOTED
+        self.needs_every_number = not self._traits.takes_defaults
 
     def rules_for(self, name: str) -> dict[int, Rule]:
         """What each status of a numeric field's cell means in this format."""
         if self.needs_every_number:
             return {**_CELL_RULES, numbers.EMPTY: rules.EMPTY_NUMBER}
-        if self._format == FileFormat.RTP and name not in self._outer_fields:  # it reads integers as doubles
+        if self._traits.outer_columns and name not in self._outer_fields:  # it reads integers as doubles
             lenient = {status: rule for status, rule in _CELL_RULES.items() if status != numbers.LOOSE}
             return {**lenient, numbers.FRACTION: rules.FRACTION_DROPPED}
         return _CELL_RULES
@@ -95,7 +95,7 @@ class FieldPlan:
         return np.int64 if is_integer else np.float32
 
     def _as_read(self, field: Field) -> Field:
-        has_no_default = self._format == FileFormat.CSV_UNQUOTED and field.type == FieldType.STRING
+        has_no_default = not self._traits.takes_defaults and field.type == FieldType.STRING
         return replace(field, default=None) if has_no_default else field
 
     def _group(self, kind: FieldType) -> NumberGroup:

@@ -20,7 +20,6 @@ from ctrprep.formats.reading.files import open_unchanged
 from ctrprep.formats.reading.holes import ZEROED, find_holes
 
 _TYPES = (np.int32, np.float32, np.int32)
-_NAMES = ("label", *(f"f{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27)))
 _LEAST_HOLE = 4096  # some forty rows on end whose categories are all 0
 
 SIZES_DISAGREE = Rule(
@@ -35,7 +34,8 @@ class CriteoFormat:
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
         self._encoder = RowEncoder(schema, options)
         self._fields = [field.name for field in schema.fields]
-        self._absent = [name for name in needed_fields(schema, options) if name.lower() not in _NAMES]
+        self._names = schema.layout.traits.fixed_columns
+        self._absent = [name for name in needed_fields(schema, options) if name.lower() not in self._names]
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
         file_range, label_bytes = maker.file_range, ROW_BYTES[0]
@@ -66,7 +66,7 @@ class CriteoFormat:
             content = np.concatenate([np.empty(0, np.uint8), *(tables[index] for tables in payloads)])
             columns += list(content.view(kind).reshape(-1, width // 4).T.copy())
         rows = len(columns[0])
-        known = dict(zip(_NAMES, map(Values, columns), strict=True))
+        known = dict(zip(self._names, map(Values, columns), strict=True))
         values = {name: known.get(name.lower()) or empty_values(rows) for name in self._fields}
         return self._encoder.encode(InputRows(values, rows, np.arange(rows)))
 
@@ -74,7 +74,7 @@ class CriteoFormat:
         if maker.file_range.start:
             return
         for name in self._absent:
-            maker.fault_of_file(absent_column(name, _NAMES), name)
+            maker.fault_of_file(absent_column(name, self._names), name)
         if not self._absent:
             maker.fault_of_file(SIZES_DISAGREE)
 

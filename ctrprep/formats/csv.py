@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.columns.block import Block, LineBuffer, LineParser, ReadOptions
+from ctrprep.columns.block import Block, LineBuffer, ReadOptions
 from ctrprep.columns.cells import Cells
 from ctrprep.columns.faults import Effect, Fault, Rule, shorten
 from ctrprep.columns.text import Positions, Text
@@ -15,6 +15,7 @@ from ctrprep.errors import suggest
 from ctrprep.features.items import as_bytes
 from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.delimited import Lines, field_count, split_cells
+from ctrprep.formats.reading.lines import LineFormat
 
 _NAMED_TWICE = Rule(
     "header_duplicate_field",
@@ -48,8 +49,8 @@ class _Columns:
     faults: tuple[Fault, ...] = ()
 
 
-def parser(schema: Schema, options: ReadOptions) -> LineParser:
-    return _CsvParser(schema, options).parse
+def reader(schema: Schema, options: ReadOptions) -> LineFormat:
+    return LineFormat(_CsvParser(schema, options).parse, schema.layout.with_header)
 
 
 class _CsvParser:

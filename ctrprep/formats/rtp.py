@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns import strings
-from ctrprep.columns.block import Block, LineBuffer, LineParser, ReadOptions
+from ctrprep.columns.block import Block, LineBuffer, ReadOptions
 from ctrprep.columns.cells import Cells
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.columns.text import Text
-from ctrprep.config.schema import FileFormat, Layout, Schema
+from ctrprep.config.schema import Layout, Schema
 from ctrprep.features.items import as_bytes
 from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.delimited import Lines, field_count, split_cells
+from ctrprep.formats.reading.lines import LineFormat
 
 _BAD_PAIR = Rule(
     "bad_pair",
@@ -25,9 +27,10 @@ _BAD_PAIR = Rule(
 _SAMPLED_LINES = 10
 
 
-def parser(schema: Schema, options: ReadOptions) -> LineParser:
-    kind = _PairsParser if schema.layout.format == FileFormat.RTP_PAIRS else _ColumnsParser
-    return kind(schema, options).parse
+def reader(schema: Schema, options: ReadOptions) -> LineFormat:
+    if schema.layout.traits.outer_columns:
+        return LineFormat(_ColumnsParser(schema, options).parse, header_of=partial(blank_row, schema.layout))
+    return LineFormat(_PairsParser(schema, options).parse)
 
 
 def blank_row(layout: Layout, head: bytes) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.load import load_layout
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.errors import UsageError
 from ctrprep.infer.draft import yaml_text
 from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
@@ -57,7 +57,7 @@ class NewJob:
 
 def write_job(data: Sequence[str], schema: str | None = None, label: str | None = None) -> NewJob:
     """Writes into the working directory, under names that are not yet taken."""
-    layout = load_layout(schema) if schema else Layout(FileFormat.CSV)
+    layout = load_layout(schema) if schema else Layout("csv")
     found = {given: _find(given, layout) for given in map(_shortened, data)}
     files = [path for paths in found.values() for path in paths]
     sample = next((path for path in files if file_size(path)), files[0])

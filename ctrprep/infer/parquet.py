@@ -7,9 +7,8 @@ import pyarrow.parquet as pq
 
 from ctrprep.config.schema import FieldType
 from ctrprep.errors import UsageError
+from ctrprep.formats.arrow_values import holds_lists, is_usable, stored_type
 from ctrprep.infer.roles import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
-
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def sample_parquet(stored: IO[bytes]) -> Sample:
@@ -23,20 +22,16 @@ def sample_parquet(stored: IO[bytes]) -> Sample:
         raise UsageError("The Parquet file has no rows.")
     columns, unreadable = [], []
     for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        is_list = isinstance(array.type, _LISTS)
-        field_type = _field_type(array.type.value_type if is_list else array.type)
-        if not field_type:
+        is_list = holds_lists(array.type)
+        if not is_usable(array.type):
             unreadable.append(name)
         elif name and not name.startswith("__index_level_"):
+            field_type = _field_type(stored_type(array.type.value_type if is_list else array.type))
             columns.append(Column(name, [_cell(value) for value in array.to_pylist()], field_type, is_list))
     return Sample("Parquet", {"input_type": "ParquetInputV2"}, columns, unreadable=unreadable)
 
 
-def _field_type(kind: Any) -> FieldType | None:
-    """None for what no feature reads: structs, maps and lists of lists."""
-    kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
-    if pa.types.is_nested(kind):
-        return None
+def _field_type(kind: Any) -> FieldType:
     if pa.types.is_boolean(kind):
         return FieldType.BOOL
     if pa.types.is_integer(kind) and not pa.types.is_uint64(kind):

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ctrprep.config.schema import FileFormat
 from ctrprep.errors import UsageError
 from ctrprep.infer.roles import NUMBER
 
@@ -20,7 +19,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class SlotSample:
-    format: FileFormat
+    format: str
     rows: int
     slots: dict[str, list[list[str]]]  # each slot's values in each row that has it
     leading_label: list[str] | None = None  # where the label is no slot
@@ -41,7 +40,7 @@ def read_slot_lines(lines: list[str]) -> SlotSample | None:
     fields = [row for row in _commonest_width(fields) if len(row[0]) == 1]
     if _agreeing(rows, fields):
         slots = _by_position([row[1:] for row in fields])
-        return SlotSample(FileFormat.CTR_CSV, len(fields), slots, [row[0][0] for row in fields])
+        return SlotSample("ctr_csv", len(fields), slots, [row[0][0] for row in fields])
     return None
 
 
@@ -69,10 +68,10 @@ def _named_slots(rows: list[list[str]]) -> SlotSample | None:
     slot_first = _slot_comes_first(lefts, rights, margin=10 if has_label else 1)
     slots = _by_name([[pair if slot_first else pair[::-1] for pair in row] for row in pairs])
     if not has_label:
-        form = FileFormat.SLOT_FEASIGN if slot_first else FileFormat.FEASIGN_SLOT
+        form = "slot_feasign" if slot_first else "feasign_slot"
         return SlotSample(form, len(rows), slots, prefixes=("ins_id",) if has_lead else ())
     if not slot_first:
-        return SlotSample(FileFormat.SVM, len(rows), slots, leads)
+        return SlotSample("svm", len(rows), slots, leads)
     if _are_ids(lefts):
         raise UsageError(
             "The lines look like LIBSVM's `label index:value`, which is none of Paddle's slot formats.",
@@ -129,7 +128,7 @@ def _multislot(rows: list[_Row]) -> SlotSample:
             break
         prefixes += free
     slots = _by_position([row[len(prefixes) :] for row in rows])
-    return SlotSample(FileFormat.MULTISLOT, len(rows), slots, prefixes=tuple(prefixes))
+    return SlotSample("multislot", len(rows), slots, prefixes=tuple(prefixes))
 
 
 def _by_position(rows: list[_Row]) -> dict[str, list[list[str]]]:

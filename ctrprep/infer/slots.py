@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import mode
 
-from ctrprep.config.schema import FileFormat, Slot
+from ctrprep.config.formats import traits_of
+from ctrprep.config.schema import Slot
 from ctrprep.infer.draft import Draft, yaml_text
 from ctrprep.infer.roles import NUMBER, Column, choose_labels
 from ctrprep.infer.slot_lines import SlotSample, read_slot_lines
@@ -23,11 +24,11 @@ def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
         label_column = choose_labels(_single_valued(sample), label)[0]
     else:
         label_column = Column(label or "label", sample.leading_label)
-    if sample.format == FileFormat.MULTISLOT:  # where the names are only numbers of our own
+    if traits_of(sample.format).named_columns:
+        slots = _in_order(slots)
+    elif sample.leading_label is None:  # the names are only numbers of our own
         slots = [replace(slot, name="label") if slot.name == label_column.name else slot for slot in slots]
         label_column = replace(label_column, name="label")
-    if sample.format in (FileFormat.SVM, FileFormat.FEASIGN_SLOT, FileFormat.SLOT_FEASIGN):
-        slots = _in_order(slots)
     lines = [
         f"# A slot schema, guessed by `ctrprep init` from the first {sample.rows:,} rows.",
         f"format: {sample.format}",

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.errors import DataError
 from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.metrics.batch import BadValue
@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
-    return require_files(patterns, Layout(FileFormat.CSV))
+    return require_files(patterns, Layout("csv"))
 
 
 def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:

@@ -15,7 +15,7 @@ from ctrprep.columns.batch import Column, rebatch
 from ctrprep.columns.block import Block, LineBuffer
 from ctrprep.columns.faults import Effect, Fault, Rule
 from ctrprep.columns.text import new_bytes
-from ctrprep.config.schema import FileFormat, Layout, Schema, Slot
+from ctrprep.config.schema import Layout, Schema, Slot
 from ctrprep.errors import DataError, StorageError, UsageError, suggest
 from ctrprep.formats.reading.files import describe, open_unchanged
 from ctrprep.formats.slots.blocks import SlotParser
@@ -26,7 +26,7 @@ from ctrprep.scan.loop import scan
 from ctrprep.sources.splits import whole_files
 from ctrprep.storage import location
 
-_FORMATS = {"svm": FileFormat.SVM, "csv": FileFormat.CTR_CSV}
+_FORMATS = {"svm": "svm", "csv": "ctr_csv"}
 _FILE_TYPES = ("gzip", "plain")
 _CSV_LABEL = LinePart("label", Kind.LEADING_INTEGER, position=0)
 _VARYING_WIDTH = Rule(
@@ -113,8 +113,8 @@ class _Reading:
     """What the threads of one run share. It does not refer to the reader, which can thus be collected."""
 
     def __init__(self, desc: DataDesc, files: list[str]) -> None:
-        file_format = _FORMATS[desc.file_format]
-        parts, self._outputs = _svm_parts(desc) if file_format == FileFormat.SVM else _csv_parts(desc, files)
+        file_format, self._is_svm = _FORMATS[desc.file_format], desc.file_format == "svm"
+        parts, self._outputs = _svm_parts(desc) if self._is_svm else _csv_parts(desc, files)
         self._batch_size = desc.batch_size
         self._schema = Schema(Layout(file_format), (), slots=tuple(Slot(part.name) for part in parts))
         self._parser = SlotParser(parts, grammar_of(file_format, parts, skips_stray_tokens=True))
@@ -130,7 +130,7 @@ class _Reading:
 
     def _parse(self, chunk: LineBuffer) -> Block:
         block = self._parser(chunk)
-        if self._schema.layout.format == FileFormat.SVM:
+        if self._is_svm:
             labels = block.batch[self._outputs[-1]].values
             np.clip(labels, 0, 1, out=labels)
         return replace(block, faults=tuple(map(_without_padding, block.faults)))
@@ -158,7 +158,7 @@ def _csv_parts(desc: DataDesc, files: list[str]) -> tuple[list[LinePart], list[s
 
 def _first_row(files: list[str]) -> list[bytes]:
     """Its fields, less any comma at their ends."""
-    parse_labels = SlotParser([_CSV_LABEL], grammar_of(FileFormat.CTR_CSV, [_CSV_LABEL]))
+    parse_labels = SlotParser([_CSV_LABEL], grammar_of("ctr_csv", [_CSV_LABEL]))
     fields: list[bytes] = []
 
     def note_fields(chunk: LineBuffer) -> Block:
@@ -166,7 +166,7 @@ def _first_row(files: list[str]) -> list[bytes]:
             fields.extend(chunk.data[: chunk.size].tobytes().lstrip().partition(b"\n")[0].split())
         return parse_labels(chunk)
 
-    schema, split = Schema(Layout(FileFormat.CTR_CSV), ()), whole_files(map(describe, files))
+    schema, split = Schema(Layout("ctr_csv"), ()), whole_files(map(describe, files))
     with closing(scan(schema, split, parser=note_fields, block_bytes=2**16)) as blocks:
         for _ in blocks:
             if fields:

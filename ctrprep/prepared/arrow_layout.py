@@ -13,7 +13,7 @@ from ctrprep.columns.batch import Batch, Column, Offsets
 from ctrprep.columns.block import Block
 from ctrprep.columns.kernels.hashed_ids import NO_ID
 from ctrprep.columns.text import Text, offsets_of
-from ctrprep.config.schema import Feature, FeatureType, FileFormat, LabelKind, Schema
+from ctrprep.config.schema import Feature, FeatureType, LabelKind, Schema
 from ctrprep.scan.kept import kept_name
 
 FORMAT_VERSION = 1
@@ -89,8 +89,8 @@ def batch_of(record_batch: Any) -> Batch:
 
 
 def _has_single_id(feature: Feature, schema: Schema) -> bool:
-    if schema.layout.format in (FileFormat.PARQUET, FileFormat.BATCH_TFRECORD):
-        return False  # any cell may be a list
+    if schema.layout.traits.lists:
+        return False
     if feature.type == FeatureType.COMBO:
         return not any(feature.input_separators)
     return feature.type == FeatureType.ID or (feature.type == FeatureType.RAW and feature.dim == 1)

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from ctrprep.config.loaded import LoadedConfig
-from ctrprep.config.schema import Feature, FeatureType, FileFormat, Label, Layout, Schema
+from ctrprep.config.schema import Feature, FeatureType, Label, Layout, Schema
 from ctrprep.report.findings import format_findings
 from ctrprep.report.text import printable
 from ctrprep.report.words import counted
-
-_DELIMITED = (FileFormat.CSV, FileFormat.CSV_UNQUOTED, FileFormat.RTP)
 
 
 def render_config(config: LoadedConfig) -> str:
@@ -27,7 +25,7 @@ def render_config(config: LoadedConfig) -> str:
 
 def _layout(layout: Layout) -> str:
     parts = [layout.input_type or layout.format]
-    if layout.format in _DELIMITED:
+    if layout.traits.delimited or layout.traits.outer_columns:
         parts.append(f"separator {layout.separator!r}")
     if layout.with_header:
         parts.append("with a header")

@@ -4,13 +4,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
 from ctrprep.ahead import map_ahead
 from ctrprep.columns.block import Block, LineParser, ReadOptions
 from ctrprep.columns.faults import Effect
 from ctrprep.columns.row_hashes import HashedRows
-from ctrprep.config.schema import FileFormat, Schema
+from ctrprep.config.schema import Schema
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker, Format
 from ctrprep.formats.reading.lines import LineFormat
 from ctrprep.scan.origins import Origin, origins_of
@@ -37,9 +38,8 @@ class Scanned:
         for origin in self.origins:
             lines = origin.good_lines()
             if row < len(lines):
-                return origin.file_range.file.path, int(lines[row]) + 1 + (
-                    lines_before if origin.file_range.start else 0
-                )
+                before = lines_before if origin.file_range.start else 0
+                return origin.file_range.file.path, before + int(lines[row]) + 1
             row -= len(lines)
         raise IndexError("The block has no such row.")
 
@@ -63,7 +63,7 @@ def scan(
     file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
     block_bytes = block_bytes or _BLOCK_BYTES
     # A slot takes several times a field's memory, also in a row that leaves it out.
-    least_line_bytes = _columns(schema) * (8 if schema.slots else 2)
+    least_line_bytes = max(8 * len(schema.slots), 2 * len(schema.fields), 2 * len(schema.features), 2)
     makers = (
         ChunkMaker(file_range, with_digest=digest, least_line_bytes=least_line_bytes)
         for file_range in split.ranges
@@ -76,39 +76,7 @@ def scan(
 
 
 def format_of(schema: Schema, options: ReadOptions) -> Format:
-    """Imports only the format that is needed, since each brings kernels or libraries of its own."""
-    match schema.layout.format:
-        case FileFormat.TFRECORD | FileFormat.BATCH_TFRECORD:
-            from ctrprep.formats.tfrecord.rows import TfRecordFormat
-
-            return TfRecordFormat(schema, options)
-        case FileFormat.PARQUET:
-            from ctrprep.formats.parquet import ParquetFormat
-
-            return ParquetFormat(schema, options)
-        case FileFormat.CRITEO_BINARY:
-            from ctrprep.formats.criteo import CriteoFormat
-
-            return CriteoFormat(schema, options)
-        case FileFormat.RTP | FileFormat.RTP_PAIRS:
-            from ctrprep.formats import rtp
-
-            header_of = (
-                partial(rtp.blank_row, schema.layout) if schema.layout.format == FileFormat.RTP else None
-            )
-            return LineFormat(rtp.parser(schema, options), header_of=header_of)
-        case FileFormat.CSV | FileFormat.CSV_UNQUOTED:
-            from ctrprep.formats import csv
-
-            return LineFormat(csv.parser(schema, options), schema.layout.with_header)
-        case _:
-            from ctrprep.formats import slots
-
-            return LineFormat(slots.parser(schema, options))
-
-
-def _columns(schema: Schema) -> int:
-    return max(len(schema.slots), len(schema.fields), len(schema.features), 1)
+    return cast(Format, resolve_name(schema.layout.traits.reader)(schema, options))
 
 
 def _chunks(file_format: Format, makers: Iterable[ChunkMaker], block_bytes: int) -> Generator[Chunk]:

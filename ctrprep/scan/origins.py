@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ def origins_of(block: Block, chunks: Sequence[Chunk]) -> tuple[Origin, ...]:
             faults[index].append(share)
     cuts = np.searchsorted(block.rejected_lines, edges).tolist()
     rows = len(block.batch) + len(block.rejected_lines)
-    none_rejected = _rejected(block, 0, 0, 0)
+    no_text = block.rejected_text.take(slice(0))
     return tuple(
         Origin(
             chunk.file_range,
@@ -55,13 +55,10 @@ def origins_of(block: Block, chunks: Sequence[Chunk]) -> tuple[Origin, ...]:
             chunk.header,
             chunk.is_unended,
             tuple(faults[index]),
-            *(
-                _rejected(block, cuts[index], cuts[index + 1], chunk.first_line - edges[index])
-                if cuts[index] < cuts[index + 1]
-                else none_rejected
-            ),
+            block.rejected_lines[start:end] + (chunk.first_line - edges[index]),
+            block.rejected_text.take(slice(start, end)) if start < end else no_text,
         )
-        for index, chunk in enumerate(chunks)
+        for index, (chunk, (start, end)) in enumerate(zip(chunks, pairwise(cuts), strict=True))
     )
 
 
@@ -80,7 +77,3 @@ def _shares(fault: Fault, chunks: Sequence[Chunk], edges: list[int]) -> list[tup
             lines = fault.lines[start:end] + (chunk.first_line - edges[index])
             shares.append((index, Fault(fault.rule, fault.column, lines, fault.values[start:end])))
     return shares
-
-
-def _rejected(block: Block, start: int, end: int, shift: int) -> tuple[NDArray[np.int64], Text]:
-    return block.rejected_lines[start:end] + shift, block.rejected_text.take(slice(start, end))

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
+from pkgutil import resolve_name
 
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.errors import DataError
 from ctrprep.findings import Example, Finding, Severity
-from ctrprep.formats.criteo_files import pair_files
 from ctrprep.formats.reading.files import SourceFile
 from ctrprep.sources.services import export_hint, service_finding
 from ctrprep.sources.surroundings import Surroundings
@@ -66,8 +66,8 @@ def find_files(
     findings[:0] = surroundings.findings()
     if not files and not any(finding.is_error for finding in findings):
         findings.append(_no_match(",".join(markers), layout))
-    if layout.format == FileFormat.CRITEO_BINARY:
-        paired, unpaired = pair_files(list(files.values()))
+    if grouping := layout.traits.grouping:
+        paired, unpaired = resolve_name(grouping)(list(files.values()))
         return Listing(paired, (*findings, *unpaired))
     return Listing(tuple(files.values()), tuple(findings), is_one_named_file)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import xxhash
 
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.formats.reading.compression import compression_of
 from ctrprep.formats.reading.files import FileRange, SourceFile
 from ctrprep.storage import open_file, storage_errors
@@ -71,9 +71,7 @@ def _ranges(layout: Layout, file: SourceFile, split_bytes: int) -> list[FileRang
 
 
 def _can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
-    if layout.format in (FileFormat.TFRECORD, FileFormat.BATCH_TFRECORD):
-        return False
-    if layout.format in (FileFormat.PARQUET, FileFormat.CRITEO_BINARY):
-        return True
+    if not (layout.traits.is_text and layout.traits.splittable):
+        return layout.traits.splittable
     with storage_errors(file.path), open_file(file.path) as stored:
         return compression_of(stored.read(4)) is None

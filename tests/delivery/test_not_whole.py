@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ctrprep
-from ctrprep.config.schema import Field, FieldType, FileFormat, Label, Layout, Schema
+from ctrprep.config.schema import Field, FieldType, Label, Layout, Schema
 from ctrprep.sources.listing import find_files
 from tests.support.deliveries import errors, places, without
 from tests.support.jobs import SCHEMA
@@ -89,7 +89,7 @@ def test_a_tables_folder_is_refused_by_name(tmp_path, kind, folder, sign, patter
     for name in (f"{folder}/a.csv", sign):
         with fsspec.open(f"{root}/{name}", "wb") as file:
             file.write(b"1\n")
-    [finding] = find_files(root + pattern.format(folder=folder), Layout(FileFormat.CSV)).findings
+    [finding] = find_files(root + pattern.format(folder=folder), Layout("csv")).findings
     assert (finding.code, finding.is_error, kind in finding.message) == ("table_folder", True, True)
 
 
@@ -143,7 +143,7 @@ def test_a_hole_in_criteos_binary_files(tmp_path):
         ("cat", categories),
     ):
         table.tofile(tmp_path / f"{name}.bin")
-    schema = Schema(Layout(FileFormat.CRITEO_BINARY), (Label("label"),), (Field("label", FieldType.INT32),))
+    schema = Schema(Layout("criteo_binary"), (Label("label"),), (Field("label", FieldType.INT32),))
     assert scan_files(schema, tmp_path).located == {(101, "zeroed_bytes", None)}
 
 

@@ -11,7 +11,7 @@ from ctrprep.columns.block import ReadOptions
 from ctrprep.columns.faults import Effect
 from ctrprep.columns.text import Text, offsets_of
 from ctrprep.config.formulas.expression import Expression
-from ctrprep.config.schema import FeatureType, Field, FieldType, FileFormat, Label, LabelKind, Layout
+from ctrprep.config.schema import FeatureType, Field, FieldType, Label, LabelKind, Layout
 from ctrprep.features.inputs import InputRows, Values
 from ctrprep.features.rows import RowEncoder
 from tests.support.text_blocks import (
@@ -42,10 +42,10 @@ SCALES = [
     {"embedding_dim": 4},
 ]
 LAYOUTS = [
-    Layout(FileFormat.CSV),
-    Layout(FileFormat.CSV_UNQUOTED),
-    Layout(FileFormat.RTP, rtp_separator="/", rtp_columns=(0, 1)),
-    Layout(FileFormat.RTP_PAIRS),
+    Layout("csv"),
+    Layout("csv_unquoted"),
+    Layout("rtp", rtp_separator="/", rtp_columns=(0, 1)),
+    Layout("rtp_pairs"),
 ]
 CELLS = ["", "1", "2", "-1", "7", "1.5", "x", "1|2", "1;2|3;4", "1:2|3:4", "1:1", "\\N", "3e38", "0123456789"]
 SCRAPS = [*',"|;:/ \r\n\t\x02\x03\x00-.e\xff', "nan", "9" * 20, "x" * 64, "1|" * 40]
@@ -112,9 +112,7 @@ def random_rows(pick, count):
 
 
 def damaged_lines(pick, layout):
-    form = {FileFormat.RTP: "{}/{},{}", FileFormat.RTP_PAIRS: "y\3{}\2a\3{}\2b\3{}"}.get(
-        layout.format, "{},{},{}"
-    )
+    form = {"rtp": "{}/{},{}", "rtp_pairs": "y\3{}\2a\3{}\2b\3{}"}.get(layout.format, "{},{},{}")
     text = ""
     for row in random_rows(pick, 60):
         line = form.format(*row)
@@ -199,9 +197,7 @@ def random_column(pick, rows):
 def test_typed_columns_and_lists_are_all_accounted_for(seeds=range(300)):
     for seed in seeds:
         pick = random.Random(seed)
-        schema = random_schema(
-            pick, Layout(FileFormat.PARQUET, pick.choice(["ParquetInput", "ParquetInputV3"]))
-        )
+        schema = random_schema(pick, Layout("parquet", pick.choice(["ParquetInput", "ParquetInputV3"])))
         block = encode_columns(schema, [random_column(pick, 20) for _ in range(3)], 20)
         assert len(outcomes(block)) == 20, seed
 

@@ -8,7 +8,7 @@ import pytest
 
 from ctrprep.columns.block import ReadOptions
 from ctrprep.columns.text import Text
-from ctrprep.config.schema import Field, FieldType, FileFormat, Label, LabelKind, Layout
+from ctrprep.config.schema import Field, FieldType, Label, LabelKind, Layout
 from ctrprep.errors import UsageError
 from ctrprep.features.inputs import InputRows, Values
 from ctrprep.features.rows import RowEncoder
@@ -170,7 +170,7 @@ def test_empty_items_of_a_list_are_no_tags_but_are_steps():
     ("input_type", "ids"), [("ParquetInput", [[3], [2], [9]]), ("ParquetInputV3", [[3], [0], []])]
 )
 def test_the_first_parquet_inputs_take_ids_modulo_the_buckets(input_type, ids):
-    schema = schema_of([COUNT], feature("ID", num_buckets=10), layout=Layout(FileFormat.PARQUET, input_type))
+    schema = schema_of([COUNT], feature("ID", num_buckets=10), layout=Layout("parquet", input_type))
     block = encode(schema, Values(np.array([3, 12, -1])))
     assert rows_of(block.batch["f"]) == ids
     assert 1 in faults_of(block)["id_out_of_range", "a"]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctrprep.config.schema import Field, FieldType, FileFormat, Label, Layout
+from ctrprep.config.schema import Field, FieldType, Label, Layout
 from ctrprep.formats.rtp import blank_row
 from tests.support.text_blocks import faults_of, parse, rows_of, schema_of
 
@@ -68,7 +68,7 @@ def test_a_line_of_very_many_fields_is_counted():
 
 def test_the_unquoted_input_takes_quotes_as_they_are_and_has_no_defaults():
     fields = [Field("a", default="none"), Field("b", FieldType.INT32, "4")]
-    block = parse(schema_of(fields, layout=Layout(FileFormat.CSV_UNQUOTED)), '0,"x,1\n0,,\n', **RAW)
+    block = parse(schema_of(fields, layout=Layout("csv_unquoted")), '0,"x,1\n0,,\n', **RAW)
     assert (cells_of(block), faults_of(block)) == ([(b'"x', 1), (b"", 4)], {("empty_number", "b"): [1]})
 
 
@@ -103,7 +103,7 @@ def test_a_header_that_does_not_fit_is_explained_and_no_row_is_read(header, code
 
 
 NUMBERED = [Field("a", default="none"), Field("b", FieldType.INT64)]
-RTP = Layout(FileFormat.RTP, separator="\x02", rtp_columns=(1, 2))
+RTP = Layout("rtp", separator="\x02", rtp_columns=(1, 2))
 
 
 def test_rtp_splits_twice_and_truncates_integers():
@@ -132,7 +132,7 @@ def test_rtp_takes_its_outer_columns_from_most_of_the_first_lines():
 
 
 def test_rtp_labels_follow_their_selected_columns():
-    layout = Layout(FileFormat.RTP, rtp_columns=(2, 0, 1))
+    layout = Layout("rtp", rtp_columns=(2, 0, 1))
     schema = schema_of(
         [Field("z", FieldType.INT32), "a", "b"], layout=layout, labels=[Label("z"), Label("y")]
     )
@@ -147,7 +147,7 @@ def test_rtp_labels_follow_their_selected_columns():
 def test_rtp_pairs_come_in_any_order_and_repeats_are_joined():
     lines = ["b=2&y=1&other=9", "a=p&y=0&a=q&", "y=1&a", "a=p", "y=0&b=1&b=2"]
     content = "\n".join(lines).replace("=", "\x03").replace("&", "\x02") + "\n"
-    block = parse(schema_of(NUMBERED, layout=Layout(FileFormat.RTP_PAIRS)), content, **RAW)
+    block = parse(schema_of(NUMBERED, layout=Layout("rtp_pairs")), content, **RAW)
     assert cells_of(block) == [(b"none", 2), (b"p,q", 0)]
     assert faults_of(block) == {
         ("bad_pair", None): [2],

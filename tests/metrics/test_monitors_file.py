@@ -3,7 +3,7 @@ import pytest
 from ctrprep import ConfigError
 from ctrprep.config.loaded import GroupedAuc, LoadedConfig
 from ctrprep.config.monitors import Method, MonitorSpec, default_monitors, load_monitors
-from ctrprep.config.schema import FileFormat, Label, LabelKind, Layout, Schema
+from ctrprep.config.schema import Label, LabelKind, Layout, Schema
 
 CMATCH = {"method": "CmatchRankAucCalculator", "cmatch_var": "c", "cmatch_group": "1_1", "ignore_rank": False}
 
@@ -69,7 +69,7 @@ def test_default_monitors():
         GroupedAuc("gauc", "click", "shop"),
         GroupedAuc("gauc", "buy", "u"),
     )
-    config = LoadedConfig(Schema(Layout(FileFormat.CSV), labels), grouped_aucs=grouped)
+    config = LoadedConfig(Schema(Layout("csv"), labels), grouped_aucs=grouped)
     specs = default_monitors(config, {"click": "probs", "price": "y"})
     assert [(spec.name, spec.columns) for spec in specs] == [
         ("click_auc", ("click", "probs")),

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, FileFormat, Label, Layout, Schema
+from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Label, Layout, Schema
 from ctrprep.sources.listing import find_files
 from tests.support.scanning import scan_files
 
 DENSE, CATEGORIES = [f"f{n}" for n in range(1, 14)], [f"c{n}" for n in range(1, 27)]
 SCHEMA = Schema(
-    Layout(FileFormat.CRITEO_BINARY),
+    Layout("criteo_binary"),
     (Label("label"),),
     (
         Field("label", FieldType.INT32),
@@ -44,7 +44,7 @@ def test_rows_and_faults_are_those_of_the_same_csv(tmp_path):
     tables["label"][3], tables["dense"][7, 1], tables["category"][9, 25] = 7, np.nan, 1000
     write_part(tmp_path, "bin/0_{}.bin", tables)
     np.savetxt(tmp_path / "a.csv", np.hstack(list(tables.values())), "%.9g", ",")
-    expected = scan_files(replace(SCHEMA, layout=Layout(FileFormat.CSV)), tmp_path / "a.csv")
+    expected = scan_files(replace(SCHEMA, layout=Layout("csv")), tmp_path / "a.csv")
     scan = scan_files(SCHEMA, tmp_path / "bin")
     assert (scan.rows, scan.located) == (expected.rows, expected.located)
     assert {(line, column) for line, _, column in scan.located} == {(4, "label"), (8, "f2"), (10, "c26")}

@@ -20,7 +20,7 @@ from ctrprep.columns.batch import Batch, Column
 from ctrprep.columns.block import Block
 from ctrprep.columns.faults import Effect, Fault, Rule
 from ctrprep.columns.text import Text
-from ctrprep.config.schema import FileFormat, Layout, Schema, Slot
+from ctrprep.config.schema import Layout, Schema, Slot
 from ctrprep.errors import StorageError
 from ctrprep.formats.reading import lines
 from ctrprep.scan import loop
@@ -28,8 +28,8 @@ from ctrprep.sources.listing import find_files
 from ctrprep.sources.splits import whole_files
 from tests.support.scanning import scan_files
 
-PLAIN = Schema(Layout(FileFormat.CSV), ())
-HEADED = Schema(Layout(FileFormat.CSV, with_header=True), ())
+PLAIN = Schema(Layout("csv"), ())
+HEADED = Schema(Layout("csv", with_header=True), ())
 BAD, BLANK = Rule("bad", Effect.REJECT, "", ""), Rule("blank_line", Effect.UNTIDY, "", "")
 NUMBERED = b"".join(b"%d,%x\n" % (number, number * 2654435761) for number in range(30_000))
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import fsspec
 import pytest
 
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.errors import StorageError
 from ctrprep.formats.reading.files import describe
 from ctrprep.sources.listing import find_files
 from ctrprep.sources.walk import find_folders
 
-CSV = Layout(FileFormat.CSV)
+CSV = Layout("csv")
 DATA = ["day/0030/c.csv", "day/a.csv", "day/b 1.csv"]
 CLUTTER = ["_SUCCESS", "data.done", ".a.csv.crc", "_temporary/0/a.csv", "0030/_SUCCESS", ".trash/a.csv"]
 
@@ -105,5 +105,5 @@ def test_a_service_is_explained_and_not_contacted(scheme, monkeypatch):
 
 
 def test_a_table_name_under_a_service_config_gets_the_same_advice(tmp_path):
-    (finding,) = find_files(tmp_path / "clicks/dt=1", Layout(FileFormat.CSV, "HiveInput")).findings
+    (finding,) = find_files(tmp_path / "clicks/dt=1", Layout("csv", "HiveInput")).findings
     assert "INSERT OVERWRITE" in finding.hint

@@ -1,10 +1,10 @@
 import gzip
 
-from ctrprep.config.schema import FileFormat, Layout
+from ctrprep.config.schema import Layout
 from ctrprep.formats.reading.files import SourceFile, describe
 from ctrprep.sources.splits import FEW_FILES, plan_splits
 
-CSV = Layout(FileFormat.CSV)
+CSV = Layout("csv")
 
 
 def listed(count, size=1000):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from ctrprep.config.schema import FileFormat, LabelKind
+from ctrprep.config.schema import LabelKind
 
 _NUMBER = re.compile(rb"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d+))?")
 
@@ -37,7 +37,7 @@ def read_line(schema, line):
         if slot.name != label.name:
             codes = set()
             row[slot.name] = _slot(slot, cells[slot.name], codes)
-            if not cells[slot.name] and schema.layout.format == FileFormat.MULTISLOT:
+            if not cells[slot.name] and schema.layout.format == "multislot":
                 codes.add("zero_count")
             warnings |= {(code, slot.name) for code in codes}
     return row, warnings, [name for name, values in cells.items() if not values]
@@ -55,13 +55,13 @@ def _counted(schema, tokens):
 
 def _named(schema, tokens):
     leading = list(schema.layout.prefixes)
-    if schema.layout.format == FileFormat.SVM:
+    if schema.layout.format == "svm":
         leading.append(schema.labels[0].name)
     require(len(tokens) >= len(leading))
     named = {slot.name.encode(): [] for slot in schema.slots}
     for token in tokens[len(leading) :]:
         name, colon, value = token.partition(b":")
-        if schema.layout.format != FileFormat.SLOT_FEASIGN:
+        if schema.layout.format != "slot_feasign":
             name, value = value, name
         require(colon and name and b":" not in name)
         named.get(name, []).append(value)
@@ -82,11 +82,11 @@ def _fields(schema, tokens):
 
 
 _CELLS = {
-    FileFormat.MULTISLOT: _counted,
-    FileFormat.SVM: _named,
-    FileFormat.SLOT_FEASIGN: _named,
-    FileFormat.FEASIGN_SLOT: _named,
-    FileFormat.CTR_CSV: _fields,
+    "multislot": _counted,
+    "svm": _named,
+    "slot_feasign": _named,
+    "feasign_slot": _named,
+    "ctr_csv": _fields,
 }
 
 

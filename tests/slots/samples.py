@@ -6,8 +6,8 @@ import numpy as np
 
 from ctrprep.columns.block import LineBuffer, ReadOptions
 from ctrprep.columns.text import PADDING
-from ctrprep.config.schema import FileFormat, Label, LabelKind, Layout, Schema, Slot
-from ctrprep.formats.slots import parser
+from ctrprep.config.schema import Label, LabelKind, Layout, Schema, Slot
+from ctrprep.formats.slots import reader
 
 FORMATS = ("svm", "ctr_csv", "slot_feasign", "feasign_slot", "multislot")
 
@@ -34,13 +34,13 @@ _ODD_BYTES = b" \t\r\n:,.-+e019\0\x0b\xff/;"
 def schema_of(file_format, *slots, label=Label("click"), prefixes=()):  # noqa: B008 (it is frozen)
     if file_format not in ("svm", "ctr_csv") and label.name not in (slot.name for slot in slots):
         slots = (Slot(label.name), *slots)
-    return Schema(Layout(FileFormat(file_format), prefixes=prefixes), (label,), slots=slots)
+    return Schema(Layout(file_format, prefixes=prefixes), (label,), slots=slots)
 
 
 def parse(schema, content, padding=b"7", **options):
     """What lies after a chunk's end is the next chunk, so it is made to look like data."""
     data = np.frombuffer(content + (padding * PADDING)[:PADDING], np.uint8).copy()
-    return parser(schema, ReadOptions(**options))(LineBuffer(data, len(content)))
+    return reader(schema, ReadOptions(**options)).parser(LineBuffer(data, len(content)))
 
 
 def rows_of(column):
@@ -71,17 +71,17 @@ def random_line(random, schema):
     prefixes = [f"{random.getrandbits(128):032x}" for _ in schema.layout.prefixes]
     cells = {"click": [str(random.randint(0, 1))]}
     cells |= {slot.name: _values(random, slot) for slot in schema.slots if slot.name != "click"}
-    if schema.layout.format == FileFormat.MULTISLOT:
+    if schema.layout.format == "multislot":
         groups = [*([prefix] for prefix in prefixes), *(cells[slot.name] for slot in schema.slots)]
         return " ".join(f"{len(group)} {' '.join(group)}" for group in groups).encode()
-    if schema.layout.format == FileFormat.CTR_CSV:
+    if schema.layout.format == "ctr_csv":
         fields = {slot.position or at: ",".join(cells[slot.name]) for at, slot in enumerate(schema.slots, 1)}
         return " ".join([*cells["click"], *(fields.get(at + 1, "x") for at in range(max(fields)))]).encode()
-    leading = prefixes + (cells.pop("click") if schema.layout.format == FileFormat.SVM else [])
+    leading = prefixes + (cells.pop("click") if schema.layout.format == "svm" else [])
     pairs = [(name, value) for name, values in cells.items() for value in values]
     pairs = [pair for pair in [*pairs, ("unwanted", "x")] if pair[0] == "click" or random.random() < 0.85]
     random.shuffle(pairs)
-    step = 1 if schema.layout.format == FileFormat.SLOT_FEASIGN else -1
+    step = 1 if schema.layout.format == "slot_feasign" else -1
     return " ".join(leading + [":".join(pair[::step]) for pair in pairs]).encode()
 
 

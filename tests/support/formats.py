@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, FileFormat, Label, Layout, Schema
+from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Label, Layout, Schema
 
 FIELDS = (
     Field("label", FieldType.INT64),
@@ -25,12 +25,12 @@ FEATURES = (
     Feature("brands", FeatureType.SEQUENCE, ("brands",), hash_buckets=100, step_separator="#"),
 )
 LAYOUTS = {
-    "csv": Layout(FileFormat.CSV),
-    "rtp": Layout(FileFormat.RTP, separator="\x02", rtp_columns=(1, 2)),
-    "rtp_pairs": Layout(FileFormat.RTP_PAIRS),
-    "tfrecord": Layout(FileFormat.TFRECORD),
-    "batch_tfrecord": Layout(FileFormat.BATCH_TFRECORD),
-    "parquet": Layout(FileFormat.PARQUET),
+    "csv": Layout("csv"),
+    "rtp": Layout("rtp", separator="\x02", rtp_columns=(1, 2)),
+    "rtp_pairs": Layout("rtp_pairs"),
+    "tfrecord": Layout("tfrecord"),
+    "batch_tfrecord": Layout("batch_tfrecord"),
+    "parquet": Layout("parquet"),
 }
 ROWS_PER_RECORD = 4
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from ctrprep.columns.block import LineBuffer, ReadOptions
 from ctrprep.columns.text import PADDING
-from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, FileFormat, Label, Layout, Schema
-from ctrprep.formats import csv, rtp
+from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Label, Layout, Schema
+from ctrprep.scan.loop import format_of
 
 LABEL = Field("y", FieldType.INT32)
 
 
-def schema_of(fields, *features, layout=Layout(FileFormat.CSV), labels=(Label("y"),), **settings):  # noqa: B008
+def schema_of(fields, *features, layout=Layout("csv"), labels=(Label("y"),), **settings):  # noqa: B008
     """The label `y` comes first. A field that is given by its name alone is a STRING."""
     fields = [Field(field) if isinstance(field, str) else field for field in fields]
     first = [] if any(field.name == "y" for field in fields) else [LABEL]
@@ -31,8 +31,7 @@ def chunk_of(content, header=None):
 
 
 def parser_of(schema, **options):
-    module = rtp if schema.layout.format in (FileFormat.RTP, FileFormat.RTP_PAIRS) else csv
-    return module.parser(schema, ReadOptions(**options))
+    return format_of(schema, ReadOptions(**options)).parser
 
 
 def parse(schema, content, header=None, **options):

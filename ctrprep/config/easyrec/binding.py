@@ -77,10 +77,10 @@ class Binder:
     def _choice(self, entry: Entry, word: str, choice: Choice) -> str:
         if entry.quoted and not self.is_json:
             raise self._mismatch(entry, "a name without quotes")
-        for name, number in choice.numbers.items():
-            if word in (name, str(number)):
-                return name
-        message, hint = f"`{entry.key}` cannot be {word[:80]!r}.", suggest(word[:80], choice.numbers)
+        names = dict.fromkeys([*choice.numbers, *choice.unnumbered()])
+        if (name := {str(n): name for name, n in choice.numbers.items()}.get(word, word)) in names:
+            return name
+        message, hint = f"`{entry.key}` cannot be {word[:80]!r}.", suggest(word[:80], names)
         if not choice.growing or near_miss(word, choice.numbers):
             raise ConfigError(message, hint=hint, file=self.file, line=entry.line)
         message = f"Unknown `{entry.key}` {word[:80]!r}; a later EasyRec may know it."

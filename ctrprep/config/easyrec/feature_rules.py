@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import IGNORED_SETTING, INVALID_SETTING, Notes, Rule
-from ctrprep.config.schema import MAX_WIDTH, Feature, FeatureType, Field, FieldType, FileFormat, Layout
+from ctrprep.config.schema import MAX_WIDTH, Feature, FeatureType, Field, FieldType, Layout
 
 NO_BUCKETS = Rule("config_no_buckets")
 
@@ -26,7 +26,7 @@ def check_feature(
             hint = "Set one of `hash_bucket_size`, `vocab_list`, `vocab_file` and `num_buckets`."
         notes.add(NO_BUCKETS, message.place(), f"{subject} has no buckets for its ids.", hint, feature.name)
     problems = [*_size_problems(feature), *_input_problems(feature), *_separator_problems(feature)]
-    if layout.format != FileFormat.PARQUET:  # there a column's own type counts
+    if not layout.traits.typed:
         problems += _type_problems(feature, fields)
     for key, problem in problems:
         notes.add(INVALID_SETTING, message.place(key), f"{subject} {problem}.", column=feature.name)

@@ -1,8 +1,10 @@
 """The keys of EasyRec 0.8.7 in the blocks that bear on data, and the kind of value that each takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+
+from ctrprep.config.formats import formats_by_input_type
 
 
 class Scalar(StrEnum):
@@ -18,6 +20,7 @@ class Scalar(StrEnum):
 class Choice:
     numbers: Mapping[str, int]
     growing: bool = False  # later versions add names, so an unknown one is no parse error
+    unnumbered: Callable[[], Iterable[str]] = tuple  # further names
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ _INPUT_TYPE = Choice(
         "OdpsRTPInput": 601,
         "OdpsRTPInputV2": 602,
         "CriteoInput": 1001,
-    }
+    },
+    unnumbered=formats_by_input_type,
 )
 _FIELD_TYPE = Choice({"INT32": 0, "INT64": 1, "STRING": 2, "FLOAT": 4, "DOUBLE": 5, "BOOL": 6})
 _FEATURE_TYPE = _numbered(

@@ -5,47 +5,23 @@ from decimal import Decimal
 
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import DUPLICATE_NAME, IGNORED_SETTING, INVALID_SETTING, Notes
-from ctrprep.config.schema import MAX_COLUMNS, Field, FieldType, FileFormat, Layout
+from ctrprep.config.formats import formats_by_input_type, traits_of
+from ctrprep.config.schema import MAX_COLUMNS, Field, FieldType, Layout
 
-_FILE_FORMATS = {
-    "CSVInput": FileFormat.CSV,
-    "CSVInputV2": FileFormat.CSV,
-    "CSVInputEx": FileFormat.CSV_UNQUOTED,
-    "RTPInput": FileFormat.RTP,
-    "RTPInputV2": FileFormat.RTP_PAIRS,
-    "TFRecordInput": FileFormat.TFRECORD,
-    "BatchTFRecordInput": FileFormat.BATCH_TFRECORD,
-    "ParquetInput": FileFormat.PARQUET,
-    "ParquetInputV2": FileFormat.PARQUET,
-    "ParquetInputV3": FileFormat.PARQUET,
-    "CriteoInput": FileFormat.CRITEO_BINARY,
-}
-# Any other service exports CSV.
-_EXPORT_FORMATS = {
-    "OdpsRTPInput": FileFormat.RTP,
-    "OdpsRTPInputV2": FileFormat.RTP,
-    "HiveRTPInput": FileFormat.RTP,
-    "HiveParquetInput": FileFormat.PARQUET,
-    "DataHubInput": FileFormat.CSV_UNQUOTED,
-}
 # These read a table's cells, so their separators only describe an export.
 _UNUSED_SEPARATORS = {
     "separator": ("OdpsInputV2", "OdpsInputV3", "DummyInput"),
     "rtp_separator": ("OdpsRTPInput", "OdpsRTPInputV2"),
 }
-_POSITIONAL = (FileFormat.CSV, FileFormat.CSV_UNQUOTED, FileFormat.RTP)
-_CRITEO_FIELDS = {"label", *(f"f{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27))}
 
 
-def file_format(data: Message) -> FileFormat:
-    input_type = data.get("input_type", "CSVInput")
-    return _FILE_FORMATS.get(input_type) or _EXPORT_FORMATS.get(input_type, FileFormat.CSV)
+def file_format(data: Message) -> str:
+    return formats_by_input_type()[data.get("input_type", "CSVInput")]
 
 
 def build_layout(data: Message, fields: Collection[str], notes: Notes) -> Layout:
     form = file_format(data)
-    is_csv = form in (FileFormat.CSV, FileFormat.CSV_UNQUOTED)
-    is_rtp = form == FileFormat.RTP
+    is_csv, is_rtp = traits_of(form).delimited, traits_of(form).outer_columns
     outer, last = _rtp_columns(data, fields, notes) if is_rtp else ({}, 0)
     return Layout(
         format=form,
@@ -92,17 +68,17 @@ def _rtp_columns(data: Message, fields: Collection[str], notes: Notes) -> tuple[
 
 def build_fields(messages: list[Message], data: Message, notes: Notes) -> dict[str, Field]:
     fields: dict[str, Field] = {}
-    takes_ignored = data.get("input_type") == "ParquetInputV3"
+    traits, takes_ignored = traits_of(file_format(data)), data.get("input_type") == "ParquetInputV3"
     for position, message in enumerate(messages, 1):
         name = message.get("input_name", "")
         if not name:
             notes.add(INVALID_SETTING, message.place(), "An input field has no `input_name`.")
-        elif file_format(data) == FileFormat.CRITEO_BINARY:
-            notes.require_name(name, _CRITEO_FIELDS, message.place(), "`input_name`", "a CriteoInput column")
+        elif known := traits.fixed_columns:
+            notes.require_name(name, known, message.place(), "`input_name`", f"a {traits.input_types} column")
         if name in fields:
             text = f"The input field {name!r} is listed twice; features read the first."
             notes.add(DUPLICATE_NAME, message.place(), text, "Rename one.", name)
-            if data.get("with_header") or file_format(data) not in _POSITIONAL:
+            if data.get("with_header") or traits.named_columns:
                 continue
             name = f"{name}#{position}"
         field_type = FieldType(message.get("input_type", FieldType.STRING))

@@ -70,13 +70,7 @@ class ChunkMaker:
         """The next `lines` lines, which end at about `position` in the stored file."""
         position = min(max(position, self._position), self.file_range.end)
         size = max(size, lines * self.least_line_bytes)
-        accounts = (
-            position - self._position,
-            self._digest,
-            self.header,
-            self.is_unended,
-            tuple(self._faults),
-        )
+        accounts = position - self._position, self._digest, self.header, self.is_unended, tuple(self._faults)
         chunk = Chunk(self.file_range, payload, kind, size, self._line, lines, *accounts)
         self._line += lines
         self._position, self._digest, self._faults, self._has_chunk = position, 0, [], True

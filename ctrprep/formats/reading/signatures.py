@@ -3,11 +3,12 @@
 import re
 
 from ctrprep.columns.faults import Effect, Rule
+from ctrprep.config.formats import FORMATS
 
 _UNPACK = "Unpack it; of compressed files, ctrprep reads gzip and zstd."
 _EXPORT = "Export its rows in the format that the schema describes."
+_DECLARE = "Set input_type to {}, or leave the file out."
 _KINDS = (
-    (rb"PAR1\x15", "a Parquet file", "Set input_type to a Parquet input, or leave the file out."),
     (rb"ARROW1\0\0", "an Arrow file", "If it is prepared data, keep the output out of the data folder."),
     (rb"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save the sheet as CSV."),
     (rb"\xd0\xcf\x11\xe0\xa1\xb1", "an Excel workbook", "Save the sheet as CSV."),
@@ -19,19 +20,17 @@ _KINDS = (
     (rb"\xff\x06\0\0sNaPpY", "compressed with Snappy", _UNPACK),
     (rb"Obj\x01.{1,3}avro\.", "an Avro file", _EXPORT),
     (rb"SEQ\x06.org\.apache", "a Hadoop SequenceFile", _EXPORT),
-    (
-        rb".{3}\0{5}.{4}[\x0a\x12]",
-        "a TFRecord file",
-        "Set input_type to TFRecordInput, or leave the file out.",
-    ),
 )
-_SIGNATURE = re.compile(b"|".join(b"(%b)" % signature for signature, _, _ in _KINDS), re.DOTALL)
 
 
 def foreign_file(head: bytes) -> Rule | None:
-    if not (found := _SIGNATURE.match(head)):
-        return None
-    _, kind, hint = _KINDS[(found.lastindex or 0) - 1]
-    return Rule(
-        "wrong_file_format", Effect.BLOCK, f"The file is {kind}, which the schema does not describe.", hint
-    )
+    known = [
+        (row.signature, f"a {row.title} file", _DECLARE.format(row.input_types.split()[0]))
+        for row in FORMATS.values()
+        if row.signature
+    ]
+    for signature, kind, hint in (*known, *_KINDS):
+        if re.match(signature, head, re.DOTALL):
+            message = f"The file is {kind}, which the schema does not describe."
+            return Rule("wrong_file_format", Effect.BLOCK, message, hint)
+    return None

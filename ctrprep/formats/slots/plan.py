@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.config.schema import FileFormat, Label, LabelKind, Schema, Slot
+from ctrprep.config.formats import traits_of
+from ctrprep.config.schema import Label, LabelKind, Schema, Slot
 from ctrprep.formats.slots.tokens import NOT_PLAIN
 
 
@@ -36,14 +37,6 @@ class Syntax(IntEnum):
 FIRST_PREFIX = Kind.TEXT  # the kinds from this one on are those of prefixes
 NO_LIMIT = 2**63 - 1
 
-_SYNTAX = {
-    FileFormat.MULTISLOT: Syntax.COUNTED,
-    FileFormat.SLOT_FEASIGN: Syntax.NAME_FIRST,
-    FileFormat.FEASIGN_SLOT: Syntax.NAME_LAST,
-    FileFormat.SVM: Syntax.NAME_LAST,
-    FileFormat.CTR_CSV: Syntax.FIELDS,
-}
-_LABEL_FIRST = (FileFormat.SVM, FileFormat.CTR_CSV)
 _PART = np.dtype(
     [
         ("limit", np.uint64),  # plain digits below it need no further look; a label's number of classes
@@ -84,14 +77,12 @@ class Grammar(NamedTuple):
     skips_stray_tokens: bool  # those that are not one name and one value, as Paddle's CTR reader does
 
 
-def grammar_of(
-    file_format: FileFormat, parts: Sequence[LinePart], skips_stray_tokens: bool = False
-) -> Grammar:
+def grammar_of(file_format: str, parts: Sequence[LinePart], skips_stray_tokens: bool = False) -> Grammar:
     prefixes = sum(part.kind >= FIRST_PREFIX for part in parts)
     return Grammar(
-        syntax=int(_SYNTAX[file_format]),
+        syntax=int(Syntax[traits_of(file_format).slot_syntax]),
         whole_line=len(parts),
-        leading=prefixes + (file_format in _LABEL_FIRST),
+        leading=prefixes + traits_of(file_format).label_leads,
         skips_further_fields=any(part.position is not None for part in parts),
         skips_stray_tokens=skips_stray_tokens,
     )
@@ -103,7 +94,7 @@ def parts_of(schema: Schema) -> tuple[LinePart, ...]:
     parts = [
         LinePart(name, Kind.LOGKEY if name == "logkey" else Kind.TEXT) for name in schema.layout.prefixes
     ]
-    if schema.layout.format in _LABEL_FIRST:
+    if schema.layout.traits.label_leads:
         parts.append(_label_part(schema.labels[0]))
     for slot in schema.slots:
         parts.append(_label_part(labels[slot.name]) if slot.name in labels else _slot_part(slot))

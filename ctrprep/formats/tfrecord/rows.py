@@ -11,7 +11,7 @@ from ctrprep.columns import strings
 from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.columns.faults import Effect, Fault, Rule
 from ctrprep.columns.text import Text, offsets_of
-from ctrprep.config.schema import Field, FieldType, FileFormat, Schema
+from ctrprep.config.schema import Field, FieldType, Schema
 from ctrprep.features.inputs import InputRows, Values
 from ctrprep.features.items import exact_text
 from ctrprep.features.rows import RowEncoder
@@ -59,7 +59,7 @@ VALUE_KIND = Rule(
 class TfRecordFormat:
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
         self._encoder = RowEncoder(schema, options)
-        self._is_batched = schema.layout.format == FileFormat.BATCH_TFRECORD
+        self._is_batched = schema.layout.traits.lists
         self._fields = [field if self._is_batched else replace(field, shape=1) for field in schema.fields]
         self._parser = ExampleParser(field.name for field in self._fields)
 
