@@ -20,12 +20,12 @@ def generate(folder: Path, rows: int) -> None:
 
 
 def ours(per_user: bool, folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
-    from ctrprep.config.monitors import Method, MonitorSpec
+    from ctrprep.config.monitors import MonitorSpec
     from ctrprep.metrics.monitors import Monitors
 
     columns = dict(np.load(folder / "rows.npz"))
-    plain = MonitorSpec("timed", Method.AUC, "label", ("pred",))
-    by_user = MonitorSpec("timed", Method.WUAUC, "label", ("pred",), uid="uid")
+    plain = MonitorSpec("timed", "AucCalculator", "label", ("pred",))
+    by_user = MonitorSpec("timed", "WuAucCalculator", "label", ("pred",), uid="uid")
 
     def figures(spec: MonitorSpec, batch: dict[str, np.ndarray]) -> Answer:
         monitors = Monitors([spec])

@@ -3,9 +3,10 @@
 import os
 from typing import Any
 
-from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec, Phase, load_monitors
+from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec, Phase
 from ctrprep.errors import UsageError, suggest
 from ctrprep.metrics.monitors import Monitors
+from ctrprep.metrics.monitors_file import load_monitors
 
 _PHASE_WORDS = {"join": Phase.JOINING, "update": Phase.UPDATING}
 _PHASE_NUMBERS = {Phase.JOINING: 1, Phase.UPDATING: 0}

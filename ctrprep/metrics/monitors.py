@@ -1,14 +1,17 @@
 """A set of monitors that are fed together."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec, load_monitors
+from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MonitorSpec
 from ctrprep.errors import UsageError
 from ctrprep.metrics.batch import read_columns
-from ctrprep.metrics.monitor import BucketMonitor, GroupMonitor, Monitor
+from ctrprep.metrics.methods import METHODS
+from ctrprep.metrics.monitor import Monitor, Resources
+from ctrprep.metrics.monitors_file import load_monitors
 from ctrprep.metrics.saved import restore_states, save_states
 from ctrprep.metrics.selection import select
 from ctrprep.storage import location
@@ -32,9 +35,7 @@ class Monitors:
         spill_dir: str | None = None,
     ) -> None:
         self.specs: tuple[MonitorSpec, ...] = ()
-        self._details = details
-        self._memory_limit = memory_limit
-        self._spill_dir = spill_dir
+        self._resources = Resources(details, memory_limit, spill_dir)
         self._monitors: dict[str, Monitor] = {}
         self.extend(specs)
 
@@ -74,17 +75,17 @@ class Monitors:
 
     def results(self) -> dict[str, dict[str, Any]]:
         """Each monitor's method, values, message line and notes. Reading does not reset."""
-        return {name: monitor.result() for name, monitor in self._monitors.items()}
+        return {name: _result(monitor) for name, monitor in self._monitors.items()}
 
     def details(self) -> dict[str, dict[str, Any]]:
         """Log loss, NE, the AUC's interval, curves and slices of each monitor that is not per user."""
-        monitors = self._monitors.items()
-        return {name: each.details() for name, each in monitors if isinstance(each, BucketMonitor)}
+        found = {name: monitor.details() for name, monitor in self._monitors.items()}
+        return {name: _with_nulls(details) for name, details in found.items() if details}
 
     def take(self, name: str) -> dict[str, Any]:
         """One monitor's result. That monitor starts afresh."""
         monitor = self._monitors[name]
-        result = monitor.result()
+        result = _result(monitor)
         self._monitors[name] = self._new_monitor(monitor.spec)
         return result
 
@@ -112,11 +113,23 @@ class Monitors:
 
     def _make_room(self) -> None:
         for monitor in self._monitors.values():
-            if isinstance(monitor, GroupMonitor):
-                monitor.groups.store.make_room()
+            monitor.make_room()
 
     def _new_monitor(self, spec: MonitorSpec) -> Monitor:
-        if spec.is_grouped:
-            share = self._memory_limit // sum(each.is_grouped for each in self.specs)
-            return GroupMonitor(spec, share, self._spill_dir)
-        return BucketMonitor(spec, with_log_loss=self._details)
+        sharers = sum(METHODS[each.method].monitor.keeps_rows for each in self.specs)
+        share = self._resources.memory_limit // max(sharers, 1)
+        return METHODS[spec.method].monitor(spec, self._resources._replace(memory_limit=share))
+
+
+def _result(monitor: Monitor) -> dict[str, Any]:
+    figures, notes = monitor.read()
+    values, message = {name: _with_nulls(figures[name]) for name in monitor.figures}, monitor.message(figures)
+    return {"method": monitor.spec.method, "values": values, "message": message, "notes": notes}
+
+
+def _with_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_nulls(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_nulls(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -50,7 +50,8 @@ def restore_states(folder: str, monitors: Mapping[str, Monitor]) -> None:
 
 def _check_header(header: dict[str, Any], monitors: Mapping[str, Monitor], path: str) -> None:
     require_known_version(header["format_version"], FORMAT_VERSION, path)
-    if any(header["monitors"].get(name) != own for name, own in _definitions(monitors).items()):
+    saved = {name: {"options": [], **definition} for name, definition in header["monitors"].items()}
+    if any(saved.get(name) != own for name, own in _definitions(monitors).items()):
         hint = "Use the same monitors file and bucket size on both sides."
         raise UsageError("The state was saved by different monitors.", hint=hint, file=path)
 

@@ -21,8 +21,7 @@ def select(spec: MonitorSpec, columns: Columns) -> Sample:
     rows = _counted_rows(spec, columns, entries)
     labels = columns[spec.label].labels[rows]
     if labels.max(initial=0) == NOT_A_LABEL:
-        row = _first(rows, labels == NOT_A_LABEL)
-        raise BadValue(spec.label, columns[spec.label], row, "a label must be 0 or 1")
+        _refuse(spec.label, columns, rows, labels == NOT_A_LABEL, "a label must be 0 or 1")
     if entries is not None and len(spec.targets) > 1:
         scores = _task_predictions(spec, columns, entries, rows)
     else:
@@ -83,34 +82,29 @@ def _predictions(name: str, columns: Columns, rows: Chosen) -> NDArray[np.float3
     values = columns[name].predictions[rows]
     # One pass clears most batches: the bits of NaN and of negative numbers are above those of 1.
     if values.view(np.uint32).max(initial=0) > np.float32(1).view(np.uint32):
-        bad = ~((values >= 0) & (values <= 1))
-        if bad.any():
-            rule = "a prediction must be a probability: a number from 0 to 1"
-            raise BadValue(name, columns[name], _first(rows, bad), rule)
+        rule = "a prediction must be a probability: a number from 0 to 1"
+        _refuse(name, columns, rows, ~((values >= 0) & (values <= 1)), rule)
     return values
 
 
 def _weights(name: str, columns: Columns, rows: Chosen) -> Floats:
     values = columns[name].numbers[rows].astype(np.float64)
     bad = ~(np.isfinite(values) & (values >= 0))
-    if bad.any():
-        raise BadValue(name, columns[name], _first(rows, bad), "a weight must be a finite number, 0 or more")
+    _refuse(name, columns, rows, bad, "a weight must be a finite number, 0 or more")
     return values
 
 
 def _integers(name: str, columns: Columns) -> NDArray[np.int64]:
     values, bad = columns[name].integers
-    if bad is not None and bad.any():
-        raise BadValue(name, columns[name], _first(_ALL, bad), "a mask or cmatch must be a whole number")
+    _refuse(name, columns, _ALL, bad, "a mask or cmatch must be a whole number")
     return values
 
 
 def _ids(name: str, columns: Columns, rows: Chosen) -> NDArray[np.uint64]:
     ids, bad = columns[name].ids
-    if bad is not None and bad[rows].any():
-        rule = "an id must be text or an exact integer"
+    if bad is not None:
         hint = "Floats and spreadsheets round long ids; keep them as integers or text."
-        raise BadValue(name, columns[name], _first(rows, bad[rows]), rule, hint)
+        _refuse(name, columns, rows, bad[rows], "an id must be text or an exact integer", hint)
     return ids[rows]
 
 
@@ -119,6 +113,7 @@ def _slice_values(name: str, columns: Columns, rows: Chosen) -> Any:
     return (values if isinstance(rows, slice) else values.take(rows)).dictionary_encode()
 
 
-def _first(rows: Chosen, bad: Flags) -> int:
-    place = int(bad.argmax())
-    return place if isinstance(rows, slice) else int(rows[place])
+def _refuse(name: str, columns: Columns, rows: Chosen, bad: Flags | None, rule: str, hint: str = "") -> None:
+    if bad is not None and bad.any():
+        row = int(bad.argmax() if isinstance(rows, slice) else rows[bad.argmax()])
+        raise BadValue(name, columns[name], row, rule, hint)

@@ -96,8 +96,10 @@ def calibration_plot(bins: Sequence[dict[str, float]]) -> Plot:
     return Plot("Calibration", x, y, line, guide=[Dot(0, 0), Dot(x.high, y.high)])
 
 
-def series_plot(title: str, x_title: str, y_title: str, line: Sequence[Dot], names: dict[float, str]) -> Plot:
+def series_plot(x_title: str, y_title: str, line: Sequence[Dot], names: dict[float, str]) -> Plot | None:
     """Values in order of time. `names` label the x axis, as many as fit."""
+    if len(line) < 2:
+        return None
     places = sorted(names)
     low, high = places[0], places[-1]
     ticks = [(high, names[high])]
@@ -108,7 +110,7 @@ def series_plot(title: str, x_title: str, y_title: str, line: Sequence[Dot], nam
     # A margin keeps day-to-day noise from filling the plot and looking like a fall.
     margin = max(abs(max(values)) * 0.015, 1e-6)
     y = number_axis(y_title, min(values) - margin, max(values) + margin)
-    return Plot(title, Axis(x_title, low, high, ticks), y, line)
+    return Plot(f"{y_title} by {x_title.lower()}", Axis(x_title, low, high, ticks), y, line)
 
 
 def sparkline(values: Sequence[float]) -> list[Point]:

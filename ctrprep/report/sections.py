@@ -7,16 +7,9 @@ from functools import partial
 from typing import Any
 
 from ctrprep.profile.summary import ColumnSummary, Comparison, show_share
+from ctrprep.report import summary
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
-from ctrprep.report.summary import (
-    TITLES,
-    UNDEFINED,
-    Table,
-    figure_table,
-    rate_title,
-    score_key,
-    show_figure,
-)
+from ctrprep.report.summary import Table, figure_table, figure_title, in_order, show_figure
 from ctrprep.report.words import counted
 from ctrprep.store.manifest import DaySummary, Manifest
 
@@ -60,11 +53,11 @@ def tiles(manifest: Manifest) -> Iterator[Tile]:
     share = show_share(manifest.bad_rows / manifest.rows) + " of rows" if manifest.bad_rows else ""
     yield Tile("Rejected", f"{manifest.bad_rows:,}", share, sparkline([day.bad_rows for day in days]))
     for label in list(manifest.label_rates)[:_MAX_LABEL_TILES]:
-        yield _tile(rate_title(label), days, partial(_label_rate, label), show_share)
+        yield _tile(summary.rate_title(label), days, partial(_label_rate, label), show_share)
     for name, monitor in list(manifest.monitors.items())[:1]:
-        for key in (score_key(monitor), "copc"):
+        for key in (in_order(monitor.values)[0], "copc"):
             if key in monitor.values:
-                yield _tile(TITLES[key], days, partial(_metric, name, key), partial(show_figure, key))
+                yield _tile(figure_title(key), days, partial(_metric, name, key), partial(show_figure, key))
 
 
 def _label_rate(label: str, day: DaySummary) -> float | None:
@@ -83,7 +76,7 @@ def _tile(
 ) -> Tile:
     today = measure(days[-1])
     if today is None:
-        return Tile(title, UNDEFINED, "", [])
+        return Tile(title, summary.UNDEFINED, "", [])
     earlier = [(day.day, value) for day in days[:-1] if (value := measure(day)) is not None]
     note = f"{show(earlier[-1][1])} on {earlier[-1][0]:%m-%d}" if earlier else ""
     return Tile(title, show(today), note, sparkline([*(value for _, value in earlier), today]))
@@ -93,13 +86,13 @@ def monitors(manifest: Manifest) -> Iterator[MonitorView]:
     for name, monitor in manifest.monitors.items():
         details = manifest.monitor_details.get(name, {})
         values = monitor.values | {key: details[key] for key in ("log_loss", "ne") if key in details}
-        figures = [(title, show_figure(key, values[key])) for key, title in TITLES.items() if key in values]
+        figures = [(figure_title(key), show_figure(key, values[key])) for key in in_order(values)]
         if interval := details.get("auc_interval"):
             figures.insert(1, ("95% interval", f"{interval[0]:.4f} to {interval[1]:.4f}"))
         passes = {
             label: results[name].values for label, results in manifest.passes.items() if name in results
         }
-        key = score_key(monitor)
+        key = in_order(monitor.values)[0]
         plots = [
             _trend_plot(manifest, name, key),
             roc_plot(details["roc"]) if details.get("roc") else None,
@@ -126,7 +119,7 @@ def _trend_plot(manifest: Manifest, monitor: str, key: str) -> Plot | None:
         if (value := _metric(monitor, key, day)) is not None
     ]
     names = {float(day.day.toordinal()): f"{day.day:%m-%d}" for day in days}
-    return series_plot(f"{TITLES[key]} by day", "Day", TITLES[key], line, names) if len(line) > 1 else None
+    return series_plot("Day", figure_title(key), line, names)
 
 
 def _pass_plot(scores: dict[str, float | None], key: str) -> Plot | None:
@@ -136,11 +129,11 @@ def _pass_plot(scores: dict[str, float | None], key: str) -> Plot | None:
         if score is not None
     ]
     names = {float(index): label[:8] for index, label in enumerate(scores)}
-    return series_plot(f"{TITLES[key]} by pass", "Pass", TITLES[key], line, names) if len(line) > 1 else None
+    return series_plot("Pass", figure_title(key), line, names)
 
 
 def _slice(column: str, values: list[dict[str, Any]], note: str | None) -> tuple[Table, str]:
-    shown = {entry["value"] or "(empty)": entry for entry in values[:_MAX_SLICE_VALUES]}
+    shown = {entry.pop("value") or "(empty)": entry for entry in map(dict, values[:_MAX_SLICE_VALUES])}
     if (more := len(values) - _MAX_SLICE_VALUES) > 0:
         note = f"manifest.json has {counted(more, 'smaller slice')} more."
     return figure_table(column, shown), note or ""

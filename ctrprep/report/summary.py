@@ -1,34 +1,20 @@
 """The words and figures that the terminal, Markdown and HTML views share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ctrprep.profile.summary import Comparison, show_amount, show_share
 from ctrprep.report.words import counted, label_title
-from ctrprep.store.manifest import Manifest, MonitorResult, Stage
+from ctrprep.store.manifest import Manifest, Stage
 
 UNDEFINED = "undefined"
 
-TITLES = {
-    "auc": "AUC",
-    "wuauc": "WUAUC",
-    "uauc": "UAUC",
-    "gauc": "GAUC",
-    "session_auc": "Session AUC",
-    "copc": "COPC",
-    "actual_ctr": "Actual CTR",
-    "predicted_ctr": "Predicted CTR",
-    "log_loss": "Log loss",
-    "ne": "NE",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "bucket_error": "Bucket error",
-    "user_count": "Users",
-    "session_count": "Sessions",
-    "ins_count": "Rows",
-}
-# A monitor's headline is the first of these that it has.
-_SCORES = ("auc", "wuauc", "gauc", "session_auc")
+_SCORES = {"auc": "AUC", "wuauc": "WUAUC", "uauc": "UAUC", "gauc": "GAUC", "session_auc": "Session AUC"}
+_RATES = {"copc": "COPC", "actual_ctr": "Actual CTR", "predicted_ctr": "Predicted CTR"}
+_ERRORS = {"log_loss": "Log loss", "ne": "NE", "mae": "MAE", "rmse": "RMSE", "bucket_error": "Bucket error"}
+_COUNTS = {"user_count": "Users", "session_count": "Sessions", "ins_count": "Rows"}
+_TITLES = _SCORES | _RATES | _ERRORS | _COUNTS
+_LEFT_TO_THE_PAGE = (*_ERRORS, "uauc", "user_count", "session_count")
 
 
 @dataclass(frozen=True)
@@ -58,8 +44,15 @@ def show_seconds(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
 
 
-def score_key(monitor: MonitorResult) -> str:
-    return next((key for key in _SCORES if key in monitor.values), "auc")
+def figure_title(key: str) -> str:
+    return _TITLES.get(key, key.replace("_", " ").capitalize())
+
+
+def in_order(keys: Iterable[str]) -> list[str]:
+    """The headline first. A figure without a title of its own comes right after the known scores."""
+    found = dict.fromkeys(keys)
+    order = [*_SCORES, *(key for key in found if key not in _TITLES), *_RATES, *_ERRORS, *_COUNTS]
+    return [key for key in order if key in found]
 
 
 def verdict_reason(manifest: Manifest) -> str:
@@ -86,22 +79,23 @@ def row_counts(manifest: Manifest) -> str:
     return ", ".join(parts)
 
 
-def figure_table(
-    title: str, figures: Mapping[str, Mapping[str, float | None]], keys: Sequence[str] = tuple(TITLES)
-) -> Table:
-    """A row for each name, and a column for each of the keys that some row has."""
-    shown = [key for key in keys if any(key in values for values in figures.values())]
+def figure_table(title: str, figures: Mapping[str, Mapping[str, float | None]]) -> Table:
+    """A row for each name, and a column for each figure that some row has."""
+    shown = in_order(key for values in figures.values() for key in values)
     rows = [
         [name, *(show_figure(key, values[key]) if key in values else "" for key in shown)]
         for name, values in figures.items()
     ]
-    return Table([title, *(TITLES[key] for key in shown)], rows)
+    return Table([title, *map(figure_title, shown)], rows)
 
 
 def monitor_table(manifest: Manifest) -> Table:
     """The few figures of each monitor that fit a narrow view."""
-    values = {name: monitor.values for name, monitor in manifest.monitors.items()}
-    return figure_table("Monitor", values, (*_SCORES, "copc", "actual_ctr", "predicted_ctr", "ins_count"))
+    figures = {
+        name: {key: value for key, value in monitor.values.items() if key not in _LEFT_TO_THE_PAGE}
+        for name, monitor in manifest.monitors.items()
+    }
+    return figure_table("Monitor", figures)
 
 
 def monitor_notes(manifest: Manifest) -> list[str]:

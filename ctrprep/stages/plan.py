@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from ctrprep.config.job import Job
 from ctrprep.config.load import load_config
 from ctrprep.config.loaded import LoadedConfig
-from ctrprep.config.monitors import load_monitors
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 from ctrprep.formats.reading.files import SourceFile
+from ctrprep.metrics.monitors_file import load_monitors
 from ctrprep.scan.kept import columns_to_keep
 from ctrprep.sources.listing import Listing
 from ctrprep.sources.splits import Split, plan_splits

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from ctrprep.config.job import Job
 from ctrprep.config.loaded import LoadedConfig
-from ctrprep.config.monitors import MonitorSpec, default_monitors, load_monitors
+from ctrprep.config.monitors import MonitorSpec, default_monitors
 from ctrprep.errors import ConfigError, suggest
+from ctrprep.metrics.monitors_file import load_monitors
 from ctrprep.scan.kept import raw_column_names
 
 # What EasyRec, Estimators and others call a binary model's probability.

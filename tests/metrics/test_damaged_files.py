@@ -12,14 +12,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from ctrprep import DataError, Monitors
-from ctrprep.config.monitors import Method, MonitorSpec
+from ctrprep.config.monitors import MonitorSpec
 from ctrprep.formats.reading.files import describe
 from ctrprep.metrics.predictions import feed_file
 from tests.support.fuzzing import ROUNDS, mutated
 
 SPECS = [
-    MonitorSpec("auc", Method.AUC, "y", ("p",), bucket_size=100),
-    MonitorSpec("users", Method.WUAUC, "y", ("p",), uid="user"),
+    MonitorSpec("auc", "AucCalculator", "y", ("p",), bucket_size=100),
+    MonitorSpec("users", "WuAucCalculator", "y", ("p",), uid="user"),
 ]
 TABLE = pd.DataFrame({"y": [0, 1] * 4, "p": [0.25, 0.5, 0.75, 1] * 2, "user": ["a,b", "7", "文", "7"] * 2})
 

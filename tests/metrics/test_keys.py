@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ctrprep import ConfigError, DataError
-from ctrprep.config.monitors import load_monitors
+from ctrprep.metrics.monitors_file import load_monitors
 
 GROUP = {"cmatch_var": "source", "cmatch_group": "1_0 2_0"}
 METHODS = [

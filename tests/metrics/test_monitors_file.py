@@ -2,8 +2,9 @@ import pytest
 
 from ctrprep import ConfigError
 from ctrprep.config.loaded import GroupedAuc, LoadedConfig
-from ctrprep.config.monitors import Method, MonitorSpec, default_monitors, load_monitors
+from ctrprep.config.monitors import MonitorSpec, default_monitors
 from ctrprep.config.schema import Label, LabelKind, Layout, Schema
+from ctrprep.metrics.monitors_file import load_monitors
 
 CMATCH = {"method": "CmatchRankAucCalculator", "cmatch_var": "c", "cmatch_group": "1_1", "ignore_rank": False}
 
@@ -59,7 +60,7 @@ def test_the_list_may_be_empty_but_not_absent(tmp_path):
     [("pass_monday_auc", True), ("day_bypass", False), ("passauc", True), ("ctr", False)],
 )
 def test_the_name_tells_pass_from_day(name, is_per_pass):
-    assert MonitorSpec(name, Method.AUC, "y", ("p",)).is_per_pass == is_per_pass
+    assert MonitorSpec(name, "AucCalculator", "y", ("p",)).is_per_pass == is_per_pass
 
 
 def test_default_monitors():
