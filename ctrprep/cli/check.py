@@ -65,15 +65,15 @@ def check(
 ) -> None:
     """Check that data is fit to train on, and locate every fault."""
     from ctrprep.config.day_pattern import parse_day
-    from ctrprep.config.drift import DriftSettings, read_drift_settings
+    from ctrprep.config.drift import DriftSettings
     from ctrprep.config.load import load_config
-    from ctrprep.config.yaml_file import read_yaml
+    from ctrprep.config.validation import load_yaml
 
     if (history or day or drift or accept) and not (history and day):
         raise UsageError("Comparing with earlier days takes both --history and --day.")
     data_day = parse_day(day) if day else None
     config = load_config(schema, functions)
-    settings = read_drift_settings(read_yaml(drift)) if drift else DriftSettings()
+    settings = load_yaml(drift, DriftSettings) if drift else DriftSettings()
     settings.check_columns(config.schema)
 
     from ctrprep.cli.checking import check_files, conclude, list_data

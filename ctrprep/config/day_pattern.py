@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import cache
 
+from pydantic import ValidationInfo
+from pydantic_core import core_schema
+
 from ctrprep import storage
-from ctrprep.config.yaml_file import Value
-from ctrprep.errors import UsageError
+from ctrprep.config.validation import Invalid, file_of
+from ctrprep.errors import ConfigError, UsageError
 
 PASS = "{pass}"
 _DAY = re.compile(r"\{day(?::([^{}]+))?\}")
@@ -46,23 +49,29 @@ class DayPattern:
     folder: str  # where a relative pattern starts; no character in it has a special meaning
 
     @classmethod
-    def read(cls, value: Value, folder: str) -> "DayPattern":
-        text = storage.location(value.text())
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        return core_schema.with_info_after_validator_function(cls._read, core_schema.str_schema())
+
+    @classmethod
+    def _read(cls, text: str, info: ValidationInfo) -> "DayPattern":
+        text = storage.location(text)
         if not text.strip() or "\0" in text:
-            raise value.error(f"`{value.key}` must be a path.")
+            raise Invalid("must be a path.")
         if unknown := re.search(r"\{[^{}]*\}?|\}", _DAY.sub("", text).replace(PASS, "")):
-            raise value.error(
-                f"`{value.key}` holds {unknown[0]!r}, which stands for nothing.",
+            raise Invalid(
+                f"holds {unknown[0]!r}, which stands for nothing.",
                 "Use {day}, {day:%Y%m%d} or {pass}; for several paths, use a list.",
             )
         for day_format in _DAY.findall(text):
             if day_format and "%" not in day_format:
-                raise value.error(f"{day_format!r} is not a date format.", "Write it as in {day:%Y%m%d}.")
+                raise ConfigError(
+                    f"{day_format!r} is not a date format.", hint="Write it as in {day:%Y%m%d}."
+                )
             for field in _FIELD.finditer(day_format):
                 if field[2] in _MIXED_FIELDS:
                     hint = "Spell the date with %Y, %m and %d, and put * for the rest."
-                    raise value.error(f"{field[0]} names one moment, not a whole day.", hint)
-        return cls(text, folder)
+                    raise ConfigError(f"{field[0]} names one moment, not a whole day.", hint=hint)
+        return cls(text, str(file_of(info).parent))
 
     def fill(self, day: date) -> str:
         """The pattern as written, with the day put in. Hours and finer fields become wildcards."""

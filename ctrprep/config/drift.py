@@ -1,15 +1,15 @@
 """What counts as drift, and what is done about it: the `drift` section of a job."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
 
 from ctrprep.config.schema import Schema
-from ctrprep.config.yaml_file import Value
+from ctrprep.config.validation import ByName, Choice, Invalid, Settings
 from ctrprep.errors import ConfigError, suggest
 
 ROWS = "rows"  # stands for the day's volume wherever a column is named
-COLUMN_THRESHOLDS = ("label_rate", "presence", "scale", "length", "top_share", "ids")
 
 
 class Action(StrEnum):
@@ -18,25 +18,48 @@ class Action(StrEnum):
     OFF = "off"
 
 
-@dataclass(frozen=True)
-class ColumnSettings:
-    action: Action | None = None
-    thresholds: Mapping[str, float] = field(default_factory=dict)
+def _above_one(factor: float) -> float:
+    if factor <= 1:
+        hint = "1.25 allows a rise by a quarter, or a fall by a fifth."
+        raise Invalid(f"must be a factor above 1, but is {factor:g}.", hint)
+    return factor
 
 
-@dataclass(frozen=True)
-class DriftSettings:
+_Threshold = Annotated[float, AfterValidator(_above_one)] | None
+
+
+class ColumnSettings(Settings):
     """A threshold is the smallest factor, up or down, that counts as a change."""
 
-    action: Action = Action.BLOCK
-    thresholds: Mapping[str, float] = field(default_factory=dict)
-    columns: Mapping[str, ColumnSettings] = field(default_factory=dict)
+    short_for = "action"
+
+    action: Choice[Action] | None = None
+    rows: _Threshold = None
+    label_rate: _Threshold = None
+    presence: _Threshold = None
+    scale: _Threshold = None
+    length: _Threshold = None
+    top_share: _Threshold = None
+    ids: _Threshold = None
+
+
+class DriftSettings(ColumnSettings):
+    action: Choice[Action] = Action.BLOCK
+    columns: ByName[ColumnSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _rows_is_for_the_day(self) -> Self:
+        for name, column in self.columns.items():
+            if column.rows and name != ROWS:
+                hint = "It is the threshold of the day's volume. Set it beside `columns`."
+                raise Invalid("does not apply to a column.", hint, at=("columns", name, ROWS))
+        return self
 
     def action_for(self, column: str) -> Action:
-        return self.columns.get(column, ColumnSettings()).action or self.action
+        return self.columns.get(column, self).action or self.action
 
     def threshold_for(self, column: str, name: str) -> float | None:
-        return self.columns.get(column, ColumnSettings()).thresholds.get(name, self.thresholds.get(name))
+        return getattr(self.columns.get(column), name, None) or getattr(self, name, None)
 
     def check_columns(self, schema: Schema) -> None:
         names = [
@@ -49,40 +72,3 @@ class DriftSettings:
                     f"The drift settings name the column {column!r}, which is no input field or slot.",
                     hint=suggest(column, dict.fromkeys(names)),
                 )
-
-
-def read_drift_settings(value: Value) -> DriftSettings:
-    """From an action alone, or a mapping of an action, thresholds, and the same for single columns."""
-    common = _column_settings(value, (ROWS, *COLUMN_THRESHOLDS), other_keys=("columns",))
-    listed = value.mapping().get("columns") if value.is_mapping else None
-    columns = {
-        name: _column_settings(entry, (ROWS, *COLUMN_THRESHOLDS) if name == ROWS else COLUMN_THRESHOLDS)
-        for name, entry in (listed.mapping() if listed else {}).items()
-    }
-    return DriftSettings(common.action or Action.BLOCK, common.thresholds, columns)
-
-
-def _column_settings(
-    value: Value, names: tuple[str, ...], other_keys: tuple[str, ...] = ()
-) -> ColumnSettings:
-    if not value.is_mapping:
-        return ColumnSettings(_action(value))
-    entries = value.mapping(("action", *names, *other_keys))
-    return ColumnSettings(
-        _action(entries["action"]) if "action" in entries else None,
-        {name: _factor(entries[name]) for name in names if name in entries},
-    )
-
-
-def _action(value: Value) -> Action:
-    return Action(value.choice(list(Action)))
-
-
-def _factor(value: Value) -> float:
-    factor = value.number()
-    if factor <= 1:
-        raise value.error(
-            f"`{value.key}` must be a factor above 1, but is {value.text()}.",
-            "1.25 allows a rise by a quarter, or a fall by a fifth.",
-        )
-    return factor

@@ -1,40 +1,63 @@
 """The job file: where a day's data and model are, what makes the day fit, and where the result goes."""
 
-import os
 import re
-from dataclasses import dataclass, field
+import warnings
 from datetime import date, datetime, timedelta
-from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
+from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
+
 from ctrprep import storage
-from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.day_pattern import DayPattern
-from ctrprep.config.drift import DriftSettings, read_drift_settings
-from ctrprep.config.own_functions import read_references
-from ctrprep.config.yaml_file import Value, read_yaml
-from ctrprep.errors import suggest
+from ctrprep.config.drift import DriftSettings
+from ctrprep.config.gates import Gates
+from ctrprep.config.own_functions import References
+from ctrprep.config.validation import ByName, Choice, Invalid, Listed, Location, Settings, file_of, load_yaml
+from ctrprep.errors import ConfigError, suggest
 from ctrprep.storage.urls import alias
 
+# The key hides only a deprecated method of pydantic's.
+warnings.filterwarnings("ignore", 'Field name "schema" in "Job" shadows')
 
-@dataclass(frozen=True)
-class ModelSource:
-    path: str
+_Days = Annotated[int, Field(ge=0, le=366)]
+
+
+class ModelSource(Settings):
+    short_for = "path"
+
+    path: Location
     signature: str | None = None
-    inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    bind: dict[str, str] = field(default_factory=dict)  # model input -> column
-    timeout_minutes: float = 60
+    inputs: Listed[str] = ()
+    outputs: Listed[str] = ()
+    shapes: ByName[Listed[Annotated[int, Field(ge=-1)]]] = Field(default_factory=dict)
+    bind: ByName[str] = Field(default_factory=dict)  # model input -> column
+    timeout_minutes: float = Field(default=60, ge=0.001)
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(Settings):
     cron: str | None = None
     timezone: str = "UTC"
-    lag_days: int = 1
-    wait_minutes: float = 360
+    lag_days: _Days = 1
+    wait_minutes: float = Field(default=360, ge=0)
+
+    @field_validator("cron")
+    @classmethod
+    def _has_cron_shape(cls, text: str) -> str:
+        """`serve` has Prefect check the rest."""
+        if not text.strip().startswith("@") and len(text.split()) not in (5, 6):
+            hint = 'Give minute, hour, day, month and weekday: "30 2 * * *".'
+            raise ConfigError(f"{text!r} is not a cron expression.", hint=hint)
+        return text.strip()
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name.strip()).key
+        except (KeyError, ValueError, OSError):
+            hint = suggest(name, sorted(available_timezones()))
+            raise ConfigError(f"There is no time zone {name!r}.", hint=hint) from None
 
     def local_day(self, moment: datetime) -> date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
@@ -44,172 +67,68 @@ class Schedule:
         return self.local_day(scheduled_at) - timedelta(days=self.lag_days)
 
 
-@dataclass(frozen=True)
-class Gates:
-    max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE
-    allow_repeated_rows: bool = False
-    min_auc: float | None = None
-    max_auc_drop: float | None = None
-    copc: tuple[float, float] | None = None
-    monitors: tuple[str, ...] = ()  # those that the metric gates apply to; none means all
-
-
-@dataclass(frozen=True)
-class Job:
+class Job(Settings):
     """Local paths are absolute, and URLs hold no secrets."""
 
-    path: str
-    name: str
-    schema: str
-    data: tuple[DayPattern, ...]
-    output: str
-    functions: dict[str, str] = field(default_factory=dict)  # code in the schema -> FILE.py:NAME
+    name: str = Field(default=None, validate_default=True)
+    schema: Location = Field()  # type: ignore[assignment]
+    functions: References = Field(default_factory=dict)  # code in the schema -> FILE.py:NAME
+    data: Listed[DayPattern]
     done_file: DayPattern | None = None
     model: ModelSource | None = None
-    monitors: str | None = None
-    schedule: Schedule = field(default_factory=Schedule)
-    gates: Gates = field(default_factory=Gates)
-    drift: DriftSettings = field(default_factory=DriftSettings)
-    format: Literal["arrow", "parquet"] = "arrow"
-    keep: tuple[str, ...] = ()
-    lookback_days: int = 3
+    monitors: Location | None = None
+    output: Location
+    schedule: Schedule = Field(default_factory=Schedule)
+    gates: Gates = Field(default_factory=Gates)
+    drift: DriftSettings = Field(default_factory=DriftSettings)
+    format: Choice[Literal["arrow", "parquet"]] = "arrow"
+    keep: Listed[str] = ()
+    lookback_days: _Days = 3
     webhook: str | None = None  # an alias, which `with_secrets` turns into the URL
-    threads: int | None = None
-    split_mb: float = 256
-    dask: str | None = None
+    threads: int | None = Field(default=None, ge=1)
+    split_mb: float = Field(default=256, ge=0.001)
+    dask: Annotated[str, AfterValidator(storage.location)] | None = None
+
+    _path: str
+
+    def model_post_init(self, context: Any) -> None:
+        self._path = context["file"]
+
+    @property
+    def path(self) -> str:
+        """Of the job file."""
+        return self._path
+
+    @field_validator("name", mode="wrap")
+    @classmethod
+    def _named(cls, given: Any, as_text: ValidatorFunctionWrapHandler, info: ValidationInfo) -> str:
+        if given is None:
+            path = file_of(info)
+            stem = path.parent.name if path.stem == "job" else path.stem
+            return re.sub(r"[^\w.-]+", "-", stem).strip("-.") or "job"
+        name: str = as_text(given).strip()
+        # It names a Prefect deployment and an event's resource, where these characters have a meaning.
+        if not name or re.search(r"[/%&<>*{}\x00-\x1f\x7f-\x9f]", name):
+            hint = "Use one line without / % & < > * { or }."
+            raise ConfigError(f"A job cannot be named {name!r}.", hint=hint)
+        return name
+
+    @field_validator("data", mode="wrap")
+    @classmethod
+    def _distinct_paths(cls, given: Any, as_patterns: ValidatorFunctionWrapHandler) -> Any:
+        if not (patterns := as_patterns(given)):
+            raise Invalid("must name at least one path.")
+        if len(patterns) > 1:
+            storage.locations(given)  # refuses two that only their secrets tell apart
+        return patterns
+
+    @field_validator("webhook")
+    @classmethod
+    def _aliased(cls, url: str) -> str:
+        if not re.match(r"https?://[^/\s]", url):
+            raise Invalid("must be an http:// or https:// URL.")
+        return alias(url)
 
 
 def load_job(path: str) -> Job:
-    absolute = os.path.abspath(path)  # noqa: PTH100 - a linked job file keeps its own folder
-    folder = str(Path(absolute).parent)
-    readers = {
-        "name": _name,
-        "schema": lambda value: _path(value, folder),
-        "functions": lambda value: read_references(value, folder),
-        "data": lambda value: _patterns(value, folder),
-        "done_file": lambda value: DayPattern.read(value, folder),
-        "model": lambda value: _model(value, folder),
-        "monitors": lambda value: _path(value, folder),
-        "output": lambda value: _path(value, folder),
-        "schedule": _schedule,
-        "gates": _gates,
-        "drift": read_drift_settings,
-        "format": lambda value: value.choice(("arrow", "parquet")),
-        "keep": _names,
-        "lookback_days": lambda value: value.integer(0, 366),
-        "webhook": _webhook,
-        "threads": lambda value: value.integer(1),
-        "split_mb": lambda value: value.number(0.001),
-        "dask": lambda value: storage.location(value.text()),
-    }
-    settings = _read(read_yaml(path), readers, required=("schema", "data", "output"))
-    return Job(path=absolute, **{"name": _default_name(Path(absolute)), **settings})
-
-
-def _read(value: Value, readers: dict[str, Any], required: tuple[str, ...] = ()) -> dict[str, Any]:
-    return {key: readers[key](entry) for key, entry in value.mapping(readers, required=required).items()}
-
-
-def _default_name(path: Path) -> str:
-    name = path.parent.name if path.stem == "job" else path.stem
-    return re.sub(r"[^\w.-]+", "-", name).strip("-.") or "job"
-
-
-def _name(value: Value) -> str:
-    # It names a Prefect deployment and an event's resource, where these characters have a meaning.
-    name = value.text().strip()
-    if not name or re.search(r"[/%&<>*{}\x00-\x1f\x7f-\x9f]", name):
-        raise value.error(f"A job cannot be named {name!r}.", "Use one line without / % & < > * { or }.")
-    return name
-
-
-def _names(value: Value) -> tuple[str, ...]:
-    return tuple(item.text() for item in value.items())
-
-
-def _path(value: Value, folder: str) -> str:
-    text = value.text()
-    if not text.strip() or "\0" in text:
-        raise value.error(f"`{value.key}` must be a path.")
-    if storage.is_url(text):
-        return storage.location(text).rstrip("/")
-    return os.path.normpath(Path(folder, os.path.expanduser(text)))  # noqa: PTH111
-
-
-def _patterns(value: Value, folder: str) -> tuple[DayPattern, ...]:
-    if not value.items():
-        raise value.error("`data` must name at least one path.")
-    storage.locations(item.text() for item in value.items())  # refuses two that only their secrets tell apart
-    return tuple(DayPattern.read(item, folder) for item in value.items())
-
-
-def _model(value: Value, folder: str) -> ModelSource:
-    if not value.is_mapping:
-        return ModelSource(_path(value, folder))
-    readers = {
-        "path": lambda value: _path(value, folder),
-        "signature": Value.text,
-        "inputs": _names,
-        "outputs": _names,
-        "shapes": lambda value: {
-            name: tuple(size.integer(-1) for size in shape.items()) for name, shape in value.mapping().items()
-        },
-        "bind": lambda value: {name: column.text() for name, column in value.mapping().items()},
-        "timeout_minutes": lambda value: value.number(0.001),
-    }
-    return ModelSource(**_read(value, readers, required=("path",)))
-
-
-def _schedule(value: Value) -> Schedule:
-    readers = {
-        "cron": _cron,
-        "timezone": _timezone,
-        "lag_days": lambda value: value.integer(0, 366),
-        "wait_minutes": lambda value: value.number(0),
-    }
-    return Schedule(**_read(value, readers))
-
-
-def _cron(value: Value) -> str:
-    # Only the shape is checked here; `serve` has Prefect check the rest.
-    text = value.text().strip()
-    if not text.startswith("@") and len(text.split()) not in (5, 6):
-        raise value.error(
-            f"{text!r} is not a cron expression.", 'Give minute, hour, day, month and weekday: "30 2 * * *".'
-        )
-    return text
-
-
-def _timezone(value: Value) -> str:
-    name = value.text().strip()
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        hint = suggest(name, sorted(available_timezones()))
-        raise value.error(f"There is no time zone {name!r}.", hint) from None
-    return name
-
-
-def _gates(value: Value) -> Gates:
-    readers = {
-        "max_bad_row_rate": lambda value: value.number(0, 1),
-        "allow_repeated_rows": Value.boolean,
-        "min_auc": lambda value: value.number(0, 1),
-        "max_auc_drop": lambda value: value.number(0, 1),
-        "copc": _range,
-        "monitors": _names,
-    }
-    return Gates(**_read(value, readers))
-
-
-def _range(value: Value) -> tuple[float, float]:
-    bounds = [item.number(0) for item in value.items()]
-    if len(bounds) != 2 or bounds[0] > bounds[1]:
-        raise value.error(f"`{value.key}` must be a lower and an upper bound.", "For example: [0.8, 1.25].")
-    return bounds[0], bounds[1]
-
-
-def _webhook(value: Value) -> str:
-    if not re.match(r"https?://[^/\s]", value.text()):
-        raise value.error("`webhook` must be an http:// or https:// URL.")
-    return alias(value.text())
+    return load_yaml(path, Job)

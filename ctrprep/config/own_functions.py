@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ctrprep import storage
+from pydantic import AfterValidator, ValidationInfo
+
 from ctrprep.config.text_file import read_text
-from ctrprep.config.yaml_file import Value, read_yaml
+from ctrprep.config.validation import ByName, load_yaml, resolve_path
 from ctrprep.errors import ConfigError, suggest
 
 if TYPE_CHECKING:
@@ -66,25 +66,19 @@ class OwnFunction:
         return ConfigError(f"The function that stands for {self.user} {problem}.", hint=hint)
 
 
-def read_references(value: Value, folder: str) -> dict[str, str]:
-    """The `FILE.py:NAME` of each text, with paths that start at `folder`."""
-    references = {}
-    for text, entry in value.mapping().items():
-        path, _, name = entry.text().strip().rpartition(":")
-        if not path or not name.isidentifier() or "\0" in path:
-            raise entry.error(
-                f"{entry.text()!r} names no function.", "Write FILE.py:NAME, as in fns.py:scale."
-            )
-        if not storage.is_url(path):
-            path = os.path.normpath(Path(folder, os.path.expanduser(path)))  # noqa: PTH111
-        references[text] = f"{storage.location(path)}:{name}"
-    return references
+def _reference(text: str, info: ValidationInfo) -> str:
+    path, _, name = text.strip().rpartition(":")
+    if not path or not name.isidentifier():
+        raise ConfigError(f"{text!r} names no function.", hint="Write FILE.py:NAME, as in fns.py:scale.")
+    return f"{resolve_path(path, info)}:{name}"
+
+
+References = ByName[Annotated[str, AfterValidator(_reference)]]  # the `FILE.py:NAME` of each text
 
 
 def load_functions(functions: Functions) -> dict[str, OwnFunction]:
     if isinstance(functions, str | os.PathLike):
-        path = os.fspath(functions)
-        functions = read_references(read_yaml(path), str(Path(path).parent))
+        functions = load_yaml(os.fspath(functions), References)
     return {
         text.strip(): _load(given) if isinstance(given, str) else OwnFunction(repr(given), given)
         for text, given in (functions or {}).items()

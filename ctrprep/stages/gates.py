@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from ctrprep.config.job import Gates
+from ctrprep.config.gates import Gates
 from ctrprep.findings import Finding, Severity, Verdict
 from ctrprep.store.manifest import Acceptance, DaySummary, MonitorResult
 

@@ -1,9 +1,11 @@
+import pickle
 from datetime import UTC, date, datetime
 
 import pytest
 
 from ctrprep.config.day_pattern import DayPattern, parse_day
-from ctrprep.config.job import Gates, Schedule, load_job
+from ctrprep.config.gates import Gates
+from ctrprep.config.job import Schedule, load_job
 from ctrprep.errors import ConfigError, UsageError
 
 REQUIRED = "schema: s.config\ndata: logs/{day:%Y%m%d}/*.gz\noutput: out/\n"
@@ -47,6 +49,20 @@ def test_a_model_can_carry_its_settings(load):
         ("name: a/b", "cannot be named"),
         ("format: csv", "arrow"),
         ("webhook: file:///x", "http://"),
+        ("shedule:", "Did you mean 'schedule'?"),
+        ("path: x", "Unknown key 'path'"),
+        ("model: {inputs: x}", "The key 'path' is missing in `model`"),
+        ("model: {path: m, shapes: {x: [1, -2]}}", "`model.shapes.x` must be at least -1, but is '-2'"),
+        ("model: ' '", "`model` must be a path"),
+        ("done_file: {day}", "in quotes"),
+        ("threads: 1.5", "`threads` must be a whole number, but is '1.5'"),
+        ("split_mb: nan", "a finite number"),
+        ("gates: strict", "`gates` must be a mapping"),
+        ("drift: wran", "`drift` cannot be 'wran'. Did you mean 'warn'?"),
+        ("drift: {columns: {price: {scale: 0.5}}}", "`drift.columns.price.scale` must be a factor above 1"),
+        ("drift: {columns: {price: {rows: 2}}}", "`drift.columns.price.rows` does not apply"),
+        ("functions: {f: fns.py}", "names no function"),
+        ("keep: &a [*a]", "holds itself"),
     ],
 )
 def test_a_mistake_is_located(load, line, mentions):
@@ -54,6 +70,43 @@ def test_a_mistake_is_located(load, line, mentions):
         load(REQUIRED + line)
     assert error.value.line == 4
     assert mentions in str(error.value)
+
+
+def test_text_stays_as_typed_and_an_empty_key_keeps_its_default(load):
+    job = load(REQUIRED + "name:\nkeep: [007, no]\nformat: Parquet\ngates:\ndrift: off\n")
+    assert (job.name, job.keep, job.format, job.gates) == ("feed", ("007", "no"), "parquet", Gates())
+    assert job.drift.action_for("price") == "off"
+    assert pickle.loads(pickle.dumps(job)).path == job.path
+
+
+def test_a_column_takes_the_drift_settings_that_it_does_not_set(load):
+    drift = load(REQUIRED + "drift: {scale: 3, ids: 2, columns: {a: {scale: 10}, b: WARN, c: }}").drift
+    assert [drift.threshold_for(*each) for each in (("a", "scale"), ("a", "ids"), ("c", "rows"))] == [
+        10,
+        2,
+        None,
+    ]
+    assert [drift.action_for(column) for column in "abc"] == ["block", "warn", "block"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("keep:\n  - a\n  - [b]\n", 6),
+        ("shedule:\n  cron: x\n", 4),
+        ("model:\n  path: m\n  shapes:\n    x:\n      - 1\n      - many\n", 9),
+    ],
+)
+def test_a_mistake_in_a_block_has_its_own_line(load, text, line):
+    with pytest.raises(ConfigError) as error:
+        load(REQUIRED + text)
+    assert error.value.line == line
+
+
+def test_aliases_that_multiply_are_not_written_out(load):
+    levels = "".join(f"  - &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
+    with pytest.raises(ConfigError, match="`keep` must be text, but is a list"):
+        load(REQUIRED + "keep:\n  - &a0 x\n" + levels)
 
 
 def test_a_missing_key_is_named(load):

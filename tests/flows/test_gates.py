@@ -2,7 +2,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from ctrprep.config.job import Gates
+from ctrprep.config.gates import Gates
 from ctrprep.stages.gates import check_gates
 from ctrprep.store.manifest import Manifest, MonitorResult
 
