@@ -8,18 +8,9 @@ from ctrprep.check.files import CUT_IN_ROW, FileCheck
 from ctrprep.check.tally import RejectedLine
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.config.schema import FieldType, Schema
+from ctrprep.formats.header import SEPARATORS, loosely
 from ctrprep.formats.reading.holes import SECTOR, ZEROED
 
-_SEPARATORS = {
-    "\t": "tabs",
-    ",": "commas",
-    ";": "semicolons",
-    "\x01": "the byte 0x01",
-    "\x02": "the byte 0x02",
-    "\x03": "the byte 0x03",
-    "|": "vertical bars",
-    " ": "spaces",
-}
 _FEWEST_ZEROS = 16
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"[^\W\d_]")
@@ -85,7 +76,7 @@ def _is_cut(schema: Schema, line: RejectedLine, header: str | None) -> bool:
 
 def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
     settings = _separator_settings(schema)
-    candidates = [found for found in _SEPARATORS if all(found != used for _, used, _ in settings)]
+    candidates = [found for found in SEPARATORS if all(found != used for _, used, _ in settings)]
     lines = [(line, text, _QUOTED.sub("", text)) for line, text in file.first_rejected]
     for key, expected, fields in settings:
         if any(bare.count(expected) + 1 == fields for _, _, bare in lines):
@@ -122,8 +113,8 @@ def _separator_rule(key: str, expected: str, found: str) -> Rule:
     return Rule(
         "wrong_separator",
         Effect.BLOCK,
-        f"The fields are separated by {_SEPARATORS[found]}, "
-        f"but the config expects {_SEPARATORS.get(expected, repr(expected))}.",
+        f"The fields are separated by {SEPARATORS[found]}, "
+        f"but the config expects {SEPARATORS.get(expected, repr(expected))}.",
         f'Set `{key}: "{spelled}"` in the config\'s data_config.',
     )
 
@@ -167,8 +158,8 @@ def _cells(schema: Schema, text: str) -> list[str]:
 
 
 def _names_columns(schema: Schema, cells: list[str]) -> bool:
-    names = {field.name.lower() for field in schema.fields}
-    return 2 * len(names & {cell.lower() for cell in cells}) > len(names)
+    names = {loosely(field.name) for field in schema.fields}
+    return 2 * len(names & set(map(loosely, cells))) > len(names)
 
 
 def _is_header(schema: Schema, cells: list[str]) -> bool:

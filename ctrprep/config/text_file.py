@@ -1,7 +1,8 @@
 """Reads a settings file as text, however an editor saved it."""
 
-import codecs
 import re
+
+import webencodings
 
 from ctrprep.errors import ConfigError
 from ctrprep.storage import open_file, storage_errors, without_secrets
@@ -9,10 +10,9 @@ from ctrprep.storage import open_file, storage_errors, without_secrets
 MAX_CONFIG_BYTES = 16 << 20
 MAX_NESTING = 64
 
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
-
-def _read_limited(path: str, limit: int) -> bytes:
+def read_text(path: str, limit: int = MAX_CONFIG_BYTES, errors: str = "surrogateescape") -> str:
+    """The text with LF line ends and no byte-order mark."""
     path = without_secrets(path)
     with storage_errors(path):
         try:
@@ -28,17 +28,10 @@ def _read_limited(path: str, limit: int) -> bytes:
             hint="Is it a data file, given in the wrong place?",
             file=path,
         )
-    return content
-
-
-def read_text(path: str, limit: int = MAX_CONFIG_BYTES) -> str:
-    """The text with LF line ends and no BOM. Bytes that are not UTF-8 become surrogate escapes."""
-    content = _read_limited(path, limit)
-    if content.startswith(_UTF16_MARKS):
-        text = content.decode("utf-16", "replace")
-    else:
-        text = content.decode("utf-8-sig", "surrogateescape")
-    return re.sub("\r\n?", "\n", text)
+    try:
+        return re.sub("\r\n?", "\n", webencodings.decode(content, "utf-8", errors)[0])
+    except UnicodeError as error:
+        raise ConfigError(f"The text is damaged: {error}.", hint="Save it as UTF-8.", file=path) from None
 
 
 def line_at(text: str, offset: int) -> int:

@@ -170,7 +170,7 @@ def read_yaml(path: str) -> Value:
     """The file's one document. An empty file reads as an empty mapping."""
     path = location(path)
     # Text in a legacy encoding is most often a comment, which should not stop the file from loading.
-    text = re.sub("[\udc80-\udcff]", "\ufffd", read_text(path))
+    text = read_text(path, errors="replace")
     try:
         node = yaml.compose("\n".join(line.rstrip(" \t") for line in text.split("\n")), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

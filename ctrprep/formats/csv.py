@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block, LineBuffer, ReadOptions
-from ctrprep.columns.cells import Cells
 from ctrprep.columns.faults import Effect, Fault, Rule, shorten
-from ctrprep.columns.text import Positions, Text
 from ctrprep.config.schema import Schema
 from ctrprep.errors import suggest
 from ctrprep.features.items import as_bytes
 from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.delimited import Lines, field_count, split_cells
+from ctrprep.formats.header import cells_of, find_header, loosely, places_of
 from ctrprep.formats.reading.lines import LineFormat
 
 _NAMED_TWICE = Rule(
@@ -35,8 +34,6 @@ _UNDER_BAD_HEADER = Rule(
     "The row cannot be read, because the file's header does not fit the schema.",
     "Fix the header.",
 )
-_OTHER_SEPARATORS = b",\t;|\x01\x02"
-_MOST_COLUMNS = 100_000
 _MOST_REPORTED_FIELDS = 10
 
 
@@ -68,34 +65,19 @@ class _CsvParser:
         lines.faults += columns.faults
         if any(fault.rule.effect == Effect.BLOCK for fault in columns.faults):
             lines.drop(_UNDER_BAD_HEADER, np.ones(len(lines.text), np.bool_))
-        cells, counts = self._split(lines.text, columns.width, columns.sources)
+        cells, counts = split_cells(
+            lines.text, self._separator, columns.width, columns.sources, quoted=self._quoted
+        )
         if cells.rows < len(counts):
             lines.drop_miscounted(field_count(columns.width), counts, columns.width)
         return self._encoder.encode(lines.rows(cells))
 
-    def _split(self, text: Text, width: int, sources: NDArray[np.int64]) -> tuple[Cells, Positions]:
-        return split_cells(text, self._separator, width, sources, quoted=self._quoted)
-
-    def _header_names(self, header: bytes) -> list[str]:
-        line = Text.from_strings([header.replace(b"\r", b"").replace(b"\n", b"")])
-        width = int(self._split(line, 1, np.arange(0))[1][0])
-        if not 0 < width <= _MOST_COLUMNS:
-            return []
-        cells, _ = self._split(line, width, np.arange(width))
-        names = Text(cells.data, cells.starts[:, 0], cells.ends[:, 0]).to_list()
-        return [name.decode(errors="surrogateescape") for name in names]
-
     def _read_header(self, header: bytes) -> _Columns:
-        names = self._header_names(header)
-        exact: dict[str, list[int]] = {}
-        loose: dict[str, list[int]] = {}
-        fields = set(self._names)
-        for position, name in enumerate(names):
-            exact.setdefault(name, []).append(position)
-            if name not in fields:
-                loose.setdefault(_loosely(name), []).append(position)
-        places = {field: exact.get(field) or loose.pop(_loosely(field), []) for field in self._names}
-        unclaimed = [names[positions[0]] for positions in loose.values()]
+        text = header.replace(b"\r", b"").decode(errors="surrogateescape")
+        names = cells_of(text, chr(self._separator), quoted=self._quoted)
+        places = places_of(self._names, names)
+        claimed = {place for found in places.values() for place in found}
+        unclaimed = [name for place, name in enumerate(names) if place not in claimed]
         missing = [field for field, positions in places.items() if not positions]
         if len(missing) == len(places):
             broken: list[tuple[Rule, str | None]] = [(self._no_header(header), None)]
@@ -103,7 +85,9 @@ class _CsvParser:
             broken = [(_lacks(field, unclaimed), field) for field in missing[:_MOST_REPORTED_FIELDS]]
             broken += [(_NAMED_TWICE, field) for field, positions in places.items() if len(positions) > 1]
         unusable = bool(broken)
-        broken += [(_LOOSE_NAME, field) for field, found in places.items() if found and field not in exact]
+        broken += [
+            (_LOOSE_NAME, field) for field, found in places.items() if found and names[found[0]] != field
+        ]
         faults = tuple(
             Fault(rule, field, np.empty(0, np.int64), (shorten(header),)) for rule, field in broken
         )
@@ -113,12 +97,9 @@ class _CsvParser:
 
     def _no_header(self, header: bytes) -> Rule:
         hint = "Remove any title above the header, or unset with_header if the files have none."
-        for separator in _OTHER_SEPARATORS:
-            names = {
-                _loosely(name.strip('"')) for name in header.decode(errors="replace").split(chr(separator))
-            }
-            if separator != self._separator and _loosely(self._names[0]) in names:
-                hint = f"Its separator is {chr(separator)!r}, but the schema's is {chr(self._separator)!r}."
+        found, own = find_header(header, self._names), chr(self._separator)
+        if loosely(self._names[0]) in map(loosely, found.names):
+            hint = f"Its separator is {found.separator!r}, but the schema's is {own!r}."
         return Rule(
             "header_missing_field", Effect.BLOCK, "The first line names none of the input fields.", hint
         )
@@ -127,7 +108,3 @@ class _CsvParser:
 def _lacks(field: str, unclaimed: list[str]) -> Rule:
     hint = suggest(field, unclaimed) if unclaimed else "Add the column, or remove the field from the schema."
     return Rule("header_missing_field", Effect.BLOCK, "The header lacks this input field.", hint)
-
-
-def _loosely(name: str) -> str:
-    return name.strip().casefold()

@@ -1,16 +1,13 @@
 """Samples CSV and its relatives: finds the separator, the quoting and the header."""
 
-import csv
 import re
 from collections import Counter
-from contextlib import suppress
 
 from ctrprep.errors import UsageError
+from ctrprep.formats.header import SEPARATORS, cells_of
 from ctrprep.infer.draft import config_text
 from ctrprep.infer.roles import NUMBER, Column, Sample
 
-# In order of preference: a tab that splits every line alike is the separator, even if commas do so too.
-_SEPARATORS = "\t\x01\x02,;| "
 _PROBED_LINES = 200
 _AGREEMENT = 0.8
 
@@ -18,7 +15,7 @@ _AGREEMENT = 0.8
 def sample_delimited(lines: list[str]) -> Sample:
     separator, width = _separator(lines[:_PROBED_LINES])
     is_quoted = _quotes_are_sound(lines, separator)
-    rows = [_split(line, separator) if is_quoted else line.split(separator) for line in lines]
+    rows = [cells_of(line, separator, quoted=is_quoted) for line in lines]
     rows = [row for row in rows if len(row) == width]
     has_header = _is_header(rows[0], rows[1:])
     names = [name.strip() for name in rows.pop(0)] if has_header else [f"c{n}" for n in range(1, width + 1)]
@@ -40,8 +37,8 @@ def sample_delimited(lines: list[str]) -> Sample:
 def _separator(lines: list[str]) -> tuple[str, int]:
     """The separator that gives most lines one and the same number of fields, and that number."""
     problem = "The lines are in no slot format, and no separator gives them the same number of fields."
-    for separator in _SEPARATORS:
-        widths = [len(_split(line, separator)) for line in lines]
+    for separator in SEPARATORS:
+        widths = [len(cells_of(line, separator)) for line in lines]
         width, count = Counter(widths).most_common(1)[0]
         if width > 1 and count >= min(_AGREEMENT * len(lines), max(len(lines) - 1, 2)):
             if widths[0] == width:
@@ -50,13 +47,6 @@ def _separator(lines: list[str]) -> tuple[str, int]:
                 f"Split at {separator!r}, most lines have {width} fields, but the first has {widths[0]}."
             )
     raise UsageError(problem, hint="Remove any title lines, or write a schema and give it with --schema.")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        with suppress(csv.Error):
-            return next(csv.reader([line], delimiter=separator, strict=True))
-    return line.split(separator)
 
 
 def _quotes_are_sound(lines: list[str], separator: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from typing import IO
 
+import webencodings
+
 from ctrprep.errors import UsageError
 from ctrprep.formats.reading.compression import (
     BrokenStream,
@@ -80,7 +82,7 @@ def _lines(head: bytes) -> list[str]:
         )
     if b"\r" in head.strip() and b"\n" not in head:
         raise UsageError("The lines end in a lone CR.", hint="Save the file with LF or CRLF line ends.")
-    lines = head.decode("utf-8-sig", "surrogateescape").split("\n")
+    lines = webencodings.decode(head, "utf-8", "surrogateescape")[0].split("\n")
     if len(head) >= _SAMPLE_BYTES:
         lines.pop()  # it is cut short
     lines = [line.rstrip("\r") for line in lines[:MAX_SAMPLE_ROWS] if line.strip()]

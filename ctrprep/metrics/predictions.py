@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from ctrprep.config.schema import Layout
 from ctrprep.errors import DataError
-from ctrprep.formats.reading.files import SourceFile, open_unchanged
+from ctrprep.formats.reading.files import SourceFile
 from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.table_files import read_table
@@ -21,19 +21,16 @@ def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
 def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:
     """Raises a DataError with the file and line of the first bad value that it meets."""
     targets = {target for spec in monitors.specs for target in spec.targets}
-    done = rows = 0
-    with open_unchanged(file) as stored:
-        for block in read_table(stored, file.path, monitors.columns, targets):
-            try:
-                monitors.update(block.columns)
-            except BadValue as error:
-                raise error.at(file.path, block.line_of(error.row)) from None
-            except DataError as error:
-                error.file = file.path
-                raise
-            rows += len(block.columns[monitors.columns[0]])
-            position = max(stored.tell(), done)
-            on_bytes(position - done)
-            done = position
+    rows = 0
+    for block in read_table(file, monitors.columns, targets):
+        try:
+            monitors.update(block.columns)
+        except BadValue as error:
+            raise error.at(file.path, int(block.lines[error.row])) from None
+        except DataError as error:
+            error.file = file.path
+            raise
+        rows += len(block.lines)
+        on_bytes(block.bytes_read)
     if not rows:
         _log.warning("The file %r has no rows.", file.path)

@@ -388,6 +388,19 @@ STRINGS = [
     *cases("DecodeCSV", records=LINES, record_defaults=DEFAULTS[::2], select_cols=[0, 2]),
     *cases(
         "DecodeCSV",
+        records=strings([b'"1",2,', b'"3",,"a,\nb",more', b'4,5,c,odd"quote,']),
+        record_defaults=DEFAULTS[::2],
+        select_cols=[0, 2],
+    ),
+    *cases("DecodeCSV", records=strings([b'1,2,"a', b",,"]), record_defaults=DEFAULTS, use_quote_delim=False),
+    *cases(
+        "DecodeCSV",
+        *({"records": strings([line])} for line in (b'1,2,"a', b'1,2,a"b', b'1,2,"a"b')),
+        record_defaults=DEFAULTS,
+        refused=True,
+    ),
+    *cases(
+        "DecodeCSV",
         {"record_defaults": DEFAULTS[:2]},
         {"record_defaults": [i64([])] * 3},
         records=LINES,

@@ -184,6 +184,18 @@ def _unquote(data: Bytes, start: int, end: int, separator: int, width: int, boun
     return BAD_QUOTES if inside else count
 
 
+@kernel
+def keep_first_cells(
+    data: Bytes, starts: Positions, ends: Positions, separator: int, quoted: bool, count: int
+) -> None:
+    for line in range(len(starts)):
+        at, cells, inside = starts[line] - 1, 0, False
+        while cells < count and (at := at + 1) < ends[line]:
+            inside ^= quoted and data[at] == QUOTE
+            cells += data[at] == separator and not inside
+        ends[line] = at
+
+
 @inline
 def _match_any(data: Bytes, at: int, end: int, delimiters: Bytes, count: int) -> Word:
     matches = match_mask(data, at, delimiters[0])

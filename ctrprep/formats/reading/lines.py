@@ -62,11 +62,7 @@ class LineFormat:
     header_of: Callable[[bytes], bytes] | None = None  # makes up a header from the start of a file
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
-        file = maker.file_range.file
-        with open_unchanged(file) as stored:
-            reader = ContentReader(file, stored, compression_of(stored.read(4)))
-            if not (reader.compressed and maker.file_range.start):
-                yield from _Cutter(reader, maker).chunks(self, block_bytes)
+        return cut_lines(maker, block_bytes, lambda _: self.with_header, self.header_of)
 
     def parse(self, payloads: Sequence[LineBuffer]) -> Block:
         if len(payloads) == 1:
@@ -75,6 +71,20 @@ class LineFormat:
             [*(chunk.data[: chunk.size] for chunk in payloads), np.zeros(PADDING, np.uint8)]
         )
         return self.parser(LineBuffer(data, len(data) - PADDING, payloads[0].header if payloads else None))
+
+
+def cut_lines(
+    maker: ChunkMaker,
+    block_bytes: int,
+    lines_above: Callable[[bytes], int],
+    header_of: Callable[[bytes], bytes] | None = None,
+) -> Generator[Chunk]:
+    """`lines_above` tells from a file's head how many lines precede its rows. The last is the header."""
+    file = maker.file_range.file
+    with open_unchanged(file) as stored:
+        reader = ContentReader(file, stored, compression_of(stored.read(4)))
+        if not (reader.compressed and maker.file_range.start):
+            yield from _Cutter(reader, maker).chunks(block_bytes, lines_above, header_of)
 
 
 class _Cutter:
@@ -87,7 +97,12 @@ class _Cutter:
         self.end = sys.maxsize if reader.compressed else maker.file_range.end
         self.has_added_line_end = False
 
-    def chunks(self, layout: LineFormat, block_bytes: int) -> Iterator[Chunk]:
+    def chunks(
+        self,
+        block_bytes: int,
+        lines_above: Callable[[bytes], int],
+        header_of: Callable[[bytes], bytes] | None,
+    ) -> Iterator[Chunk]:
         reader = self.reader
         head = reader.head(_HEAD_BYTES)
         if rule := _unreadable(head):
@@ -98,8 +113,8 @@ class _Cutter:
             self._take_preamble(len(codecs.BOM_UTF8))
             if self.is_first:
                 self.maker.fault_here(BYTE_ORDER_MARK)
-        header = layout.header_of(head) if layout.header_of else None
-        if layout.with_header and reader.size:
+        header = header_of(head) if header_of else None
+        for _ in range(lines_above(reader.head(_HEAD_BYTES)) if reader.size else 0):
             header = self.maker.header = self._take_header()
             if header is None:
                 return

@@ -1,14 +1,14 @@
 """DecodeCSV, for models that take each row as one line."""
 
-import csv
-
 import numpy as np
 
-from ctrprep.columns.strings import split_on
-from ctrprep.columns.text import Text, offsets_of
+from ctrprep.columns.kernels.splitting import BAD_QUOTES, keep_first_cells
+from ctrprep.columns.strings import join
+from ctrprep.columns.text import Text
+from ctrprep.formats.delimited import split_cells
 from ctrprep.model.host.registry import host_op, run_op
 from ctrprep.model.host.strings import equal_strings, string_to_number
-from ctrprep.model.values import Array, Strings, Tensor, Value, reshaped
+from ctrprep.model.values import Strings, Tensor, Value, reshaped
 
 
 @host_op("DecodeCSV")
@@ -20,25 +20,19 @@ def decode_csv(
     na_value: bytes = b"",
     select_cols: list[int] | None = None,
 ) -> list[Value]:
-    lines = records.text
-    quoted = use_quote_delim and ord('"') in lines.packed()[0]
-    cells, splits = _split_quoted(lines, field_delim) if quoted else split_on(lines, field_delim)
-    counts = np.diff(splits)
-    if (wrong := counts <= max(select_cols) if select_cols else counts != len(defaults)).any():
-        raise ValueError(f"a row has {counts[wrong][0]} cells, of which it reads {len(defaults)}")
-    places = select_cols or range(len(defaults))
-    columns = [Strings.from_text(cells.take(splits[:-1] + place), records.shape) for place in places]
+    places = np.array(select_cols or range(len(defaults)))
+    width, separator, text = int(places[-1]) + 1, field_delim[0], records.text
+    # Records may share their bytes. The splitter needs each on its own, with a byte after it.
+    text = join([text, Text(text.data, text.starts, text.starts)], b"\n")
+    lines = Text(text.data, text.starts, text.ends - 1)
+    if select_cols:  # TensorFlow does not look past the last of them
+        keep_first_cells(lines.data, lines.starts, lines.ends, separator, use_quote_delim, width)
+    cells, counts = split_cells(lines, separator, width, places, quoted=use_quote_delim)
+    for count in counts[counts != width][:1]:
+        found = "a misplaced quote" if count == BAD_QUOTES else f"{count} cells, where it reads {width}"
+        raise ValueError(f"a row has {found}")
+    columns = [Strings.from_text(cells.column(index), records.shape) for index in range(len(places))]
     return [_filled(column, default, na_value) for column, default in zip(columns, defaults, strict=True)]
-
-
-def _split_quoted(lines: Text, delimiter: bytes) -> tuple[Text, Array]:
-    decoded = (line.decode("latin-1") for line in lines.to_list())
-    try:
-        rows = [next(csv.reader([line], delimiter=delimiter.decode(), strict=True)) for line in decoded]
-    except csv.Error as error:
-        raise ValueError(f"a row has a misplaced quote: {error}") from error
-    cells = Text.from_strings(cell.encode("latin-1") for row in rows for cell in row)
-    return cells, offsets_of(np.array([len(row) for row in rows]))
 
 
 def _filled(cells: Strings, default: Tensor, na_value: bytes) -> Value:
