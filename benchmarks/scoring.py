@@ -35,13 +35,19 @@ def answer(parts):
 def ours(export, output, folder, threads):
     from ctrprep import load_model, load_schema
     from ctrprep.formats.reading.files import describe
-    from ctrprep.model.scoring import score_blocks
+    from ctrprep.model.score_files import ScoreSettings, score_blocks
+    from ctrprep.scan.good_rows import SkippedRows
     from ctrprep.sources.splits import whole_files
 
     model, schema = load_model(folder / "converted", threads=threads), load_schema(export / "pipeline.config")
     split = whole_files([describe(str(folder / "rows"))])
+    settings = ScoreSettings({}, (), 0, threads)
     return lambda: answer(
-        [outputs[output] for _, outputs in score_blocks(model, schema, split, threads=threads)]
+        [
+            each.result[output]
+            for each in score_blocks(model, schema, split, settings, SkippedRows())
+            if each.result
+        ]
     )
 
 

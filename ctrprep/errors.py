@@ -33,6 +33,10 @@ class DataError(CtrprepError, ValueError):
     """The data is malformed, missing or not fit to use."""
 
     exit_status = 1
+    row: int | None = None  # of the batch at hand, for a caller that knows where its rows came from
+
+    def at(self, file: str, line: int) -> "DataError":
+        return DataError(self.message, hint=self.hint, file=file, line=line, column=self.column)
 
 
 class ModelError(CtrprepError):

@@ -1,4 +1,4 @@
-"""Paddle, imported without its side effects. Import it from here."""
+"""Paddle, imported without its side effects. Import it from here. Only this module uses its private parts."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-__all__ = ["paddle"]
+__all__ = ["can_write_in_place", "paddle"]
 
 # Nothing is ever compiled with it here.
 warnings.filterwarnings("ignore", "No ccache found")
@@ -27,3 +27,7 @@ _root.handlers[:] = _handlers
 
 # Dynamic mode lasts as long as the importing thread's state does, so a worker thread would take it with it.
 _importing_thread_state = dict(vars(paddle.base.framework.global_var))
+
+
+def can_write_in_place(op: str) -> bool:
+    return hasattr(paddle._C_ops, f"{op}_")

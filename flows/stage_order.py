@@ -2,7 +2,7 @@
 
 ```
         ┌─ precheck (per split) ─ data verdict ─ read (per split) ─┐
-config ─┤                                                          ├─ score (per split) ─ report ─ publish
+config ─┤                                                          ├─ score (per part) ─ report ─ publish
         └─ convert ────────────────────────────────────────────────┘
 ```
 """
@@ -25,10 +25,12 @@ from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
 from ctrprep.flows.workers import Workers, gather, start_workers
 from ctrprep.model.manifest import DamagedModel
 from ctrprep.report.words import counted
+from ctrprep.sources.splits import whole_files
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.failures import finding_of
 from ctrprep.stages.precheck import PROFILE_FILE, with_contents
+from ctrprep.stages.read import cells_for_scoring
 from ctrprep.stages.report import Results
 from ctrprep.stages.run import InputChanged, Run
 from ctrprep.stages.score import plan_scoring
@@ -43,7 +45,7 @@ from ctrprep.tasks.precheck import judge_data, precheck_split
 from ctrprep.tasks.publish import publish, show_summary
 from ctrprep.tasks.read import read_split
 from ctrprep.tasks.report import report
-from ctrprep.tasks.score import score_split
+from ctrprep.tasks.score import score_part
 
 Argument = TypeVar("Argument")
 
@@ -147,25 +149,20 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
 
     conversion = None
     if job.model and splits:
-        paths = tuple(file.path for file in files if file.size)[:SAMPLED_FILES]
-        conversion = workers.submit(convert_model, run=run, model=job.model, data_paths=paths)
+        first = whole_files([file for file in files if file.size][:SAMPLED_FILES])
+        conversion = workers.submit(convert_model, run=run, model=job.model, first_files=first)
     checks = gather("precheck", workers.map(precheck_split, splits, run=run))
     plan = with_contents(plan, checks)
     data = judge_data(run, _as_is(plan), checks)
     say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
 
     results = Results(plan=plan, checks=checks, data=data)
-    if data.is_fit:
-        with _blocking_on_failure("read", results):
-            results.parts = gather("read", workers.map(read_split, plan.splits, run=run))
-            say(f"read: {sum(part.facts['rows'] for part in results.parts):,} rows in training batches")
     if conversion:
         with _blocking_on_failure("convert", results):
             results.model = model = conversion.result()
             say(f"convert: {'the same model as before' if model.reused else 'Paddle agrees with TensorFlow'}")
-    if data.is_fit and not results.failures:
-        with _blocking_on_failure("report", results):
-            _score(run, workers, results)
+    if data.is_fit:
+        _read_and_score(run, workers, results)
 
     manifest = report(run, _as_is(results))
     if splits and find_delivery(job, run.schema.layout, day).revision != plan.revision:
@@ -181,13 +178,23 @@ def _as_is(argument: Argument) -> Argument:
     return cast(Argument, quote(argument))
 
 
-def _score(run: Run, workers: Workers, results: Results) -> None:
-    scoring = plan_scoring(run, results.model, model_threads=1 if run.job.dask else workers.threads)
-    if scoring.model or scoring.monitors:
-        each = [{"lines_before": lines} for lines in results.data.lines_before]
-        futures = workers.map(score_split, results.plan.splits, each, run=run, scoring=scoring)
-        results.monitors, results.scores = scoring.monitors, gather("score", futures)
-        say(f"score: {sum(score.facts['rows'] for score in results.scores):,} rows")
+def _read_and_score(run: Run, workers: Workers, results: Results) -> None:
+    """The rows are read even if the model has failed, since the next model may well need no others."""
+    splits, scoring = results.plan.splits, None
+    if not results.failures:
+        with _blocking_on_failure("report", results):
+            scoring = plan_scoring(run, results.model, 1 if run.job.dask else workers.threads)
+    results.kept_for_scoring = kept = cells_for_scoring(run, scoring.needed_cells if scoring else ())
+    with _blocking_on_failure("read", results):
+        results.parts = gather("read", workers.map(read_split, splits, run=run, for_scoring=kept))
+        say(f"read: {sum(part.facts['rows'] for part in results.parts):,} rows in training batches")
+    if scoring and (results.model or scoring.monitors) and not results.failures:
+        with _blocking_on_failure("report", results):
+            pairs = zip(results.parts, results.data.lines_before, strict=True)
+            each = [{"part": part, "lines_before": lines} for part, lines in pairs]
+            futures = workers.map(score_part, splits, each, run=run, scoring=scoring)
+            results.monitors, results.scores = scoring.monitors, gather("score", futures)
+            say(f"score: {sum(score.facts['rows'] for score in results.scores):,} rows")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 from prefect import State
 
 from ctrprep.config.job import ModelSource
+from ctrprep.sources.splits import Split
 from ctrprep.stages import convert
 from ctrprep.stages.run import Run
 from ctrprep.store.stage import StageOutput
@@ -8,6 +9,6 @@ from ctrprep.tasks.stage_task import shown, stage_task
 
 
 @stage_task("convert")
-def convert_model(run: Run, model: ModelSource, data_paths: tuple[str, ...]) -> State[StageOutput]:
+def convert_model(run: Run, model: ModelSource, first_files: Split) -> State[StageOutput]:
     """Convert the TensorFlow model to Paddle in a child process, and check it on the day's rows."""
-    return shown(convert.convert_model(run, model, data_paths))
+    return shown(convert.convert_model(run, model, first_files))

@@ -8,6 +8,6 @@ from ctrprep.tasks.stage_task import shown, stage_task
 
 
 @stage_task("read", "read {place}")
-def read_split(run: Run, split: Split, place: str) -> State[StageOutput]:
+def read_split(run: Run, split: Split, place: str, for_scoring: list[str]) -> State[StageOutput]:
     """Encode the good rows of one split as training batches."""
-    return shown(read.read_split(run, split))
+    return shown(read.read_split(run, split, for_scoring))

@@ -8,8 +8,8 @@ from ctrprep.tasks.stage_task import shown, stage_task
 
 
 @stage_task("score", "score {place}")
-def score_split(
-    run: Run, split: Split, place: str, scoring: score.Scoring, lines_before: int
+def score_part(
+    run: Run, split: Split, place: str, part: StageOutput, scoring: score.Scoring, lines_before: int
 ) -> State[StageOutput]:
-    """Predict the good rows of one split, and feed the monitors."""
-    return shown(score.score_split(run, split, scoring, lines_before))
+    """Predict the rows of one prepared part, and feed the monitors."""
+    return shown(score.score_part(run, split, part, scoring, lines_before))

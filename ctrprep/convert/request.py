@@ -9,10 +9,10 @@ from ctrprep.storage.urls import export_secrets, import_secrets
 
 @dataclass(frozen=True)
 class DayRows:
-    """Data whose first good rows the conversion is verified on."""
+    """Rows of a day that the conversion is verified on."""
 
     schema: str
-    data: Sequence[str]
+    prepared: str | None  # a small prepared file that keeps every field; None where no row could be read
     overrides: Mapping[str, str] = field(default_factory=dict)  # model input -> column
     functions: Mapping[str, str] = field(default_factory=dict)  # as in the job
 

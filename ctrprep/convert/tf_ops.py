@@ -1,10 +1,13 @@
-"""What TensorFlow knows of single ops: their attributes, the types of their outputs, and their values."""
+"""What TensorFlow knows of single ops, and of its own files. Only this module uses its private ones."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.framework.variable_pb2 import VariableDef as VariableDef
+from tensorflow.core.protobuf.meta_graph_pb2 import AssetFileDef as AssetFileDef
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel as SavedModel
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
 

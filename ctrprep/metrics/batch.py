@@ -11,13 +11,14 @@ from ctrprep.metrics.cells import Cells
 class BadValue(DataError):
     """A value that a monitor cannot count, in row `row` of the batch, from 0."""
 
+    row: int
+
     def __init__(self, column: str, cells: Cells, row: int, rule: str, hint: str = "") -> None:
         self.row = row
         self._problem = f"{column!r} has {cells.show(row)}, but {rule}."
         super().__init__(f"Row {row} of the batch (from 0): {self._problem}", hint=hint, column=column)
 
     def at(self, file: str, line: int) -> DataError:
-        """The same error, placed in the file that the batch came from."""
         return DataError(self._problem, hint=self.hint, file=file, line=line, column=self.column)
 
 

@@ -8,14 +8,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ctrprep.columns.batch import Batch
-from ctrprep.columns.block import Block
 from ctrprep.config.schema import Schema
 from ctrprep.errors import ModelError, UsageError, suggest
 from ctrprep.model import sources
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.offered import Columns
-from ctrprep.model.sources import RowData, Source
+from ctrprep.model.sources import Source
+from ctrprep.model.stand_ins import HashedIds
 from ctrprep.model.values import Tensor
+from ctrprep.scan.kept import RowData
 
 Overrides = Mapping[str, str | Sequence[str]]
 
@@ -36,16 +37,32 @@ class Binding:
         """The input fields that the model needs unencoded."""
         return sources.raw_columns_of(list(self.sources.values()))
 
+    @property
+    def needed_cells(self) -> tuple[str, ...]:
+        """Those of them for which no feature's ids can stand in."""
+        return sources.raw_columns_of([source.stand_in or source for source in self.sources.values()])
+
     def describe(self) -> dict[str, str]:
         return {name: source.description for name, source in self.sources.items()}
 
-    def feed(self, rows: Batch | Block) -> dict[str, Tensor]:
-        """The model's inputs. A batch must have been read with `raw_columns` kept."""
-        if isinstance(rows, Block):
-            data = RowData(rows.batch, rows.raw)
-        else:
-            data = RowData(rows, self.columns.kept_in(rows, self.raw_columns))
-        return {spec.name: self.sources[spec.name].feed(spec, data).values for spec in self.inputs}
+    def feed(self, rows: Batch | RowData) -> dict[str, Tensor | HashedIds]:
+        """The model's inputs. A batch must have been read with `needed_cells` kept."""
+        data = (
+            RowData(rows, self.columns.kept_in(rows, self.raw_columns)) if isinstance(rows, Batch) else rows
+        )
+        if missing := [field for field in self.needed_cells if field not in data.cells]:
+            raise UsageError(
+                f"The model takes the raw cells of {', '.join(missing)}, and this batch has only features.",
+                hint="Read it with `keep=binding.raw_columns`, or prepare the day for this model.",
+            )
+        return {spec.name: _fed(spec, self.sources[spec.name], data) for spec in self.inputs}
+
+
+def _fed(spec: ModelInput, source: Source, data: RowData) -> Tensor | HashedIds:
+    if source.stand_in is None or source.raw_columns[0] in data.cells:
+        return source.feed(spec, data).values
+    cells = source.stand_in.feed(spec, data).values
+    return HashedIds(cells, spec.hash_buckets) if spec.hash_buckets else cells
 
 
 def bind(inputs: Sequence[ModelInput], schema: Schema, overrides: Overrides | None = None) -> Binding:

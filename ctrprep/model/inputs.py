@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import isfinite
 from pathlib import Path
+from typing import Any
 
 from ctrprep.config.load import inspect_config
 from ctrprep.errors import ConfigError
@@ -14,6 +16,8 @@ from ctrprep.model.values import Table, to_numpy
 _ENCODERS = {"AsString", "Bucketize", "LookupTableFindV2", "SparseCross", "SparseCrossV2"}
 _MEASURES = {"Rank", "Shape", "ShapeN", "Size", "ZerosLike"}
 _CARRIERS = {"AsString", "Cast", "Identity", "IdentityN", "EnsureShape"}
+_SELECTORS = {"EnsureShape", "ExpandDims", "GatherNd", "GatherV2", "Identity", "Reshape", "Squeeze"}
+HASH = "StringToHashBucketFast"
 
 
 def describe_inputs(
@@ -54,7 +58,7 @@ def _agreeing(inputs: Sequence[ModelInput], easyrec: bool) -> tuple[ModelInput, 
 
 
 def _describe(spec: TensorSpec, value: str, prelude: Prelude) -> ModelInput:
-    readers = list(_readers(value, prelude))
+    readers = list(readers_of(value, prelude))
     cells, separator = _joined_cells(readers, prelude)
     features = [each for step in readers for each in _example_features(step, prelude)]
     return ModelInput(
@@ -64,10 +68,31 @@ def _describe(spec: TensorSpec, value: str, prelude: Prelude) -> ModelInput:
         joined_cells=cells,
         joined_by=separator,
         example_features=_agreeing(features, easyrec=False),
+        **_sole_encoding(spec, value, prelude),
     )
 
 
-def _readers(value: str, prelude: Prelude) -> Iterator[Step]:
+def _sole_encoding(spec: TensorSpec, value: str, prelude: Prelude) -> dict[str, Any]:
+    """The hashing or bucketing of an input, if nothing else is learnt of it but where it is empty."""
+    carriers, encodings = {value: spec.dtype}, set[tuple[str, Any]]()
+    for step in readers_of(value, prelude):
+        dtype, others = carriers.get(step.inputs[0]), step.inputs[1:]
+        if dtype is None or not carriers.keys().isdisjoint(others):
+            return {}
+        if step.op in _SELECTORS:
+            carriers[step.outputs[0]] = dtype
+        elif step.op == "AsString" and dtype == "int64" and step.attrs.get("width", -1) < 0:
+            carriers[step.outputs[0]] = "string"
+        elif step.op == HASH:
+            encodings.add(("hash_buckets", step.attrs["num_buckets"]))
+        elif step.op == "Bucketize" and dtype == "float32" and all(map(isfinite, step.attrs["boundaries"])):
+            encodings.add(("boundaries", tuple(step.attrs["boundaries"])))
+        elif step.op not in ("Equal", "NotEqual") or _constant(others[0], prelude) != [""]:
+            return {}
+    return dict(encodings) if len(encodings) == 1 and carriers.keys().isdisjoint(prelude.outputs) else {}
+
+
+def readers_of(value: str, prelude: Prelude) -> Iterator[Step]:
     """The steps that read a value's elements, however they have been rearranged."""
     carriers = {value}
     for step in prelude.steps:

@@ -5,22 +5,25 @@ import shutil
 import tempfile
 import threading
 import weakref
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ctrprep import storage
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
-from ctrprep.errors import ModelError
+from ctrprep.errors import ModelError, UsageError
 from ctrprep.model.binding import Binding, Overrides, bind
 from ctrprep.model.feed import conform_all, id_outside_table, outside_table
 from ctrprep.model.layer import LayerRunner, load_layer
 from ctrprep.model.manifest import ModelManifest, read_manifest
 from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
+from ctrprep.model.prelude import Prelude
 from ctrprep.model.prelude_file import load_prelude
+from ctrprep.model.stand_ins import HashedIds, without_hashing
 from ctrprep.model.values import Array
 
 
@@ -31,6 +34,7 @@ class Model:
         self.folder = folder
         self.manifest = manifest
         self._prelude = load_prelude(folder)
+        self._preludes: dict[tuple[tuple[str, int], ...], Prelude] = {}
         self._runner: Predictor | LayerRunner = Predictor(folder, threads or 1, onednn=manifest.onednn)
         self._loading = threading.Lock()
 
@@ -72,12 +76,29 @@ class Model:
 
     def layer_arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
         """What `inference/` takes, for the same inputs that `predict` takes."""
-        values = self._prelude.run(conform_all(self.manifest.inputs, inputs))
+        hashed = {
+            name: ids for name in self._prelude.inputs if isinstance(ids := inputs.get(name), HashedIds)
+        }
+        prelude = self._prelude_for(tuple((name, ids.buckets) for name, ids in hashed.items()))
+        cells = ChainMap({name: ids.cells for name, ids in hashed.items()}, cast(Any, inputs))
+        values = prelude.run(conform_all(self.manifest.inputs, cells))
         arrays = [np.asarray(value, order="C") for value in values]
         for spec, name, array in zip(self.manifest.layer_inputs, self._prelude.outputs, arrays, strict=True):
             if (outside := id_outside_table(spec, array)) is not None:
                 raise outside_table(spec, outside, " or ".join(self._prelude.sources([name])))
         return arrays
+
+    def _prelude_for(self, hashed: tuple[tuple[str, int], ...]) -> Prelude:
+        if hashed not in self._preludes:
+            own = {
+                spec.name: spec.dtype
+                for spec in self.manifest.inputs
+                if (spec.name, spec.hash_buckets) in hashed
+            }
+            if len(own) < len(hashed):
+                raise UsageError("These inputs were made for another model.", hint="Use this one's `bind`.")
+            self._preludes[hashed] = without_hashing(self._prelude, own)
+        return self._preludes[hashed]
 
 
 def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) -> Model:

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from ctrprep import storage
 from ctrprep.errors import ModelError, require_known_version
@@ -47,6 +48,9 @@ class ModelInput(TensorSpec):
     joined_by: str = ""
     joined_fields: tuple[str, ...] = ()  # where the export says which they are
     example_features: tuple["ModelInput", ...] = ()  # what is parsed from it, if it holds serialised Examples
+    # Set where the graph does nothing else with the input, so that a feature's ids can stand in for it.
+    hash_buckets: int = 0
+    boundaries: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,12 +98,12 @@ def read_manifest(folder: str | Path) -> ModelManifest:
     try:
         document = json.loads(storage.read_bytes(path))
         require_known_version(document["format_version"], FORMAT_VERSION, path)
-        sizes = {SCORING_PROGRAM_FILE: None} | document.pop("file_sizes")
-        manifest = _manifest(document)
+        sizes = {SCORING_PROGRAM_FILE: None} | document["file_sizes"]
+        manifest = TypeAdapter(ModelManifest).validate_python(document)
         for name in _INFERENCE_FILES:
             _require_size(storage.join(str(folder), name), sizes[name])
     except (ValueError, KeyError, TypeError) as error:
-        raise damaged(path, error) from error
+        raise damaged(path, " ".join(str(error).splitlines()[:2])) from error
     return manifest
 
 
@@ -118,26 +122,3 @@ def damaged(path: str | Path, cause: object) -> DamagedModel:
         hint="Convert the model again.",
         file=str(path),
     )
-
-
-def _manifest(document: dict[str, Any]) -> ModelManifest:
-    parts: dict[str, Any] = {
-        "inputs": tuple(map(_model_input, document["inputs"])),
-        "layer_inputs": tuple(map(_spec, document["layer_inputs"])),
-        "outputs": tuple(map(_spec, document["outputs"])),
-        "differences": tuple(Difference(**entry) for entry in document["differences"]),
-        "notices": tuple(document["notices"]),
-    }
-    return ModelManifest(**document | parts)
-
-
-def _spec(entry: dict[str, Any]) -> TensorSpec:
-    shape = None if entry["shape"] is None else tuple(entry["shape"])
-    return TensorSpec(entry["name"], entry["dtype"], shape, entry["id_limit"])
-
-
-def _model_input(entry: dict[str, Any]) -> ModelInput:
-    parts = entry | vars(_spec(entry))
-    parts["joined_fields"] = tuple(entry["joined_fields"])
-    parts["example_features"] = tuple(map(_model_input, entry["example_features"]))
-    return ModelInput(**parts)

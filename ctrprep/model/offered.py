@@ -15,9 +15,10 @@ from ctrprep.features.scales import Scale
 from ctrprep.features.sequences import holds_ids
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.rows import Rows, as_strings
-from ctrprep.model.sources import RowData, Source
+from ctrprep.model.sources import Source
+from ctrprep.model.stand_ins import cells_for, encodes_alike
 from ctrprep.model.values import Array, Strings, as_tensor
-from ctrprep.scan.kept import kept_name
+from ctrprep.scan.kept import RowData, kept_name
 
 
 class Columns:
@@ -50,12 +51,7 @@ class Columns:
 
     def kept_in(self, batch: Batch, fields: Sequence[str]) -> dict[str, Array]:
         names = {field: kept_name(field, {*self._features, *self._targets}) for field in fields}
-        if missing := [field for field, name in names.items() if name not in batch]:
-            raise UsageError(
-                f"The model takes the raw cells of {', '.join(missing)}, and this batch has only features.",
-                hint="Read it with `keep=binding.raw_columns`, or list those under `keep` in the job.",
-            )
-        return {field: batch[name].values[:, 0] for field, name in names.items()}
+        return {field: batch[name].values[:, 0] for field, name in names.items() if name in batch}
 
     def suiting(self, name: str, spec: ModelInput, *, split: bool) -> Source:
         """Cells or features, whichever the input takes. `split` says that it takes several values a row."""
@@ -99,7 +95,15 @@ class Columns:
             cells = as_tensor(data.cells[field])
             return _split(as_strings(cells).text, feature) if feature else Rows(cells)
 
-        return Source(f"the {'split ' if feature else ''}cells of {field}", read, (field,))
+        stand_in = None if feature else self._stand_in(field, spec)
+        return Source(f"the {'split ' if feature else ''}cells of {field}", read, (field,), stand_in=stand_in)
+
+    def _stand_in(self, field: str, spec: ModelInput) -> Source | None:
+        features = () if self._schema.layout.traits.lists else self._features_of(field)
+        alike = (each for each in features if encodes_alike(each, self._fields[field].type, spec))
+        if (name := next((each.name for each in alike if each.inputs == (field,)), None)) is None:
+            return None
+        return Source(f"the feature {name}", lambda data: Rows(cells_for(data.batch[name], spec)))
 
     def _features_of(self, name: str) -> list[Feature]:
         """The feature of that name, then those that are made from the field of that name."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.columns.raw import RawColumn
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.schema import Schema
@@ -10,9 +11,10 @@ from ctrprep.errors import DataError
 from ctrprep.model.binding import Overrides
 from ctrprep.model.load import Model
 from ctrprep.model.predictions import prediction_columns, write_predictions
-from ctrprep.model.scoring import score_blocks
-from ctrprep.scan.good_rows import SkippedRows, good_blocks
-from ctrprep.scan.kept import kept_name
+from ctrprep.model.scoring import Outputs, predict_rows
+from ctrprep.scan.good_rows import SkippedRows, good_blocks, placed
+from ctrprep.scan.kept import RowData, kept_name
+from ctrprep.scan.loop import Scanned
 from ctrprep.sources.splits import Split
 
 
@@ -22,6 +24,26 @@ class ScoreSettings:
     keep: tuple[str, ...]
     max_bad_row_rate: float
     threads: int
+
+
+def score_blocks(
+    model: Model, schema: Schema, split: Split, settings: ScoreSettings, skipped: SkippedRows
+) -> Iterator[Scanned]:
+    """The blocks in file order. Each that has good rows has the model's outputs as its `result`."""
+    binding, done = model.bind(schema, settings.overrides), 0
+
+    def work(block: Block) -> Outputs:
+        return predict_rows(model, binding, RowData(block.batch, block.raw)) if len(block.batch) else {}
+
+    options = ReadOptions(tuple(dict.fromkeys([*binding.needed_cells, *settings.keep])))
+    try:
+        for scanned in good_blocks(
+            schema, split, options, skipped=skipped, threads=settings.threads, work=work
+        ):
+            done += len(scanned.block.batch)
+            yield scanned
+    except DataError as error:
+        raise placed(error, schema, split, done) from None
 
 
 def score_to_file(
@@ -34,23 +56,15 @@ def score_to_file(
 ) -> tuple[int, int]:
     """Returns how many rows there are in all, and how many of them are bad and were left out."""
     skipped = SkippedRows()
-    blocks = score_blocks(
-        model,
-        schema,
-        split,
-        overrides=settings.overrides,
-        raw_columns=settings.keep,
-        threads=settings.threads,
-        skipped=skipped,
-        on_bytes=on_bytes,
-    )
 
     def parts() -> Iterator[Mapping[str, RawColumn]]:
         good = 0
-        for scanned, outputs in blocks:
-            good += len(scanned.block.batch)
-            columns = prediction_columns(outputs)
-            yield columns | {kept_name(name, columns): scanned.block.raw[name] for name in settings.keep}
+        for scanned in score_blocks(model, schema, split, settings, skipped):
+            on_bytes(scanned.bytes_read)
+            if scanned.result:
+                good += len(scanned.block.batch)
+                columns = prediction_columns(scanned.result)
+                yield columns | {kept_name(name, columns): scanned.block.raw[name] for name in settings.keep}
         if not good or is_over_budget(skipped.count, good + skipped.count, settings.max_bad_row_rate):
             raise _unfit(schema, split, good, skipped.count)
 

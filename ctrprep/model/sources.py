@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from ctrprep.columns.batch import Batch
 from ctrprep.columns.strings import join, split_on
 from ctrprep.errors import CtrprepError, DataError
 from ctrprep.model.examples import serialize_examples
@@ -16,6 +14,7 @@ from ctrprep.model.host.ragged import sparse_layout
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.rows import Rows, as_strings
 from ctrprep.model.values import Strings, Tensor, as_tensor, reshaped
+from ctrprep.scan.kept import RowData
 
 # What a model may take of a ragged column, each as an input of its own.
 PARTS: dict[str, Callable[[Rows], Tensor]] = {
@@ -27,19 +26,12 @@ PARTS: dict[str, Callable[[Rows], Tensor]] = {
 
 
 @dataclass(frozen=True)
-class RowData:
-    """The same rows twice: encoded, and as the cells of some input fields."""
-
-    batch: Batch
-    cells: Mapping[str, Any]  # `Text`, or arrays with a value a row
-
-
-@dataclass(frozen=True)
 class Source:
     description: str
     read: Callable[[RowData], Rows]
     raw_columns: tuple[str, ...] = ()
     is_rows: bool = True  # false for a part of a ragged column, which is not to be padded
+    stand_in: "Source | None" = None  # made from encoded ids, for rows that lack the cells
 
     def feed(self, spec: ModelInput, data: RowData, *, ragged: bool = False) -> Rows:
         """In the input's type, and in its shape unless it may stay `ragged`."""

@@ -1,6 +1,6 @@
 """How each kind of column lies in a prepared file. docs/prepared-data.md describes the format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -14,7 +14,7 @@ from ctrprep.columns.block import Block
 from ctrprep.columns.kernels.hashed_ids import NO_ID
 from ctrprep.columns.text import Text, offsets_of
 from ctrprep.config.schema import Feature, FeatureType, LabelKind, Schema
-from ctrprep.scan.kept import kept_name
+from ctrprep.scan.kept import RowData, kept_name
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"ctrprep.format_version"
@@ -86,6 +86,17 @@ def batch_of(record_batch: Any) -> Batch:
         for field, array in zip(record_batch.schema, record_batch.columns, strict=True)
     }
     return Batch(columns, record_batch.num_rows)
+
+
+def rows_of(record_batch: Any, fields: Iterable[str]) -> RowData:
+    """The encoded columns, and the cells of these kept fields without an object for each."""
+    encoded = [field.name for field in record_batch.schema if field.metadata[_KIND_KEY] != Kind.RAW.encode()]
+    arrays = {name: record_batch[kept_name(name, encoded)] for name in fields}
+    cells = {
+        n: Text.from_arrow(a) if pa.types.is_binary(a.type) else numbers_of(a).copy()
+        for n, a in arrays.items()
+    }
+    return RowData(batch_of(record_batch.select(encoded)), cells)
 
 
 def _has_single_id(feature: Feature, schema: Schema) -> bool:

@@ -70,6 +70,13 @@ def read_prepared(path: str, read: Callable[[PreparedFile], Result]) -> Result:
     return read_prepared(path, read)
 
 
+def record_batches(path: str) -> Iterator[Any]:
+    """The rows of a file that nothing replaces."""
+    with _open_at(path) as file:
+        for index in range(len(file.row_counts())):
+            yield from file.read_chunk(index).to_batches()
+
+
 def open_prepared(path: str) -> AbstractContextManager[PreparedFile]:
     """For a look at the schema. Rows are read with `read_prepared`."""
     return _open_at(locate(path))

@@ -56,20 +56,25 @@ class MultiSlotExport:
 
 
 def export_multislot(
-    files: Sequence[str], folder: str, *, columns: Sequence[str] | None = None, id_offset: int | None = None
+    files: Sequence[str],
+    folder: str,
+    *,
+    columns: Sequence[str] | None = None,
+    id_offset: int | None = None,
+    unasked: int = 0,
 ) -> MultiSlotExport:
     """Write a text file for each prepared file, and last their description, into a new or empty folder.
 
-    `columns` chooses and orders the slots; by default they are all numeric columns. Values are kept away
-    from 0, which stands for an empty slot and which `InMemoryDataset` drops. With an `id_offset`, the ids
-    are raised by it and nothing else is changed.
+    `columns` chooses and orders the slots; by default they are all numeric columns but the last
+    `unasked`. Values are kept away from 0, which stands for an empty slot and which
+    `InMemoryDataset` drops. With an `id_offset`, the ids are raised by it and nothing else is changed.
     """
     if list_names(folder):
         raise UsageError("The folder is not empty.", hint="Export to a new or empty folder.", file=folder)
     schema = _schema(files)
     empty = batch_of(empty_record_batch(schema)).widened()
     adjustments = _safe_adjustments(schema) if id_offset is None else Adjustments(index(id_offset))
-    names = _chosen(empty, columns)
+    names = _chosen(empty, columns, unasked=schema.names[len(schema) - unasked :])
     slots = tuple(_description(name, column) for name, column in _slots(empty, names, adjustments))
     texts = [f"part-{number:05}.txt" for number in range(len(files))]
     paths = tuple(join(folder, text) for text in texts)
@@ -117,10 +122,10 @@ def _holds_slots(schema: Any) -> bool:
     return all(field.type == pa.list_(pa.int64()) for field in schema if batch[field.name].lod is not None)
 
 
-def _chosen(batch: Batch, columns: Sequence[str] | None) -> list[str]:
+def _chosen(batch: Batch, columns: Sequence[str] | None, unasked: list[str]) -> list[str]:
     numeric = [name for name in batch if batch[name].values.dtype.kind in "bif"]
     if columns is None:
-        return numeric
+        return [name for name in numeric if name not in unasked]
     if isinstance(columns, str) or not columns:
         raise UsageError("`columns` must be a list of at least one name.")
     for name in columns:

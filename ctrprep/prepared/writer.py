@@ -2,9 +2,11 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +23,7 @@ from ctrprep.sources.splits import Split
 from ctrprep.storage import is_url, join, make_folder, open_file, remove, storage_errors
 
 _WRITE_BYTES = 256 * 1024
+_SAMPLE_BLOCK_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def write_split(
     stem: str = "part",
     ending: str = "",
     inspect: Callable[[Scanned], None] | None = None,
+    most_rows: int | None = None,
 ) -> PreparedPart:
     """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block.
 
@@ -57,19 +61,18 @@ def write_split(
     def to_record_batch(block: Block) -> Any:
         return maker.make(block) if len(block.batch) else None
 
-    if inspect:
-        blocks = scan(schema, split, options, threads=threads, work=to_record_batch, digest=True)
-    else:
-        blocks = good_blocks(
-            schema, split, options, threads=threads, work=to_record_batch, skipped=SkippedRows()
-        )
+    read = partial(scan, digest=True) if inspect else partial(good_blocks, skipped=SkippedRows())
+    block_bytes = most_rows and _SAMPLE_BLOCK_BYTES
+    blocks = read(schema, split, options, threads=threads, work=to_record_batch, block_bytes=block_bytes)
     name = f"{stem}.{file_format}"
     path = join(folder, name + ending)
     with storage_errors(path), closing(blocks):
         make_folder(folder)
         try:
             with _create(path) as sink:
-                rows = _WRITERS[file_format](sink, maker.schema, _record_batches(blocks, inspect))
+                rows = _WRITERS[file_format](
+                    sink, maker.schema, _record_batches(blocks, inspect, most_rows or sys.maxsize)
+                )
         except BaseException:
             remove(path)  # its writer has closed it, so it would look whole
             raise
@@ -83,12 +86,16 @@ def _create(path: str) -> Any:
     return pa.BufferedOutputStream(pa.OSFile(os.fsencode(path), "wb"), _WRITE_BYTES)
 
 
-def _record_batches(blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None) -> Iterator[Any]:
+def _record_batches(
+    blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None, room: int
+) -> Iterator[Any]:
     for scanned in blocks:
         if inspect:
             inspect(scanned)
         if scanned.result is not None:
-            yield scanned.result
+            yield scanned.result.slice(0, room)
+            if (room := room - len(scanned.result)) <= 0:
+                return
 
 
 def _write_arrow(sink: Any, schema: Any, batches: Iterable[Any]) -> int:

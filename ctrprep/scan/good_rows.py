@@ -44,6 +44,20 @@ def good_blocks(
             yield scanned
 
 
+def placed(
+    error: DataError, schema: Schema, split: Split, rows_before: int, lines_before: int = 0
+) -> DataError:
+    """An error about a row, with that row's file and line. `lines_before` precede the split in its file."""
+    if error.row is not None:
+        row = rows_before + error.row
+        for origin in (origin for scanned in scan(schema, split) for origin in scanned.origins):
+            if row < len(lines := origin.good_lines()):
+                before = lines_before if origin.file_range.start else 0
+                return error.at(origin.file_range.file.path, before + int(lines[row]) + 1)
+            row -= len(lines)
+    return error
+
+
 def _effect(fault: Fault, options: ReadOptions) -> Effect:
     return Effect.REJECT if options.strict and fault.rule.effect == Effect.UNTIDY else fault.rule.effect
 

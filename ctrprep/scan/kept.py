@@ -1,9 +1,18 @@
 """Raw columns, such as a user id, that are kept beside the encoded ones."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, NamedTuple
 
+from ctrprep.columns.batch import Batch
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError, suggest
+
+
+class RowData(NamedTuple):
+    """The same rows twice: encoded, and as the cells of some input fields."""
+
+    batch: Batch
+    cells: Mapping[str, Any]  # `Text`, or arrays with a value a row
 
 
 def raw_column_names(schema: Schema) -> list[str]:

@@ -33,16 +33,6 @@ class Scanned:
     def bytes_read(self) -> int:
         return sum(origin.bytes_read for origin in self.origins)
 
-    def place_of(self, row: int, lines_before: int = 0) -> tuple[str, int]:
-        """A good row's file and line. `lines_before` precede a range that starts in mid-file."""
-        for origin in self.origins:
-            lines = origin.good_lines()
-            if row < len(lines):
-                before = lines_before if origin.file_range.start else 0
-                return origin.file_range.file.path, before + int(lines[row]) + 1
-            row -= len(lines)
-        raise IndexError("The block has no such row.")
-
 
 def scan(
     schema: Schema,

@@ -17,7 +17,7 @@ from ctrprep.sources.listing import Listing
 from ctrprep.sources.splits import Split, plan_splits
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.done_files import missing_done_files
-from ctrprep.stages.run import schema_key
+from ctrprep.stages.run import remember_config
 from ctrprep.stages.targets import choose_monitors
 
 
@@ -59,7 +59,7 @@ def make_plan(job: Job, day: date, waited_seconds: float = 0.0) -> Plan:
         for split in plan_splits(config.schema.layout, files, split_bytes=int(job.split_mb * 2**20))
     ]
     return Plan(
-        schema_key=schema_key(config.schema),
+        schema_key=remember_config(job, config),
         warnings=config.findings,
         listing=listing,
         fingerprint="" if missing else delivery.fingerprint,

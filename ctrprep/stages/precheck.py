@@ -21,7 +21,7 @@ from ctrprep.store.manifest import Acceptance, InputFile
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
 
 # Raise it with any change to the results of parsing, checking or profiling.
-LOGIC_VERSION = 2
+LOGIC_VERSION = 3
 
 PROFILE_FILE = "profile.bin"
 REJECTED_FILE = "rejected.csv"

@@ -32,6 +32,7 @@ class Results(BaseModel):
     data: DataVerdict
     model: StageOutput | None = None
     parts: list[StageOutput] = []
+    kept_for_scoring: list[str] = []
     monitors: tuple[MonitorSpec, ...] = ()
     scores: list[StageOutput] = []
     failures: dict[str, Finding] = {}  # by stage
@@ -76,6 +77,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         predictions=[relative(score.path(PREDICTIONS_FILE)) for score in scores] if model else [],
         model=relative(model.folder) if model else None,
         columns=list(parts[0].facts["columns"]) if parts else [],
+        kept_for_scoring=results.kept_for_scoring,
         inputs=data.inputs,
         monitor_details=monitors.details(),
         profile=data.profile,

@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 from typing import Any
 
 from ctrprep import storage
 from ctrprep.config.job import Job
-from ctrprep.config.load import load_schema
+from ctrprep.config.load import load_config
+from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import Schema
 from ctrprep.errors import StorageError
 from ctrprep.formats.reading.files import describe
 from ctrprep.sources.splits import Split
 from ctrprep.store.layout import Output
 from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
+
+_configs: dict[str, tuple[str, LoadedConfig]] = {}  # the latest of each job file
 
 
 class InputChanged(StorageError):
@@ -34,8 +36,20 @@ class Run:
         return Output(self.job.output)
 
     @property
+    def config(self) -> LoadedConfig:
+        """It can hold large vocabularies and the job's functions, so a worker elsewhere loads its own."""
+        key, config = _configs.get(self.job.path, ("", None))
+        if config is None or key != self.schema_key:
+            config = load_config(self.job.schema, self.job.functions)
+            if remember_config(self.job, config) != self.schema_key:
+                raise InputChanged(
+                    "The schema or its functions changed during the run.", file=self.job.schema
+                )
+        return config
+
+    @property
     def schema(self) -> Schema:
-        return _schema(self.job.schema, tuple(self.job.functions.items()), self.schema_key)
+        return self.config.schema
 
     def split_stage(
         self, kind: str, split: Split, recipe: object, build: Callable[[str], dict[str, Any]]
@@ -53,17 +67,10 @@ class Run:
         return reuse_or_build(self.output.day(self.day, kind), key, build_from_unchanged, force=self.force)
 
 
-def schema_key(schema: Schema) -> str:
-    return key_of(repr(schema))
-
-
-@lru_cache(maxsize=4)
-def _schema(path: str, functions: tuple[tuple[str, str], ...], key: str) -> Schema:
-    """A schema can hold large vocabularies and the job's functions, so each worker loads its own."""
-    schema = load_schema(path, dict(functions))
-    if schema_key(schema) != key:
-        raise InputChanged("The schema or its functions changed during the run.", file=path)
-    return schema
+def remember_config(job: Job, config: LoadedConfig) -> str:
+    """Gives the key of its schema, by which this process's tasks find it again."""
+    _configs[job.path] = (key := key_of(repr(config.schema))), config
+    return key
 
 
 def _require_unchanged(split: Split) -> None:

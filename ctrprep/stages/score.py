@@ -1,113 +1,104 @@
-"""Scoring: a split's predictions, and the states of the monitors over them."""
+"""Scoring: the predictions for a prepared part, and the states of the monitors over them."""
 
-import threading
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from ctrprep import storage
-from ctrprep.columns.block import ReadOptions
+from ctrprep.ahead import map_ahead
+from ctrprep.columns.batch import Batch
 from ctrprep.columns.raw import RawColumn
-from ctrprep.config.load import load_config
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.config.schema import Schema
-from ctrprep.metrics.batch import BadValue
+from ctrprep.errors import DataError, StorageError
 from ctrprep.metrics.monitors import Monitors
-from ctrprep.model.load import load_model
-from ctrprep.model.manifest import read_manifest
 from ctrprep.model.predictions import prediction_columns, write_predictions
-from ctrprep.model.scoring import Outputs, score_blocks
-from ctrprep.scan.good_rows import SkippedRows, good_blocks
-from ctrprep.scan.loop import Scanned
+from ctrprep.model.scorers import ScorerSpec
+from ctrprep.prepared.arrow_layout import rows_of
+from ctrprep.prepared.files import record_batches
+from ctrprep.scan.good_rows import placed
 from ctrprep.sources.splits import Split
+from ctrprep.stages import read
 from ctrprep.stages.run import Run
 from ctrprep.stages.targets import choose_monitors
 from ctrprep.store.stage import StageOutput
 
-# Raise it with any change to the results of parsing, encoding, scoring or the monitors.
-LOGIC_VERSION = 2
+# Raise it with any change to the results of scoring or the monitors.
+LOGIC_VERSION = 3
 
 PREDICTIONS_FILE = "predictions.parquet"
 STATES_FOLDER = "monitors"
 
-_shared_model = lru_cache(maxsize=1)(load_model)
-_loading = threading.Lock()  # tasks start together, and each would load the weights for itself
-
 
 @dataclass(frozen=True)
 class Scoring:
-    model: StageOutput | None
-    outputs: tuple[str, ...]  # the model's, as columns
+    scorers: tuple[ScorerSpec, ...]
     monitors: tuple[MonitorSpec, ...]
-    model_threads: int  # the tasks of a process take turns at the model, so each may use all its cores
+    needed_cells: tuple[str, ...]
+    recipe: object  # all else that the result depends on
 
 
 def plan_scoring(run: Run, model: StageOutput | None, model_threads: int) -> Scoring:
-    specs = read_manifest(model.folder).outputs if model else ()
-    blank = {spec.name: np.zeros([size or 1 for size in spec.shape or (1,)]) for spec in specs}
-    outputs = tuple(_output_columns(run.schema, blank))
-    monitors = choose_monitors(run.job, load_config(run.job.schema, run.job.functions), outputs)
-    return Scoring(model, outputs, monitors, model_threads)
+    """The tasks of a process take turns at the model, so `model_threads` may be all its cores."""
+    schema, bind = run.schema, run.job.model.bind if run.job.model else {}
+    models = [ScorerSpec("converted", model.folder, bind=bind, threads=model_threads)] if model else []
+    outputs = [name for spec in models for name in spec.open(schema).outputs]
+    monitors = choose_monitors(run.job, run.config, outputs)
+    monitored = dict.fromkeys(column for spec in monitors for column in spec.columns)
+    logged = tuple(name for name in monitored if name not in (*outputs, *_targets(schema)))
+    scorers = (ScorerSpec("logged", columns=logged), *models)
+    needed = tuple(name for spec in scorers for name in spec.open(schema).needed_cells)
+    recipe = (LOGIC_VERSION, read.LOGIC_VERSION, model and model.key, bind, repr(monitors))
+    return Scoring(scorers, monitors, needed, recipe)
 
 
-def score_split(run: Run, split: Split, scoring: Scoring, lines_before: int) -> StageOutput:
+def score_part(run: Run, split: Split, part: StageOutput, scoring: Scoring, lines_before: int) -> StageOutput:
+    """The split's own files are read only to find the line of a row that is refused."""
+
     def build(folder: str) -> dict[str, Any]:
         monitors = Monitors(scoring.monitors, details=True)
 
         def monitored() -> Iterator[dict[str, RawColumn]]:
-            for scanned, columns in _scored(run, split, scoring, monitors.columns, lines_before):
-                try:
+            done = 0
+            try:
+                for rows, columns in _scored(run, part, scoring):
                     monitors.update(columns)
-                except BadValue as error:
-                    raise error.at(*scanned.place_of(error.row, lines_before)) from error
-                yield columns
+                    done += rows
+                    yield columns
+            except DataError as error:
+                raise placed(error, run.schema, split, done, lines_before) from None
 
         rows = write_predictions(storage.join(folder, PREDICTIONS_FILE), monitored())
         storage.make_folder(storage.join(folder, STATES_FOLDER))
         monitors.save(storage.join(folder, STATES_FOLDER))
         return {"rows": rows}
 
-    bind = run.job.model.bind if run.job.model else {}
-    recipe = (LOGIC_VERSION, scoring.model and scoring.model.key, bind, repr(scoring.monitors))
-    return run.split_stage("scores", split, recipe, build)
+    return run.split_stage("scores", split, scoring.recipe, build)
 
 
-def _scored(
-    run: Run, split: Split, scoring: Scoring, monitored: tuple[str, ...], lines_before: int
-) -> Iterator[tuple[Scanned, dict[str, RawColumn]]]:
-    """Each block with its predictions, its labels and the other columns that monitors need."""
-    schema = run.schema
-    encoded = [*(label.name for label in schema.labels), *filter(None, [schema.sample_weight])]
-    raw = tuple(name for name in monitored if name not in (*scoring.outputs, *encoded))
-    if scoring.model and run.job.model:
-        with _loading:
-            model = _shared_model(scoring.model.folder, threads=scoring.model_threads)
-        blocks = score_blocks(
-            model,
-            schema,
-            split,
-            overrides=run.job.model.bind,
-            raw_columns=raw,
-            threads=run.threads,
-            lines_before=lines_before,
-        )
-    else:
-        parsed = good_blocks(schema, split, ReadOptions(raw), skipped=SkippedRows(), threads=run.threads)
-        blocks = ((scanned, {}) for scanned in parsed if len(scanned.block.batch))
-    for scanned, outputs in blocks:
-        block = scanned.block
-        labels = prediction_columns({name: block.batch[name].values for name in encoded})
-        yield (
-            scanned,
-            {**labels, **{name: block.raw[name] for name in raw}, **_output_columns(schema, outputs)},
-        )
+def _scored(run: Run, part: StageOutput, scoring: Scoring) -> Iterator[tuple[int, dict[str, RawColumn]]]:
+    scorers, targets = [spec.open(run.schema) for spec in scoring.scorers], _targets(run.schema)
+
+    def score(stored: Any) -> tuple[int, dict[str, RawColumn]]:
+        rows = rows_of(stored, scoring.needed_cells)
+        labels = Batch({name: rows.batch[name] for name in targets}, len(stored)).widened()
+        columns: dict[str, RawColumn] = {**prediction_columns({name: labels[name].values for name in labels})}
+        for scorer in scorers:
+            columns |= scorer.score(rows)
+        return len(stored), columns
+
+    with closing(_stored(part)) as stored, closing(map_ahead(score, stored, run.threads)) as scored:
+        yield from scored
 
 
-def _output_columns(schema: Schema, outputs: Outputs) -> Outputs:
-    """An output that is named after the label that it predicts must not take the label's place."""
-    labels = {label.name for label in schema.labels}
-    columns = prediction_columns(outputs).items()
-    return {f"{name}_pred" if name in labels else name: values for name, values in columns}
+def _stored(part: StageOutput) -> Any:
+    try:
+        for name in part.facts["files"]:
+            yield from record_batches(part.path(name))
+    except DataError as error:  # our own copy, which says nothing of the day
+        raise StorageError(error.message, hint="Run again with --force.", file=error.file) from error
+
+
+def _targets(schema: Schema) -> list[str]:
+    return [*(label.name for label in schema.labels), *filter(None, [schema.sample_weight])]

@@ -79,7 +79,10 @@ class Day:
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
         from ctrprep.prepared.multislot_export import export_multislot
 
-        return export_multislot(self.files, storage.location(folder), columns=columns, id_offset=id_offset)
+        unasked = len(self.manifest.get("kept_for_scoring", ()))
+        return export_multislot(
+            self.files, storage.location(folder), columns=columns, id_offset=id_offset, unasked=unasked
+        )
 
     @cached_property
     def model(self) -> "Model | None":

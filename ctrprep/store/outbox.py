@@ -141,7 +141,7 @@ def _outcome(manifest: Manifest) -> str:
     return key_of(
         manifest.verdict,
         contents,
-        [column["name"] for column in manifest.columns],
+        [column["name"] for column in manifest.columns[: -len(manifest.kept_for_scoring) or None]],
         sorted({posixpath.splitext(name)[1] for name in manifest.files}),
         manifest.conversion and manifest.conversion.source_digest,
     )

@@ -7,12 +7,16 @@ import pytest
 import tensorflow as tf
 
 from ctrprep import ModelError, UsageError
+from ctrprep.config.load import load_schema
 from ctrprep.convert import pipeline
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.request import DayRows
 from ctrprep.convert.verify.compare import agrees
+from ctrprep.formats.reading.files import describe
 from ctrprep.model.host import HOST_OPS
 from ctrprep.model.load import Model
+from ctrprep.prepared.writer import write_split
+from ctrprep.sources.splits import whole_files
 from tests.support.tf_models import write_frozen, write_module
 
 v1 = tf.compat.v1
@@ -180,9 +184,9 @@ def test_the_days_good_rows_are_used(small_model, converted, tmp_path):
     (tmp_path / "broken.csv").write_text("broken\n")
 
     def manifest(name, overrides):
-        return converted(
-            small_model, rows=DayRows(str(tmp_path / "schema.config"), [str(tmp_path / name)], overrides)
-        ).manifest
+        schema, split = str(tmp_path / "schema.config"), whole_files([describe(str(tmp_path / name))])
+        write_split(load_schema(schema), split, str(tmp_path), keep="*")
+        return converted(small_model, rows=DayRows(schema, str(tmp_path / "part.arrow"), overrides)).manifest
 
     on_rows = manifest("day.csv", {"word": "site"})
     assert (on_rows.verified_on, on_rows.differences[0].rows) == ("the day's rows", 3)

@@ -18,7 +18,7 @@ from tests.support.tf_models import write_module
 def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     case = cases / "easyrec-models" / "deepfm_criteo"
     schema = str(case / "pipeline.config")
-    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None, keep="*")
+    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None)
     lines = (case / "data.tsv").read_text().splitlines(keepends=True)
     job.write("a.csv", lines[:60])
     job.write("b.csv", lines[60:])
@@ -32,6 +32,9 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     assert set(statuses(manifest).values()) == {"ran"}
     day = ctrprep.open_day(job.output())
     [batch] = day.batches()
+    assert manifest["kept_for_scoring"] == [f"F{number}" for number in range(1, 14)]  # and no id's cells
+    export = day.export_multislot(job.folder / "exported")
+    assert [slot.name for slot in export.slots if "raw" in slot.name] == []
     outputs = day.model.layer(*day.model.layer_inputs(day.model.bind(schema).feed(batch)))
     by_name = dict(zip((spec.name for spec in day.model.manifest.outputs), outputs, strict=True))
     np.testing.assert_allclose(by_name["probs"].numpy(), expected, rtol=0, atol=1e-5)
@@ -41,7 +44,7 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
 
     next_day = DAY + timedelta(days=1)
     job.write("a.csv", [line.replace("\n", "x\n") for line in lines], next_day)
-    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None, keep="*", drift="off")
+    job.configure(schema=schema, model=str(case / "saved_model"), monitors=None, drift="off")
     shared = run(job, day=next_day)
     assert (statuses(shared)["convert"], shared["model"]) == ("reused", manifest["model"])
 

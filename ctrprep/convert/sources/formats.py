@@ -6,12 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 from google.protobuf import message, text_format
-from tensorflow.core.framework import variable_pb2
-from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
 from ctrprep.convert import tf_ops
 from ctrprep.convert.source import SAVED_MODEL_FILES
 from ctrprep.convert.sources.export import Checkpoint, Export, Variable, data_inputs, node_name
+from ctrprep.convert.tf_ops import AssetFileDef, SavedModel, VariableDef
 from ctrprep.errors import ModelError, UsageError, suggest
 
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -64,7 +63,7 @@ def _export_keras(path: Path, scratch: Path) -> Path:
 
 def _read_saved_model(folder: Path, wanted: str | None) -> Export:
     path = next(folder / name for name in SAVED_MODEL_FILES if (folder / name).exists())
-    graphs = _parse(path, saved_model_pb2.SavedModel(), "a SavedModel").meta_graphs
+    graphs = _parse(path, SavedModel(), "a SavedModel").meta_graphs
     if not graphs:
         raise _unreadable(path, "a SavedModel")
     meta = min(graphs, key=lambda graph: list(graph.meta_info_def.tags) != ["serve"])
@@ -129,7 +128,7 @@ def _inline_asset_names(meta: Any) -> None:
     collected = _collection(meta, "saved_model_assets", "any_list")
     assets = [
         *meta.asset_file_def,
-        *(meta_graph_pb2.AssetFileDef.FromString(item.value) for item in collected),
+        *(AssetFileDef.FromString(item.value) for item in collected),
     ]
     names = {node_name(asset.tensor_info.name): asset.filename for asset in assets}
     for node in meta.graph_def.node:
@@ -149,7 +148,7 @@ def _initialisers(meta: Any) -> tuple[str, ...]:
 
 def _collected_variables(meta: Any) -> dict[str, Variable]:
     def names(key: str) -> set[str]:
-        records = map(variable_pb2.VariableDef.FromString, _collection(meta, key, "bytes_list"))
+        records = map(VariableDef.FromString, _collection(meta, key, "bytes_list"))
         return {node_name(record.variable_name) for record in records}
 
     trainable = names("trainable_variables")

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from ctrprep.columns.batch import Batch
-from ctrprep.columns.block import Block
 from ctrprep.columns.text import Text
 from ctrprep.config.load import inspect_config
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Schema
+from ctrprep.convert.verify.given import as_arrays
 from ctrprep.errors import CtrprepError
 from ctrprep.features.sequences import holds_ids
 from ctrprep.model.binding import bind
 from ctrprep.model.manifest import ModelInput
-from ctrprep.model.values import Array, to_numpy
+from ctrprep.model.values import Array
+from ctrprep.scan.kept import RowData
 
 _ROWS = 33
 _MOST_PIECES = 3
@@ -26,10 +27,7 @@ def easyrec_feed(config: Path, inputs: tuple[ModelInput, ...]) -> dict[str, Arra
         return None
     try:
         schema = inspect_config(config).schema
-        binding = bind(inputs, schema)
-        cells = _Cells(schema).by_field()
-        block = Block(_ROWS, Batch({}, _ROWS), np.empty(0, np.int64), Text.from_strings([]), raw=cells)
-        return {name: to_numpy(tensor) for name, tensor in binding.feed(block).items()}
+        return as_arrays(bind(inputs, schema).feed(RowData(Batch({}, _ROWS), _Cells(schema).by_field())))
     except CtrprepError:
         return None
 

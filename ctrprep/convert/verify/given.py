@@ -3,12 +3,13 @@
 import io
 import zipfile
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ctrprep import storage
-from ctrprep.columns.block import ReadOptions
 from ctrprep.config.load import load_schema
 from ctrprep.convert.graph import Graph, compatible
 from ctrprep.convert.request import DayRows
@@ -16,11 +17,8 @@ from ctrprep.errors import DataError, UsageError, suggest
 from ctrprep.model.binding import bind
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.values import Array, as_tensor, to_numpy
-from ctrprep.scan.good_rows import SkippedRows, good_blocks
-from ctrprep.sources.listing import find_files
-from ctrprep.sources.splits import whole_files
-
-_DAY_ROWS = 1001
+from ctrprep.prepared.arrow_layout import rows_of
+from ctrprep.prepared.files import record_batches
 
 
 def read_sample(path: str) -> dict[str, Array]:
@@ -59,15 +57,13 @@ def sample_feed(sample: Mapping[str, Array], graph: Graph, path: str) -> dict[st
 
 
 def day_feed(rows: DayRows, inputs: Sequence[ModelInput]) -> dict[str, Array] | None:
-    """None where no row can be read. The pre-check is the one to say what is wrong with the data."""
-    schema = load_schema(rows.schema, rows.functions)
-    binding = bind(inputs, schema, rows.overrides)
-    split = whole_files(find_files(rows.data, schema.layout, comma_lists=False).files)
-    blocks = good_blocks(schema, split, ReadOptions(raw_columns=binding.raw_columns), skipped=SkippedRows())
-    with closing(blocks), suppress(DataError):
-        for scanned in blocks:
-            if count := len(scanned.block.batch):
-                feed = {name: to_numpy(tensor) for name, tensor in binding.feed(scanned.block).items()}
-                is_by_row = all(len(array) == count for array in feed.values())
-                return {name: array[:_DAY_ROWS] for name, array in feed.items()} if is_by_row else feed
+    """None where there is no row to feed. The pre-check is the one to say what is wrong with the data."""
+    binding = bind(inputs, load_schema(rows.schema, rows.functions), rows.overrides)
+    if rows.prepared and (stored := list(record_batches(rows.prepared))):
+        with suppress(DataError):
+            return as_arrays(binding.feed(rows_of(pa.concat_batches(stored), binding.raw_columns)))
     return None
+
+
+def as_arrays(feed: Mapping[str, Any]) -> dict[str, Array]:
+    return {name: to_numpy(tensor) for name, tensor in feed.items()}

@@ -22,7 +22,7 @@ from ctrprep.convert.writing.program import (
     results,
     sizes,
 )
-from ctrprep.tamed_paddle import paddle
+from ctrprep.tamed_paddle import can_write_in_place
 
 # What Paddle hands to oneDNN, of the ops that lowerings use.
 _ONEDNN_OPS = frozenset({
@@ -91,7 +91,7 @@ def _forbid_writing_in_place(op: Op) -> None:
     It does so only where it knows the result's size. A scalar's cannot be left open, but it is never
     overwritten if it is to be kept.
     """
-    if op.get("I") and hasattr(paddle._C_ops, f"{name_of(op)}_"):
+    if op.get("I") and can_write_in_place(name_of(op)):
         for value in filter(is_tensor, results(op)):
             if sizes(value):
                 sizes(value)[-1] = -1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ctrprep.columns.kernels.farmhash import CROSS_SEED
 from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits
 from ctrprep.columns.strings import cross, fingerprints, hash_strings, join
-from ctrprep.columns.text import Positions, offsets_of
+from ctrprep.columns.text import Positions, Text, offsets_of
 from ctrprep.jit import inline, kernel
 from ctrprep.model.host.ragged import rows_and_places, sparse_layout
 from ctrprep.model.host.registry import host_op, run_op
@@ -21,8 +21,11 @@ _SIP_START = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(Wo
 
 
 @host_op("StringToHashBucketFast")
-def hash_fast(x: Strings, *, num_buckets: int) -> Array:
-    return hash_strings(x.text, num_buckets).reshape(x.shape)
+def hash_fast(x: Strings, *, num_buckets: int, is_hashed: bool = False) -> Array:
+    if not is_hashed:
+        return hash_strings(x.text, num_buckets).reshape(x.shape)
+    of_nothing = hash_strings(Text.from_strings([b""]), num_buckets)[0]
+    return np.asarray(np.where(x.lengths > 0, x.data.view(np.int64)[x.spans["start"] // 8], of_nothing))
 
 
 @host_op("StringToHashBucketStrong")
