@@ -46,6 +46,7 @@ def _data_file(folder: Path) -> str:
 
 def our_read(folder: Path, threads: int):
     """All that `ctrprep read` does, its verdict included."""
+    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
     from ctrprep.prepared.batches import iter_batches
     from ctrprep.sources.listing import find_files
@@ -53,9 +54,7 @@ def our_read(folder: Path, threads: int):
     from ctrprep.store.output_folder import OutputFolder
 
     config = load_config(folder / "schema.config")
-    settings = ReadSettings(
-        "arrow", keep=(), strict=False, max_bad_row_rate=0, allow_repeated_rows=False, threads=threads
-    )
+    settings = ReadSettings("arrow", keep=(), strict=False, gates=Gates(max_bad_row_rate=0), threads=threads)
 
     def answer(out, names):
         totals = {"rows": 0, "clicks": 0, "ids": 0}

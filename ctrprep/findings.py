@@ -1,6 +1,6 @@
 """A finding is one kind of problem, counted, with a few located examples. Every stage reports in these."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -37,6 +37,10 @@ class Finding:
     @property
     def is_error(self) -> bool:
         return self.severity == Severity.ERROR
+
+
+def about_files(code: str, severity: Severity, message: str, hint: str, paths: Sequence[str]) -> Finding:
+    return Finding(code, severity, message, hint, None, len(paths), tuple(map(Example, paths[:MAX_EXAMPLES])))
 
 
 def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -12,8 +12,8 @@ from ctrprep.flows.gaps import describe_missed, find_gaps
 from ctrprep.flows.served_job import Request, served
 from ctrprep.flows.settle import days_to_settle, finished_manifest, recent_days, settle
 from ctrprep.report.text import printable
+from ctrprep.sources.done_files import missing_done_files
 from ctrprep.stages.delivery import Delivery, find_delivery
-from ctrprep.stages.done_files import missing_done_files
 from ctrprep.store.history import published_manifest, read_summary
 from ctrprep.store.layout import Output
 from ctrprep.store.outbox import is_wholly_published, open_days

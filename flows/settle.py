@@ -8,11 +8,11 @@ from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError
 from ctrprep.stages.announcement import is_owed
+from ctrprep.store.claims import turn_at
 from ctrprep.store.history import published_manifest
 from ctrprep.store.layout import REPORT, Output
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.outbox import Outbox, is_wholly_published, open_days
-from ctrprep.store.turns import turn_at
 from ctrprep.tasks.announce import deliver
 
 

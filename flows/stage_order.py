@@ -25,19 +25,17 @@ from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
 from ctrprep.flows.workers import Workers, gather, start_workers
 from ctrprep.model.manifest import DamagedModel
 from ctrprep.report.words import counted
+from ctrprep.sources.done_files import missing_done_files
 from ctrprep.sources.splits import whole_files
 from ctrprep.stages.delivery import find_delivery
-from ctrprep.stages.done_files import missing_done_files
-from ctrprep.stages.failures import finding_of
 from ctrprep.stages.precheck import PROFILE_FILE, with_contents
 from ctrprep.stages.read import cells_for_scoring
 from ctrprep.stages.report import Results
 from ctrprep.stages.run import InputChanged, Run
 from ctrprep.stages.score import plan_scoring
+from ctrprep.store.claims import running, turn_at
 from ctrprep.store.layout import Output
-from ctrprep.store.leases import running
 from ctrprep.store.manifest import Manifest
-from ctrprep.store.turns import turn_at
 from ctrprep.tasks.announce import announce
 from ctrprep.tasks.config import load_config
 from ctrprep.tasks.convert import convert_model
@@ -207,4 +205,4 @@ def _blocking_on_failure(stage: str, results: Results) -> Iterator[None]:
     except (DataError, ModelError) as error:
         # Without sound rows there is nothing to check a conversion on, and the pre-check has said why.
         if results.data.is_sound or isinstance(error, ModelError):
-            results.failures[stage] = finding_of(stage, error)
+            results.fail(stage, error)

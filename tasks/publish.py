@@ -2,13 +2,16 @@ import re
 
 from prefect.artifacts import create_markdown_artifact
 
+from ctrprep.profile.day import Profile
+from ctrprep.report.html import render_html
 from ctrprep.report.markdown import render_markdown
 from ctrprep.stages.announcement import settings_digest
-from ctrprep.stages.publish import publish_day
 from ctrprep.stages.run import Run
+from ctrprep.storage import read_bytes
 from ctrprep.store.layout import MANIFEST
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.outbox import Outbox
+from ctrprep.store.publish import publish_day
 from ctrprep.tasks.server_errors import server_errors
 from ctrprep.tasks.stage_task import stage_task
 
@@ -17,7 +20,7 @@ from ctrprep.tasks.stage_task import stage_task
 def publish(run: Run, manifest: Manifest, profile_path: str) -> str:
     """Write the report, the manifest and, for a ready day, the marker. Gives the manifest's path."""
     Outbox(run.output, run.day).enter(manifest, settings_digest(run))
-    publish_day(run, manifest, profile_path)
+    publish_day(run.output, manifest, render_html(manifest), Profile.from_bytes(read_bytes(profile_path)))
     return run.output.day(run.day, MANIFEST)
 
 

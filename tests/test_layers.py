@@ -1,11 +1,16 @@
 """The import rules of docs/architecture.md."""
 
 import ast
+import pkgutil
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
+
+import ctrprep
 
 ROOT = Path(__file__).parents[1]
 
@@ -72,3 +77,61 @@ def test_nothing_heavy_is_imported_before_a_command_runs(statement):
     script = f"{statement}; import sys; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numba", "numpy", "paddle", "pandas", "prefect", "pyarrow", "pydantic", "tensorflow"}
+
+
+def sources():
+    """Each module of the package, with its syntax tree."""
+    for folder in ("ctrprep", "tasks", "flows", "deployments"):
+        for path in (ROOT / folder).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            yield ".".join(("ctrprep", *parts[folder == "ctrprep" :])), ast.parse(path.read_text())
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    trees = dict(sources())
+
+    def needs(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                yield from {
+                    node.module,
+                    *(f"{node.module}.{alias.name}" for alias in node.names),
+                } & trees.keys()
+
+    TopologicalSorter({name: set(needs(tree)) for name, tree in trees.items()}).prepare()
+    assert len(trees) > 300
+
+
+def test_no_module_only_forwards():
+    def does_something(node):
+        is_exports = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+        return not (is_exports or isinstance(node, ast.Import | ast.ImportFrom | ast.Expr))
+
+    modules = {name: tree for name, tree in sources() if not name.endswith("__init__")}
+    assert [name for name, tree in modules.items() if not any(map(does_something, tree.body))] == []
+
+
+@pytest.mark.parametrize(
+    ("private", "home"),
+    [
+        (r"tensorflow\.(python|core)\b", "ctrprep.convert.tf_ops"),
+        (r"paddle\.(base|_)", "ctrprep.tamed_paddle"),
+    ],
+)
+def test_private_parts_of_a_framework_are_used_in_one_module(private, home):
+    pattern = re.compile(private + r"(?!_version__)")
+    assert [name for name, tree in sources() if pattern.search(ast.unparse(tree))] == [home]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"ctrprep:{name}" for name in ctrprep.__all__),
+        *(f"ctrprep.metrics:{name}" for name in ("Metric", "init_metric", "print_metric", "print_auc")),
+        "ctrprep.convert.op_table",
+        "ctrprep.flows.daily:daily",
+        "ctrprep.flows.arrival:watch",
+    ],
+)
+def test_a_documented_import_path_works(name):
+    assert pkgutil.resolve_name(name)

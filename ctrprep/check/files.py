@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ctrprep.check.tally import HEAD_LINES, RangeCount, RejectedLine
 from ctrprep.columns.faults import Effect, Rule, shorten
-from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, about_files
 
 _SHORT_SHARE = 0.9
 _FEWEST_SIBLING_ROWS = 100
@@ -85,15 +85,9 @@ def short_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
 
 
 def empty_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
-    if empty := [file for file in readable if not file.rows]:
-        yield Finding(
-            "empty_file",
-            Severity.WARNING,
-            "A file holds no rows.",
-            "Check whether its writer failed, or just had nothing to write.",
-            count=len(empty),
-            examples=tuple(Example(file.path) for file in empty[:MAX_EXAMPLES]),
-        )
+    if empty := [file.path for file in readable if not file.rows]:
+        hint = "Check whether its writer failed, or just had nothing to write."
+        yield about_files("empty_file", Severity.WARNING, "A file holds no rows.", hint, empty)
 
 
 def differing_headers(readable: Sequence[FileCheck], separator: str, *, strict: bool) -> Iterator[Finding]:

@@ -8,27 +8,23 @@ from ctrprep.check.missing import missing_usual_files
 from ctrprep.check.stale import overlapping_rows, stale_rows
 from ctrprep.check.verdict import DayCheck, as_allowed
 from ctrprep.config.drift import ROWS, Action, DriftSettings
+from ctrprep.config.gates import Gates
 from ctrprep.drift.compare import Drift, compare
 from ctrprep.profile.day import PastDay
 
 
 def compare_with_others(
-    day: date,
-    checked: DayCheck,
-    others: Sequence[PastDay],
-    settings: DriftSettings,
-    *,
-    allow_repeated_rows: bool = False,
+    day: date, checked: DayCheck, others: Sequence[PastDay], settings: DriftSettings, gates: Gates
 ) -> tuple[DayCheck, Drift]:
     """The check with what no acceptance makes up for, and the drift. `others` has the oldest first."""
     profile, earlier = checked.profile, [past for past in others if past.day < day]
     # A later day that was recorded without a sample may itself be the stale one.
     later = [past for past in others if past.day > day and past.profile.receipt]
-    stale = as_allowed(stale_rows(profile, checked.sample, earlier, later), allow_repeated_rows)
+    stale = as_allowed(stale_rows(profile, checked.sample, earlier, later), gates.allow_repeated_rows)
     drift, action = compare(day, profile, earlier, settings), settings.action_for(ROWS)
     if profile.receipt and profile.rows and action != Action.OFF:
         findings = [*missing_usual_files(day, profile.receipt, earlier)]
-        if not (stale or allow_repeated_rows):
+        if not (stale or gates.allow_repeated_rows):
             findings += overlapping_rows(profile.receipt, checked.sample, earlier)
         drift = replace(drift, findings=(*as_allowed(findings, action == Action.WARN), *drift.findings))
     return checked.with_findings(stale), drift

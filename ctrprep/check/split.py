@@ -12,8 +12,6 @@ from ctrprep.profile.profiler import Profiler
 from ctrprep.scan.loop import scan
 from ctrprep.sources.splits import Split
 
-__all__ = ["SplitCheck", "check_split"]
-
 
 def check_split(
     schema: Schema,

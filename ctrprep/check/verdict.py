@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 from ctrprep.check.diagnosis import diagnose
@@ -13,9 +12,10 @@ from ctrprep.check.grouping import FaultGroups
 from ctrprep.check.missing import missing_shards
 from ctrprep.check.repeats import repeated_rows
 from ctrprep.check.tally import LabelCount, SplitCheck
-from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE, is_over_budget
+from ctrprep.config.budget import is_over_budget
+from ctrprep.config.gates import Gates
 from ctrprep.config.schema import LabelKind, Schema
-from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, Verdict, worst_first
+from ctrprep.findings import Finding, Severity, Verdict, about_files, worst_first
 from ctrprep.profile.day import Profile
 from ctrprep.profile.profiler import finish_profile
 from ctrprep.profile.receipt import DeliveredFile, Receipt
@@ -50,9 +50,7 @@ def merge_checks(
     schema: Schema,
     listing: Listing,
     checks: Iterable[SplitCheck],
-    *,
-    max_bad_row_rate: float = DEFAULT_BAD_ROW_RATE,
-    allow_repeated_rows: bool = False,
+    gates: Gates = Gates(),  # noqa: B008 (it is frozen)
     whole_day: bool = True,
 ) -> DayCheck:
     """The splits may come in any order. One worker's shard of a day may be empty, or hold a single class."""
@@ -64,7 +62,7 @@ def merge_checks(
     sample = SampledRows.of(total.sample, {path: file.first_lines for path, file in files.items()})
     findings = [
         *listing.findings,
-        *as_allowed(repeated_rows([*files.values()], sample), allow_repeated_rows),
+        *as_allowed(repeated_rows([*files.values()], sample), gates.allow_repeated_rows),
         *short_files(readable),
         *differing_headers(readable, schema.layout.separator, strict=total.strict),
     ]
@@ -72,13 +70,16 @@ def merge_checks(
         shards = [] if listing.is_one_named_file else [*missing_shards([*files.values()])]
         findings += shards or empty_files(readable)
     elif whole_day and files and not groups.unreadable_paths:
-        findings.append(_no_rows(files))
-    breaks_budget = is_over_budget(bad_rows, rows, max_bad_row_rate) or bad_rows == rows > 0
+        hint = "Check that the job which writes these files ran, and has finished."
+        findings.append(
+            about_files("no_rows", Severity.ERROR, "The data holds no rows at all.", hint, [*files])
+        )
+    breaks_budget = is_over_budget(bad_rows, rows, gates.max_bad_row_rate) or bad_rows == rows > 0
     if not (breaks_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
         findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
         findings += _one_class_labels(schema, total.labels) if whole_day else ()
     if breaks_budget and not groups.blocks:
-        findings.append(_over_budget(rows, bad_rows, max_bad_row_rate))
+        findings.append(_over_budget(rows, bad_rows, gates.max_bad_row_rate))
     profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
     delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
     day = DayCheck(
@@ -115,17 +116,6 @@ def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
 def _label_rates(schema: Schema, counts: Mapping[str, LabelCount]) -> dict[str, float | None]:
     binary = [label.name for label in schema.labels if label.kind == LabelKind.BINARY]
     return {name: counts[name].positives / counts[name].values if name in counts else None for name in binary}
-
-
-def _no_rows(files: Mapping[str, FileCheck]) -> Finding:
-    return Finding(
-        "no_rows",
-        Severity.ERROR,
-        "The data holds no rows at all.",
-        "Check that the job which writes these files ran, and has finished.",
-        count=len(files),
-        examples=tuple(Example(path) for path in islice(files, MAX_EXAMPLES)),
-    )
 
 
 def _over_budget(rows: int, bad_rows: int, rate: float) -> Finding:

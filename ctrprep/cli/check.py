@@ -1,7 +1,6 @@
 """`ctrprep check`."""
 
-from datetime import date
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,11 +15,6 @@ from ctrprep.cli.options import (
 )
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
-from ctrprep.findings import Verdict
-
-if TYPE_CHECKING:
-    from ctrprep.check.verdict import DayCheck
-    from ctrprep.config.drift import DriftSettings
 
 _DRIFT = "Comparing with earlier days"
 
@@ -66,6 +60,7 @@ def check(
     """Check that data is fit to train on, and locate every fault."""
     from ctrprep.config.day_pattern import parse_day
     from ctrprep.config.drift import DriftSettings
+    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
     from ctrprep.config.validation import load_yaml
 
@@ -75,47 +70,11 @@ def check(
     config = load_config(schema, functions)
     settings = load_yaml(drift, DriftSettings) if drift else DriftSettings()
     settings.check_columns(config.schema)
+    gates = Gates(max_bad_row_rate=max_bad_row_rate, allow_repeated_rows=allow_repeated_rows)
 
-    from ctrprep.cli.checking import check_files, conclude, list_data
+    from ctrprep.cli.checking import check_files, compare_and_record, conclude
 
-    listing = list_data(config, data)
-    checked = check_files(
-        config,
-        listing,
-        threads=threads,
-        strict=strict,
-        max_bad_row_rate=max_bad_row_rate,
-        allow_repeated_rows=allow_repeated_rows,
-        rejected=rejected,
-    )
+    checked = check_files(config, data, gates, threads=threads, strict=strict, rejected=rejected)
     if history and data_day:
-        checked = _compare_and_record(
-            checked, history, data_day, settings, accept=accept, allow_repeated_rows=allow_repeated_rows
-        )
+        checked = compare_and_record(checked, history, data_day, settings, gates, accept=accept)
     conclude(checked, as_json=as_json)
-
-
-def _compare_and_record(
-    checked: "DayCheck",
-    folder: str,
-    day: date,
-    settings: "DriftSettings",
-    *,
-    accept: bool,
-    allow_repeated_rows: bool,
-) -> "DayCheck":
-    from ctrprep.check.other_days import compare_with_others
-    from ctrprep.check.verdict import as_allowed
-    from ctrprep.store.history import History
-
-    history = History(folder)
-    others = [*history.before(day), *history.after(day)]
-    checked, drift = compare_with_others(
-        day, checked, others, settings, allow_repeated_rows=allow_repeated_rows
-    )
-    checked = checked.with_findings(as_allowed(drift.findings, accept))
-    if checked.verdict == Verdict.READY:
-        history.record(day, checked.profile, accepted=accept)
-    elif checked.rows:  # a mistyped path must not cost the day its record
-        history.forget(day)
-    return checked

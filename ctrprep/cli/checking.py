@@ -2,74 +2,68 @@
 
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from datetime import date
 
 import typer
 
 from ctrprep import storage
+from ctrprep.check.other_days import compare_with_others
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.shards import lines_before, shard_of
 from ctrprep.check.split import check_split
-from ctrprep.check.verdict import DayCheck, merge_checks
+from ctrprep.check.verdict import DayCheck, as_allowed, merge_checks
 from ctrprep.cli.options import require_safe_target
 from ctrprep.cli.output import print_json
 from ctrprep.cli.progress import progress
+from ctrprep.config.drift import DriftSettings
+from ctrprep.config.gates import Gates
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.cores import thread_count
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.findings import print_findings, print_verdict
-from ctrprep.sources.listing import Listing, find_files
-
-
-def list_data(config: LoadedConfig, paths: Sequence[str] | None) -> Listing:
-    if not paths and not config.data_paths:
-        raise UsageError(
-            "No data was given, and the schema names none.", hint="Add the files, folders or globs to check."
-        )
-    return find_files(paths or config.data_paths, config.schema.layout)
+from ctrprep.sources.listing import find_files
+from ctrprep.store.history import History
 
 
 def check_files(
     config: LoadedConfig,
-    listing: Listing,
+    paths: Sequence[str] | None,
+    gates: Gates,
     *,
     threads: int | None,
     strict: bool,
-    max_bad_row_rate: float,
-    allow_repeated_rows: bool,
     shard: tuple[int, int] = (0, 1),
     rejected: str | None = None,
 ) -> DayCheck:
     """`shard` is this worker's index and the number of workers."""
-    schema = config.schema
+    if not paths and not config.data_paths:
+        hint = "Add the files, folders or globs to check."
+        raise UsageError("No data was given, and the schema names none.", hint=hint)
+    schema, listing = config.schema, find_files(paths or config.data_paths, config.schema.layout)
     split = shard_of(schema.layout, listing.files, *shard)
-    with ExitStack() as stack:
-        draft = None
-        if rejected:
-            require_safe_target("--rejected", rejected, (file.path for file in listing.files))
-            draft = storage.join(stack.enter_context(tempfile.TemporaryDirectory()), "rejected")
-        with progress("Checking", split.size) as advance:
-            checked = check_split(
-                schema,
-                split,
-                threads=thread_count(threads),
-                strict=strict,
-                rejected_path=draft,
-                on_bytes=advance,
-            )
-        checks = lines_before(split), checked
-        day = merge_checks(
-            schema,
-            listing,
-            checks,
-            max_bad_row_rate=max_bad_row_rate,
-            allow_repeated_rows=allow_repeated_rows,
-            whole_day=shard[1] == 1,
+    if rejected:
+        require_safe_target("--rejected", rejected, (file.path for file in listing.files))
+    with tempfile.TemporaryDirectory() as scratch, progress("Checking", split.size) as advance:
+        draft, count = rejected and storage.join(scratch, "rejected"), thread_count(threads)
+        check = check_split(
+            schema, split, threads=count, strict=strict, rejected_path=draft, on_bytes=advance
         )
+        day = merge_checks(schema, listing, (lines_before(split), check), gates, whole_day=shard[1] == 1)
         if rejected and draft:
             write_rejected(day, [draft], rejected)
     return day.with_findings(config.findings)
+
+
+def compare_and_record(
+    checked: DayCheck, folder: str, day: date, settings: DriftSettings, gates: Gates, *, accept: bool
+) -> DayCheck:
+    history = History(folder)
+    others = [*history.before(day), *history.after(day)]
+    checked, drift = compare_with_others(day, checked, others, settings, gates)
+    checked = checked.with_findings(as_allowed(drift.findings, accept))
+    history.settle(day, checked.profile, checked.verdict == Verdict.READY, accept)
+    return checked
 
 
 def conclude(day: DayCheck, *, as_json: bool) -> None:

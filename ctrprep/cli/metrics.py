@@ -37,14 +37,16 @@ def metrics(
     """Compute AUC, calibration and per-user AUC from files of labels and predictions."""
     import pyarrow as pa
 
+    from ctrprep.config.schema import Layout
     from ctrprep.metrics.monitors import Monitors
-    from ctrprep.metrics.predictions import feed_file, find_predictions
+    from ctrprep.metrics.predictions import feed_file
+    from ctrprep.sources.listing import require_files
 
     pa.set_cpu_count(thread_count(threads))
     monitors = Monitors.from_yaml(
         monitors_path, bucket_size, details=details, memory_limit=memory_limit << 20
     )
-    files = find_predictions(predictions)
+    files = require_files(predictions, Layout("csv"))
     with progress("Reading predictions", sum(file.size for file in files)) as advance:
         for file in files if monitors.specs else ():
             feed_file(monitors, file, advance)

@@ -29,21 +29,14 @@ def pre_check(
     as_json: AsJson = False,
 ) -> None:
     """Stand in for EasyRec's pre_check: strict, with no bad row allowed, and sharded by TF_CONFIG."""
-    from ctrprep.cli.checking import check_files, conclude, list_data
+    from ctrprep.cli.checking import check_files, conclude
+    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
 
     shard = _shard(os.environ.get("TF_CONFIG", ""))
     config = load_config(pipeline_config_path, functions)
-    listing = list_data(config, data_input_path)
-    checked = check_files(
-        config,
-        listing,
-        threads=threads,
-        strict=True,
-        max_bad_row_rate=0,
-        allow_repeated_rows=allow_repeated_rows,
-        shard=shard,
-    )
+    gates = Gates(max_bad_row_rate=0, allow_repeated_rows=allow_repeated_rows)
+    checked = check_files(config, data_input_path, gates, threads=threads, strict=True, shard=shard)
     conclude(checked, as_json=as_json)
 
 

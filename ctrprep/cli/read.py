@@ -50,6 +50,7 @@ def read(
     as_json: AsJson = False,
 ) -> None:
     """Check data and, if it is fit to train on, write it as encoded columns."""
+    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
     from ctrprep.report.findings import print_findings, print_verdict
     from ctrprep.scan.kept import columns_to_keep
@@ -59,9 +60,8 @@ def read(
 
     config = load_config(schema, functions)
     kept = columns_to_keep(config.schema, listed_names(keep))
-    settings = ReadSettings(
-        file_format.value, kept, strict, max_bad_row_rate, allow_repeated_rows, thread_count(threads)
-    )
+    gates = Gates(max_bad_row_rate=max_bad_row_rate, allow_repeated_rows=allow_repeated_rows)
+    settings = ReadSettings(file_format.value, kept, strict, gates, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
     listing = find_files(data, config.schema.layout)
     with progress("Reading", sum(file.size for file in listing.files)) as advance:

@@ -59,21 +59,10 @@ def _refuse(config: LoadedConfig, findings: Sequence[Finding]) -> None:
     errors = [finding for finding in findings if finding.is_error]
     if not errors and not config.schema.labels:
         errors = [finding for finding in findings if finding.code == "config_no_fields"]
-    if not errors:
-        return
-    first, *others = errors
-    further = [
-        str(
-            ConfigError(
-                error.message, hint=error.hint, file=error.examples[0].file, line=error.examples[0].line
-            )
-        )
-        for error in others
+    raised = [
+        ConfigError(e.message, hint=e.hint, file=e.examples[0].file, line=e.examples[0].line, column=e.column)
+        for e in errors
     ]
-    raise ConfigError(
-        first.message,
-        hint="\n".join([first.hint, *further]),
-        file=first.examples[0].file,
-        line=first.examples[0].line,
-        column=first.column,
-    )
+    for first in raised[:1]:
+        first.hint = "\n".join([first.hint, *map(str, raised[1:])])
+        raise first

@@ -8,7 +8,6 @@ from typing import Any
 
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import LabelKind
-from ctrprep.config.yaml_file import Value
 
 DEFAULT_BUCKET_SIZE = 1_000_000
 MAX_BUCKET_SIZE = 100_000_000
@@ -50,12 +49,6 @@ class MonitorSpec:
             if word := re.search(pattern, self.name):
                 return word[1] == "pass"
         return False
-
-
-def read_name(value: Value) -> str:
-    if not (name := value.text().strip()):
-        raise value.error(f"`{value.key}` is empty.")
-    return name
 
 
 def default_monitors(config: LoadedConfig, targets: Mapping[str, str]) -> tuple[MonitorSpec, ...]:

@@ -1,6 +1,9 @@
 """Slot schemas: YAML files that describe Paddle's CTR formats."""
 
 import re
+from typing import Annotated
+
+from pydantic import Field
 
 from ctrprep.config.formats import FORMATS, Traits
 from ctrprep.config.loaded import LoadedConfig, Outline
@@ -15,6 +18,7 @@ from ctrprep.config.schema import (
     Schema,
     Slot,
 )
+from ctrprep.config.validation import Choice, one_of, validate
 from ctrprep.config.yaml_file import Value, read_yaml
 from ctrprep.errors import suggest
 
@@ -35,7 +39,7 @@ def load_slot_schema(path: str) -> LoadedConfig:
         ("format", "label", "label_kind", "classes", "prefixes", "slots"),
         required=("format", "label", "slots"),
     )
-    file_format = keys["format"].choice(tuple(name for name, row in FORMATS.items() if row.slot_syntax))
+    file_format = validate(keys["format"], one_of(name for name, row in FORMATS.items() if row.slot_syntax))
     traits = FORMATS[file_format]
     prefixes = _prefixes(keys["prefixes"], file_format) if "prefixes" in keys else ()
     label = _label(keys)
@@ -56,16 +60,18 @@ def load_slot_schema(path: str) -> LoadedConfig:
 
 
 def _label(keys: dict[str, Value]) -> Label:
-    kind = (
-        LabelKind(keys["label_kind"].choice(tuple(LabelKind))) if "label_kind" in keys else LabelKind.BINARY
-    )
+    kind = validate(keys["label_kind"], Choice[LabelKind]) if "label_kind" in keys else LabelKind.BINARY
     if "classes" in keys and kind != LabelKind.CLASS:
         raise keys["classes"].error("`classes` needs `label_kind: class`.")
-    return Label(keys["label"].text(), kind, keys["classes"].integer(2, 2**31) if "classes" in keys else None)
+    return Label(keys["label"].text(), kind, _integer(keys, "classes", 2, 2**31))
+
+
+def _integer(keys: dict[str, Value], key: str, least: int, most: int) -> int | None:
+    return int(validate(keys[key], Annotated[int, Field(ge=least, le=most)])) if key in keys else None
 
 
 def _prefixes(value: Value, file_format: str) -> tuple[str, ...]:
-    chosen = {item.choice(_PREFIXES) for item in value.items()}
+    chosen = {validate(item, one_of(_PREFIXES)) for item in value.items()}
     if not chosen.issubset(FORMATS[file_format].prefixes):
         raise value.error(
             f"The format {file_format} does not have these prefixes.",
@@ -96,13 +102,12 @@ def _expand(item: Value, traits: Traits) -> list[Slot]:
     keys = {"name": item}
     if item.is_mapping:
         keys = item.mapping(("name", "type", "dim", "position"), required=("name",))
-    dense = "type" in keys and keys["type"].choice(("ids", "sparse", "dense")) == "dense"
+    dense = "type" in keys and validate(keys["type"], one_of(("ids", "sparse", "dense"))) == "dense"
     if "dim" in keys and not dense:
         raise keys["dim"].error("Only a dense slot has a `dim`.", "Add `type: dense`, or remove it.")
     if "position" in keys and traits.slot_syntax != "FIELDS":
         raise keys["position"].error("Only the format ctr_csv has positions.")
-    dim = keys["dim"].integer(1, MAX_WIDTH) if "dim" in keys else 1
-    position = keys["position"].integer(1, MAX_COLUMNS) if "position" in keys else None
+    dim, position = _integer(keys, "dim", 1, MAX_WIDTH) or 1, _integer(keys, "position", 1, MAX_COLUMNS)
     first, *others = _names(keys["name"])
     if not first or (traits.named_columns and re.search(r"[\s:]", first)):
         raise item.error(f"{first!r} cannot name a slot.", "A name in a file holds no space or colon.")

@@ -4,9 +4,9 @@ Every scalar reaches pydantic as the text that was typed, so a field decides wha
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, cast, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +16,7 @@ from pydantic import (
     Field,
     GetCoreSchemaHandler,
     GetPydanticSchema,
+    StringConstraints,
     TypeAdapter,
     ValidationError,
     ValidationInfo,
@@ -38,6 +39,7 @@ _EXPECTED = {
     **dict.fromkeys(("bool_type", "bool_parsing"), "true or false"),
     **dict.fromkeys(("dict_type", "model_type"), "a mapping of `key: value` lines"),
     **dict.fromkeys(("list_type", "tuple_type"), "a list"),
+    "string_too_short": "a name",
     "finite_number": "a finite number",
     "greater_than": "above {gt:.12g}",
     "greater_than_equal": "at least {ge:.12g}",
@@ -81,16 +83,20 @@ class Settings(BaseModel):
 
 def load_yaml(path: str, model: type[T], **context: Any) -> T:
     """The file as a `model`, which may be any type that pydantic knows. Raises a located ConfigError."""
-    return validate(read_yaml(path), model, **context)
+    return cast(T, validate(read_yaml(path), model, **context))
 
 
-def validate(value: Value, model: type[T], **context: Any) -> T:
+def validate(value: Value, model: Any, **context: Any) -> Any:
     """As `load_yaml`, for a part of a file. Validators find `context`, and `file`, in `info.context`."""
     context["file"] = os.path.abspath(value.file)  # noqa: PTH100 - a linked file keeps its own folder
     try:
         return TypeAdapter(model).validate_python(_plain(value, {}), context=context)
     except ValidationError as errors:
         raise _located(value, errors.errors(include_input=False)[0]) from None
+
+
+def one_of(words: Iterable[str]) -> Any:
+    return Choice[Literal[tuple(words)]]  # type: ignore[misc]
 
 
 def file_of(info: ValidationInfo) -> Path:
@@ -132,6 +138,7 @@ Listed = Annotated[tuple[T, ...], BeforeValidator(_listed)]  # a lone value coun
 ByName = Annotated[dict[str, T], BeforeValidator(_filled)]  # the user's own keys, less those left empty
 Choice = Annotated[T, GetPydanticSchema(_choice_schema)]  # of a StrEnum or a Literal, in any letter case
 Location = Annotated[str, AfterValidator(resolve_path)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -166,7 +173,7 @@ def _located(document: Value, error: ErrorDetails) -> ConfigError:
     if isinstance(cause, CtrprepError):
         return place.error(cause.message, cause.hint)
     if error["type"] in _EXPECTED:
-        return place._mismatch(_EXPECTED[error["type"]].format_map(details))
+        return place.mismatch(_EXPECTED[error["type"]].format_map(details))
     subject = f"`{place.key}`" if place.key else "The file"
     return place.error(f"{subject} {cause or 'is wrong: ' + error['msg'] + '.'}", getattr(cause, "hint", ""))
 

@@ -3,11 +3,10 @@
 YAML's own guesses are never applied, so `222_1`, `007` and `no` stay what was typed.
 """
 
-import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -15,12 +14,10 @@ from ctrprep.config.text_file import MAX_NESTING, line_at, read_text
 from ctrprep.errors import ConfigError, suggest
 from ctrprep.storage import location
 
-_Number = TypeVar("_Number", int, float)
 _Entries = dict[str, tuple["Value", "Value"]]  # each key's place and its value, by name
 
 _NULL_TAG = "tag:yaml.org,2002:null"
 _MERGE_TAG = "tag:yaml.org,2002:merge"
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _QUOTING_HINT = "Indent with spaces, and quote a value that starts with one of * { [ % @ or holds ': ' or [."
 
 
@@ -79,52 +76,12 @@ class Value:
 
     def text(self) -> str:
         """A scalar as it was typed."""
-        if self.is_mapping and self.node.flow_style:
-            raise self._mismatch("text", "Put text that starts with { in quotes.")
-        return self._scalar("text")
-
-    def integer(self, minimum: int | None = None, maximum: int | None = None) -> int:
-        if not re.fullmatch(r"[-+]?[0-9](_?[0-9]){0,30}", self._scalar("a whole number").strip()):
-            raise self._mismatch("a whole number")
-        return self._within(int(self.node.value), minimum, maximum)
-
-    def number(self, minimum: float | None = None, maximum: float | None = None) -> float:
-        text = self._scalar("a number")
-        try:
-            number = float(text)
-        except ValueError:
-            raise self._mismatch("a number") from None
-        if not math.isfinite(number):
-            raise self._mismatch("a finite number")
-        return self._within(number, minimum, maximum)
-
-    def boolean(self) -> bool:
-        word = self._scalar("true or false").lower()
-        if word not in _BOOLEANS:
-            raise self._mismatch("true or false")
-        return _BOOLEANS[word]
-
-    def choice(self, choices: Collection[str]) -> str:
-        """One of the choices, in the choice's own letter case."""
-        word = self.text()
-        for choice in choices:
-            if choice.lower() == word.strip().lower():
-                return choice
-        raise self.error(f"`{self.key}` cannot be {word!r}.", suggest(word, map(str, choices)))
-
-    def _scalar(self, expected: str) -> str:
         if self.is_mapping or self.is_list or self.is_null:
-            raise self._mismatch(expected)
+            is_flow = self.is_mapping and self.node.flow_style
+            raise self.mismatch("text", "Put text that starts with { in quotes." if is_flow else "")
         return str(self.node.value)
 
-    def _within(self, number: _Number, minimum: float | None, maximum: float | None) -> _Number:
-        if minimum is not None and number < minimum:
-            raise self._mismatch(f"at least {minimum}")
-        if maximum is not None and number > maximum:
-            raise self._mismatch(f"at most {maximum}")
-        return number
-
-    def _mismatch(self, expected: str, hint: str = "") -> ConfigError:
+    def mismatch(self, expected: str, hint: str = "") -> ConfigError:
         if self.is_mapping or self.is_list:
             found = "a list" if self.is_list else "a mapping"
         else:
@@ -137,7 +94,7 @@ class Value:
         if self.is_null:
             return {}
         if not self.is_mapping:
-            raise self._mismatch("a mapping of `key: value` lines")
+            raise self.mismatch("a mapping of `key: value` lines")
         if (known := seen.get(self.node)) is not None:
             return known
         if self.node in seen or len(seen) > MAX_NESTING:

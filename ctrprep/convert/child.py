@@ -38,7 +38,7 @@ def convert(
     out = os.fspath(out_dir)
     request = replace(request, source=resolve_source(request.source))
     _require_replaceable(out)
-    # Beside the target, so that the finished folder can be renamed into place.
+    # Beside the target, so that the finished files can be renamed into place.
     beside = None if storage.is_url(out) else Path(out).resolve().parent
     if beside:
         beside.mkdir(parents=True, exist_ok=True)
@@ -46,14 +46,18 @@ def convert(
         workspace = Path(name)
         (workspace / MODEL_FOLDER).mkdir()
         _run_worker(request, workspace, timeout)
-        _publish(workspace, out)
+        model = str(workspace / MODEL_FOLDER)
+        storage.flush_folder(model)
+        names = sorted(storage.file_sizes(model), key=lambda name: name == layout.MANIFEST_FILE)
+        stale = set(storage.list_names(out)) - set(names)
+        storage.publish_files(out, {name: storage.join(model, name) for name in names}, stale)
     return read_manifest(out)
 
 
 def _require_replaceable(out: str) -> None:
     names = set(storage.list_names(out))
     is_file = not storage.is_url(out) and Path(out).is_file()
-    if is_file or (names and not {layout.MANIFEST_FILE, layout.PRELUDE_FILE} <= names <= _OWN_NAMES):
+    if is_file or (names and not {layout.PRELUDE_FILE} <= names <= _OWN_NAMES):
         raise UsageError(
             "This already exists, and holds more than a converted model.",
             hint="Give a new or empty folder.",
@@ -94,19 +98,3 @@ def _run_worker(request: Request, workspace: Path, timeout: float | None) -> Non
             hint="No model was written. Converting needs memory for twice the weights.",
             file=request.source,
         )
-
-
-def _publish(workspace: Path, out: str) -> None:
-    model = workspace / MODEL_FOLDER
-    if storage.is_url(out):
-        # A folder without a manifest is no model, so the old one goes first and the new one last.
-        manifest = (model / layout.MANIFEST_FILE).rename(workspace / layout.MANIFEST_FILE)
-        storage.remove(storage.join(out, layout.MANIFEST_FILE))
-        storage.copy_folder(str(model), out)
-        storage.write_atomically(storage.join(out, layout.MANIFEST_FILE), manifest.read_bytes())
-        return
-    storage.flush_folder(str(model))
-    target = Path(out).resolve()
-    if target.exists():
-        target.rename(workspace / "replaced")
-    model.rename(target)

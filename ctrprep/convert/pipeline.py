@@ -42,8 +42,7 @@ def _local_copy(source: str, scratch: Path) -> Path:
     if not storage.is_url(source):
         return Path(source)
     files = source_files(source)
-    for name, url in files.items():
-        storage.copy_file(url, str(scratch / "source" / name))
+    storage.copy_files({str(scratch / "source" / name): url for name, url in files.items()})
     return scratch / "source" / (source.rpartition("/")[2] if source in files.values() else "")
 
 

@@ -1,22 +1,29 @@
 """Samples a TFRecord file of `tf.train.Example` records."""
 
+from contextlib import closing
 from itertools import pairwise
 
 from ctrprep.columns.text import Text
 from ctrprep.config.schema import FieldType
 from ctrprep.errors import UsageError
+from ctrprep.formats.reading.chunks import ChunkMaker
 from ctrprep.formats.reading.compression import Compression
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.formats.tfrecord.examples import BYTES, FLOAT, INT64, ExampleParser, FeatureValues
+from ctrprep.formats.tfrecord.frames import compression_of_records, cut_records
 from ctrprep.formats.tfrecord.protobuf_wire import delimited_fields
 from ctrprep.infer.draft import config_text
 from ctrprep.infer.roles import LIST_SEPARATOR, MAX_SAMPLE_ROWS, Column, Sample
 
 _FIELD_TYPES = {BYTES: FieldType.STRING, FLOAT: FieldType.FLOAT, INT64: FieldType.INT64}
-_LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 
 
-def sample_tfrecord(head: bytes, compression: Compression | None) -> Sample:
-    records = Text.from_strings(_records(head))
+def sample_tfrecord(file: SourceFile, size: int) -> Sample | None:
+    """None if the file does not start with a sound record."""
+    with closing(cut_records(ChunkMaker.of_whole(file), size)) as chunks:
+        if (chunk := next(chunks, None)) is None:
+            return None
+    records = chunk.payload.take(slice(MAX_SAMPLE_ROWS))
     keys = records
     for _ in ("features", "entries", "keys"):  # each is field 1 of the one before
         keys = delimited_fields(keys, 1).items
@@ -28,6 +35,8 @@ def sample_tfrecord(head: bytes, compression: Compression | None) -> Sample:
         )
     features = ExampleParser(names).parse(records).features
     settings = {"input_type": "TFRecordInput"}
+    with open_unchanged(file) as stored:
+        compression = compression_of_records(stored)
     if compression in (Compression.GZIP, Compression.ZLIB):
         settings["data_compression_type"] = config_text(compression.name)
     columns = [_column(name, features[name]) for name in names]
@@ -36,19 +45,6 @@ def sample_tfrecord(head: bytes, compression: Compression | None) -> Sample:
     return Sample(
         "TFRecord", settings, [column for column in columns if not column.is_list], unreadable=lists
     )
-
-
-def _records(head: bytes) -> list[bytes]:
-    records: list[bytes] = []
-    position = 0
-    while len(records) < MAX_SAMPLE_ROWS:
-        start = position + _LENGTH_BYTES + _CHECKSUM_BYTES
-        end = start + int.from_bytes(head[position : position + _LENGTH_BYTES], "little")
-        if end > len(head):
-            break
-        records.append(head[start:end])
-        position = end + _CHECKSUM_BYTES
-    return records
 
 
 def _column(name: str, by_kind: dict[int, FeatureValues]) -> Column:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
-from ctrprep.config.monitors import MAX_BUCKET_SIZE, MonitorSpec, read_name
-from ctrprep.config.yaml_file import Value
+from ctrprep.config.monitors import MAX_BUCKET_SIZE, MonitorSpec
+from ctrprep.config.validation import Listed, Name
 from ctrprep.metrics.buckets import Buckets, Pairs, loss_figures
 from ctrprep.metrics.curves import auc_interval, calibration_curve, roc_points
-from ctrprep.metrics.monitor import Figures, KeyReaders, Monitor, Resources, wrong_column_hint
+from ctrprep.metrics.monitor import Figures, KeyTypes, Monitor, Resources, wrong_column_hint
 from ctrprep.metrics.sample import Floats, corrected
 from ctrprep.metrics.slices import Slices
 
@@ -22,12 +23,12 @@ _CHANCE_TIES = 10  # pairs; among few rows, even one moves the AUC that far
 
 class Auc(Monitor):
     figures = ("auc", "bucket_error", "mae", "rmse", "actual_ctr", "predicted_ctr", "copc", "ins_count")
-    keys: ClassVar[KeyReaders] = {
-        "bucket_size": lambda value: value.integer(1, MAX_BUCKET_SIZE),
-        "weight": read_name,
-        "slices": lambda value: tuple(dict.fromkeys(map(read_name, value.items()))),
-        "negative_sampling_rate": lambda value: value.number(1e-9, 1),
-        "rows_are_sampled": Value.boolean,
+    keys: ClassVar[KeyTypes] = {
+        "bucket_size": Annotated[int, Field(ge=1, le=MAX_BUCKET_SIZE)],
+        "weight": Name,
+        "slices": Annotated[Listed[Name], AfterValidator(lambda names: tuple(dict.fromkeys(names)))],
+        "negative_sampling_rate": Annotated[float, Field(ge=1e-9, le=1)],
+        "rows_are_sampled": bool,
     }
 
     def __init__(self, spec: MonitorSpec, resources: Resources) -> None:

@@ -3,10 +3,11 @@
 from operator import attrgetter
 from typing import ClassVar
 
-from ctrprep.config.monitors import MonitorSpec, read_name
+from ctrprep.config.monitors import MonitorSpec
+from ctrprep.config.validation import Name, one_of
 from ctrprep.metrics.buckets import ratio
 from ctrprep.metrics.groups import Groups, GroupSums
-from ctrprep.metrics.monitor import Figures, KeyReaders, Monitor, Resources, wrong_column_hint
+from ctrprep.metrics.monitor import Figures, KeyTypes, Monitor, Resources, wrong_column_hint
 
 _REDUCTIONS = {  # the sum that each divides, and its divisor
     "mean": attrgetter("auc", "groups"),
@@ -17,7 +18,7 @@ _REDUCTIONS = {  # the sum that each divides, and its divisor
 
 class Gauc(Monitor):
     figures: ClassVar[tuple[str, ...]] = ("user_count", "ins_count", "gauc")
-    keys: ClassVar[KeyReaders] = {"uid": read_name, "reduction": lambda value: value.choice(_REDUCTIONS)}
+    keys: ClassVar[KeyTypes] = {"uid": Name, "reduction": one_of(_REDUCTIONS)}
     keeps_rows = True
     _unit = "user"
     _pairs_margin = 0.0
@@ -44,7 +45,7 @@ class Gauc(Monitor):
 
 class SessionAuc(Gauc):
     figures = ("session_count", "ins_count", "session_auc")
-    keys: ClassVar[KeyReaders] = {"session_id": read_name, "reduction": Gauc.keys["reduction"]}
+    keys: ClassVar[KeyTypes] = {"session_id": Name, "reduction": Gauc.keys["reduction"]}
     _unit = "session"
 
 
@@ -52,7 +53,7 @@ class WuAuc(Gauc):
     """Paddle adds a small margin to each divisor, and ends its line with a space."""
 
     figures = ("user_count", "ins_count", "uauc", "wuauc")
-    keys: ClassVar[KeyReaders] = {"uid": read_name}
+    keys: ClassVar[KeyTypes] = {"uid": Name}
     _pairs_margin = 1e-9
 
     def message(self, figures: Figures) -> str:

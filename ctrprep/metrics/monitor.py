@@ -1,18 +1,17 @@
 """What a metric is: states that merge, and the named figures that they give. `methods.py` lists them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.config.monitors import MonitorSpec
-from ctrprep.config.yaml_file import Value
 from ctrprep.metrics.sample import Sample
 
 Figures = dict[str, float]  # NaN or infinite where undefined
-KeyReaders = Mapping[str, Callable[[Value], Hashable]]
+KeyTypes = Mapping[str, Any]  # as pydantic takes them
 
 _SUSPECT_AUC = 0.4
 _TITLES = {
@@ -44,7 +43,7 @@ class Resources(NamedTuple):
 
 class Monitor(ABC):
     figures: ClassVar[tuple[str, ...]]  # the names of those that `read` gives
-    keys: ClassVar[KeyReaders] = {}  # what it takes in a monitors file, beyond the keys that all take
+    keys: ClassVar[KeyTypes] = {}  # what it takes in a monitors file, beyond the keys that all take
     keeps_rows: ClassVar[bool] = False  # Those that do share the memory limit.
     spec: MonitorSpec
     states: list[State]

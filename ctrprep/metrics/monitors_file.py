@@ -8,7 +8,8 @@ from dataclasses import fields
 from difflib import SequenceMatcher
 from typing import Any
 
-from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MAX_BUCKET_SIZE, MonitorSpec, Phase, read_name
+from ctrprep.config.monitors import DEFAULT_BUCKET_SIZE, MAX_BUCKET_SIZE, MonitorSpec, Phase
+from ctrprep.config.validation import Choice, Name, one_of, validate
 from ctrprep.config.yaml_file import Value, read_yaml
 from ctrprep.errors import UsageError
 from ctrprep.metrics.methods import METHODS
@@ -62,7 +63,7 @@ def load_monitors(
 def _monitor(entry: Value, bucket_size: int) -> MonitorSpec:
     keys = _filled(entry)
     _check_unknown_keys(keys)
-    name = entry.mapping(required=_COMMON_KEYS)["method"].choice(METHODS)
+    name = validate(entry.mapping(required=_COMMON_KEYS)["method"], one_of(METHODS))
     method = METHODS[name]
     absent = [key for key in method.needs_written if key not in entry.names()]
     needed = [*_COMMON_KEYS, *method.needs, *absent]
@@ -71,13 +72,13 @@ def _monitor(entry: Value, bucket_size: int) -> MonitorSpec:
     settings: dict[str, Any] = {"bucket_size": bucket_size} if "bucket_size" in method.monitor.keys else {}
     settings |= _filter_settings(keys) | _method_settings(keys, name)
     target = keys["target"]
-    targets = _tasks(keys, settings["cmatch_group"]) if method.target_per_entry else [read_name(target)]
+    targets = _tasks(keys, settings["cmatch_group"]) if method.target_per_entry else [validate(target, Name)]
     return MonitorSpec(
-        read_name(keys["name"]),
+        validate(keys["name"], Name),
         name,
-        read_name(keys["label"]),
+        validate(keys["label"], Name),
         tuple(targets),
-        Phase(keys["phase"].choice(list(Phase))),
+        validate(keys["phase"], Choice[Phase]),
         options=tuple(sorted(each for each in settings.items() if each[0] not in _DEFAULTS)),
         **{key: value for key, value in settings.items() if key in _DEFAULTS},
     )
@@ -100,7 +101,7 @@ def _asks_something(key: str, value: Value) -> bool:
     """Whether it is a key of some methods, and not at its default. Otherwise it may stand anywhere."""
     if not (takers := _takers(key)):
         return False
-    setting: Any = METHODS[takers[0]].monitor.keys[key](value)
+    setting = validate(value, METHODS[takers[0]].monitor.keys[key])
     return bool(setting < DEFAULT_BUCKET_SIZE if key == "bucket_size" else setting != _DEFAULTS.get(key))
 
 
@@ -138,21 +139,21 @@ def _meant_key(key: str, known: set[str]) -> str | None:
 
 
 def _filter_settings(keys: Mapping[str, Value]) -> dict[str, Any]:
-    settings: dict[str, Any] = {"mask": read_name(keys["mask"]) if "mask" in keys else None}
+    settings: dict[str, Any] = {"mask": validate(keys["mask"], Name) if "mask" in keys else None}
     if "cmatch_group" in keys:  # Without a group, the other two keys select nothing.
         if "cmatch_var" not in keys:
             raise keys["cmatch_group"].error("`cmatch_group` needs `cmatch_var`.", "Name the cmatch column.")
-        ignore_rank = "ignore_rank" in keys and keys["ignore_rank"].boolean()
-        settings["cmatch_var"] = read_name(keys["cmatch_var"])
+        ignore_rank = "ignore_rank" in keys and validate(keys["ignore_rank"], bool)
+        settings["cmatch_var"] = validate(keys["cmatch_var"], Name)
         settings["cmatch_group"] = _cmatch_group(keys["cmatch_group"], ignore_rank)
     return settings
 
 
 def _method_settings(keys: Mapping[str, Value], method: str) -> dict[str, Any]:
-    readers, settings = METHODS[method].monitor.keys, {}
+    types, settings = METHODS[method].monitor.keys, {}
     for key, value in keys.items():
-        if key in readers:
-            settings["uid" if key == "session_id" else key] = readers[key](value)
+        if key in types:
+            settings["uid" if key == "session_id" else key] = validate(value, types[key])
         elif _asks_something(key, value):
             hint = f"Remove it, or use a method that takes it: {', '.join(_takers(key))}."
             raise value.error(f"`{key}` does not apply to {method}.", hint)

@@ -1,28 +1,43 @@
-"""Feeds monitors from files of predictions."""
+"""Feeds CSV or Parquet files of labels and predictions to monitors."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
 
-from ctrprep.config.schema import Layout
-from ctrprep.errors import DataError
-from ctrprep.formats.reading.files import SourceFile
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ctrprep.columns.faults import BLANK_LINE, Effect, Fault
+from ctrprep.errors import DataError, suggest
+from ctrprep.formats.delimited import Lines, field_count, split_cells
+from ctrprep.formats.header import find_header, places_of
+from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
+from ctrprep.formats.reading.lines import cut_lines
 from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.monitors import Monitors
-from ctrprep.metrics.table_files import read_table
-from ctrprep.sources.listing import require_files
 
-_log = logging.getLogger(__name__)
+BLOCK_BYTES = 8 << 20
+BLOCK_ROWS = 1 << 18
+_NULLS = pa.array([b"", b"\\N", b"NULL"])
 
 
-def find_predictions(patterns: Iterable[str]) -> tuple[SourceFile, ...]:
-    return require_files(patterns, Layout("csv"))
+@dataclass(frozen=True)
+class TableBlock:
+    columns: dict[str, Any]
+    lines: NDArray[np.int64]  # of each row, from 1; its record in Parquet
+    bytes_read: int
 
 
 def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], None]) -> None:
     """Raises a DataError with the file and line of the first bad value that it meets."""
     targets = {target for spec in monitors.specs for target in spec.targets}
     rows = 0
-    for block in read_table(file, monitors.columns, targets):
+    for block in _blocks(file, monitors.columns, targets):
         try:
             monitors.update(block.columns)
         except BadValue as error:
@@ -33,4 +48,76 @@ def feed_file(monitors: Monitors, file: SourceFile, on_bytes: Callable[[int], No
         rows += len(block.lines)
         on_bytes(block.bytes_read)
     if not rows:
-        _log.warning("The file %r has no rows.", file.path)
+        logging.getLogger(__name__).warning("The file %r has no rows.", file.path)
+
+
+def _blocks(file: SourceFile, wanted: Sequence[str], fractions: Collection[str]) -> Iterator[TableBlock]:
+    """In the columns `fractions`, which hold no number over 1, a comma can only be a decimal comma."""
+    with open_unchanged(file) as stored:
+        if stored.read(4) == b"PAR1":
+            yield from _parquet_blocks(stored, file, wanted)
+            return
+    maker = ChunkMaker.of_whole(file)
+    with closing(cut_lines(maker, BLOCK_BYTES, lambda head: find_header(head, wanted).line + 1)) as chunks:
+        for chunk in chunks:
+            _raise_first(chunk.faults, file.path, 1)
+            yield _csv_block(chunk, file.path, wanted, fractions)
+    for chunk in maker.closing_chunks():
+        _raise_first(chunk.faults, file.path, 1)
+
+
+def _parquet_blocks(stored: Any, file: SourceFile, wanted: Sequence[str]) -> Iterator[TableBlock]:
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(stored, pre_buffer=False, buffer_size=1 << 20)
+        names, first = table.schema_arrow.names, 1
+        own = {name: names[place] for name, place in _find_columns(wanted, names, file.path, None).items()}
+        for batch in table.iter_batches(BLOCK_ROWS, columns=list(own.values()), use_threads=False):
+            size = file.size * len(batch) // max(table.metadata.num_rows, 1)
+            yield TableBlock({name: batch[own[name]] for name in own}, first + np.arange(len(batch)), size)
+            first += len(batch)
+    except (pa.ArrowException, UnicodeError, OSError) as error:
+        # Arrow's OSErrors about content have no number; the system's do.
+        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+            raise
+        raise DataError(f"The file is cut off or damaged: {error}.", file=file.path) from error
+
+
+def _csv_block(chunk: Chunk, path: str, wanted: Sequence[str], fractions: Collection[str]) -> TableBlock:
+    header, lines = find_header(chunk.payload.header, wanted), Lines(chunk.payload)
+    width, separator = len(header.names), header.separator
+    # Only the first chunk can fail here, and the header is the line before it.
+    sources = np.array([*_find_columns(wanted, header.names, path, chunk.first_line).values()])
+    filled = pc.ascii_ltrim(lines.text.to_arrow().view(pa.string()), f" {separator}")
+    lines.drop(BLANK_LINE, np.asarray(pc.binary_length(filled)) == 0)
+    cells, counts = split_cells(lines.text, ord(separator), width, sources, quoted=True)
+    lines.drop_miscounted(field_count(width), counts, width)
+    _raise_first(lines.faults, path, chunk.first_line + 1)
+    columns = {}
+    for index, name in enumerate(wanted):
+        column = cells.column(index).to_arrow()
+        if name in fractions and separator != ",":
+            column = pc.replace_substring(column, ",", ".")
+        is_null = pc.is_in(column, _NULLS)
+        columns[name] = pc.if_else(is_null, None, column) if is_null.true_count else column
+    return TableBlock(columns, lines.numbers + chunk.first_line + 1, chunk.bytes_read)
+
+
+def _raise_first(faults: Sequence[Fault], path: str, first_line: int) -> None:
+    errors = [fault for fault in faults if fault.rule.effect in (Effect.BLOCK, Effect.REJECT)]
+    if fault := min(errors, key=lambda fault: fault.lines[:1].tolist(), default=None):
+        line = first_line + int(fault.lines[0]) if len(fault.lines) else None
+        raise DataError(fault.rule.message, hint=fault.rule.hint, file=path, line=line)
+
+
+def _find_columns(wanted: Sequence[str], names: list[str], path: str, line: int | None) -> dict[str, int]:
+    places = {name: places_of([name], names)[name] for name in wanted}
+    for name, found in places.items():
+        if not found:
+            hint = f"{suggest(name, (own[:60] for own in names))} A CSV file needs a header line."
+            raise DataError(f"There is no column {name!r}.", hint=hint, file=path, line=line, column=name)
+        if len(found) > 1:
+            message = f"{len(found)} columns are named {name!r}."
+            raise DataError(message, hint="Rename all but one.", file=path, line=line, column=name)
+    return {name: found[0] for name, found in places.items()}

@@ -1,6 +1,6 @@
 """Checks and casts what a caller feeds a model, so that mistakes are named at the door."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,24 +31,17 @@ def conform(spec: TensorSpec, values: Any) -> Tensor:
             hint=f"The model takes {spec}. Pad rows to one length, and give '' for a missing string.",
         ) from error
     tensor = _with_shape(spec, _with_dtype(spec, tensor))
-    if (outside := id_outside_table(spec, tensor)) is not None:
-        raise outside_table(spec, outside, spec.name)
+    require_in_table(spec, tensor, lambda: spec.name)
     return tensor
 
 
-def id_outside_table(spec: TensorSpec, ids: Tensor) -> float | None:
+def require_in_table(spec: TensorSpec, ids: Tensor, source: Callable[[], str]) -> None:
     """Paddle would give zeros for -1, or count from the end, where TensorFlow refuses."""
-    if spec.id_limit is None or isinstance(ids, Strings) or not ids.size:
-        return None
-    return next((end.item() for end in (ids.min(), ids.max()) if not 0 <= end < spec.id_limit), None)
-
-
-def outside_table(spec: TensorSpec, outside: float, source: str) -> DataError:
-    return DataError(
-        f"The input {source!r} gives the id {outside}, which is outside its table of {spec.id_limit} rows.",
-        hint="Encode it as it was encoded when the model was trained.",
-        column=source,
-    )
+    if (rows := spec.id_limit) is not None and not isinstance(ids, Strings) and ids.size:
+        for end in (end.item() for end in (ids.min(), ids.max()) if not 0 <= end < rows):
+            message = f"The input {source()!r} gives the id {end}, which is outside its table of {rows} rows."
+            hint = "Encode it as it was encoded when the model was trained."
+            raise DataError(message, hint=hint, column=source())
 
 
 def _with_dtype(spec: TensorSpec, tensor: Tensor) -> Tensor:

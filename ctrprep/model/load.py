@@ -17,7 +17,7 @@ from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
 from ctrprep.errors import ModelError, UsageError
 from ctrprep.model.binding import Binding, Overrides, bind
-from ctrprep.model.feed import conform_all, id_outside_table, outside_table
+from ctrprep.model.feed import conform_all, require_in_table
 from ctrprep.model.layer import LayerRunner, load_layer
 from ctrprep.model.manifest import ModelManifest, read_manifest
 from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
@@ -84,8 +84,7 @@ class Model:
         values = prelude.run(conform_all(self.manifest.inputs, cells))
         arrays = [np.asarray(value, order="C") for value in values]
         for spec, name, array in zip(self.manifest.layer_inputs, self._prelude.outputs, arrays, strict=True):
-            if (outside := id_outside_table(spec, array)) is not None:
-                raise outside_table(spec, outside, " or ".join(self._prelude.sources([name])))
+            require_in_table(spec, array, lambda: " or ".join(prelude.sources([name])))  # noqa: B023
         return arrays
 
     def _prelude_for(self, hashed: tuple[tuple[str, int], ...]) -> Prelude:

@@ -18,11 +18,11 @@ from ctrprep.columns.text import new_bytes
 from ctrprep.config.schema import Layout, Schema, Slot
 from ctrprep.errors import DataError, StorageError, UsageError, suggest
 from ctrprep.formats.reading.files import describe, open_unchanged
+from ctrprep.formats.reading.lines import first_lines
 from ctrprep.formats.slots.blocks import SlotParser
 from ctrprep.formats.slots.plan import Kind, LinePart, grammar_of
 from ctrprep.paddle_api.producers import Producers
 from ctrprep.scan.good_rows import good_blocks
-from ctrprep.scan.loop import scan
 from ctrprep.sources.splits import whole_files
 from ctrprep.storage import location
 
@@ -158,20 +158,8 @@ def _csv_parts(desc: DataDesc, files: list[str]) -> tuple[list[LinePart], list[s
 
 def _first_row(files: list[str]) -> list[bytes]:
     """Its fields, less any comma at their ends."""
-    parse_labels = SlotParser([_CSV_LABEL], grammar_of("ctr_csv", [_CSV_LABEL]))
-    fields: list[bytes] = []
-
-    def note_fields(chunk: LineBuffer) -> Block:
-        if not fields:
-            fields.extend(chunk.data[: chunk.size].tobytes().lstrip().partition(b"\n")[0].split())
-        return parse_labels(chunk)
-
-    schema, split = Schema(Layout("ctr_csv"), ()), whole_files(map(describe, files))
-    with closing(scan(schema, split, parser=note_fields, block_bytes=2**16)) as blocks:
-        for _ in blocks:
-            if fields:
-                break
-    return [field.rstrip(b",") for field in fields]
+    rows = (line for path in files for line in first_lines(describe(path), 2**16))
+    return [field.rstrip(b",") for field in next(rows, b"").split()]
 
 
 def _without_padding(fault: Fault) -> Fault:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -75,11 +75,6 @@ def record_batches(path: str) -> Iterator[Any]:
     with _open_at(path) as file:
         for index in range(len(file.row_counts())):
             yield from file.read_chunk(index).to_batches()
-
-
-def open_prepared(path: str) -> AbstractContextManager[PreparedFile]:
-    """For a look at the schema. Rows are read with `read_prepared`."""
-    return _open_at(locate(path))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from ctrprep.columns.batch import Batch, Column
 from ctrprep.errors import UsageError, suggest
 from ctrprep.prepared.arrow_layout import batch_of
 from ctrprep.prepared.batches import iter_batches
-from ctrprep.prepared.files import open_prepared
+from ctrprep.prepared.files import read_prepared
 from ctrprep.storage import join, list_names, make_folder, open_file, remove, storage_errors, write_atomically
 
 FORMAT_VERSION = 1
@@ -105,8 +105,7 @@ def export_multislot(
 def _schema(files: Sequence[str]) -> Any:
     if not files:
         raise UsageError("There are no prepared files to export.")
-    with open_prepared(files[0]) as prepared:
-        return prepared.schema
+    return read_prepared(files[0], lambda file: file.schema)
 
 
 def _safe_adjustments(schema: Any) -> Adjustments:

@@ -1,4 +1,4 @@
-"""Findings and verdicts as text for a terminal. It needs no library, so that commands start quickly."""
+"""Findings and verdicts as text for a terminal."""
 
 import os
 import shutil

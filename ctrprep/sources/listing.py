@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from ctrprep.config.schema import Layout
 from ctrprep.errors import DataError
-from ctrprep.findings import Example, Finding, Severity
+from ctrprep.findings import Example, Finding, Severity, about_files
 from ctrprep.formats.reading.files import SourceFile
 from ctrprep.sources.services import export_hint, service_finding
 from ctrprep.sources.surroundings import Surroundings
@@ -60,7 +60,9 @@ def find_files(
             findings.append(_no_match(pattern, layout))
         for path, file in data:
             if file is None:
-                findings.append(_not_a_file(path))
+                message = f"{path} is a pipe, a device or a link to nothing."
+                hint = "Save the data as an ordinary file, or mend the link."
+                findings.append(about_files("not_a_file", Severity.ERROR, message, hint, [path]))
             else:
                 files.setdefault(_identity(path, real_folders), file)
     findings[:0] = surroundings.findings()
@@ -118,14 +120,4 @@ def _no_match(pattern: str, layout: Layout) -> Finding:
         f"No data file matches {pattern}." if pattern else "No data path was given.",
         export_hint(layout.input_type) or hint,
         examples=(Example(pattern),) if pattern else (),
-    )
-
-
-def _not_a_file(path: str) -> Finding:
-    return Finding(
-        "not_a_file",
-        Severity.ERROR,
-        f"{path} is a pipe, a device or a link to nothing.",
-        "Save the data as an ordinary file, or mend the link.",
-        examples=(Example(path),),
     )

@@ -7,7 +7,7 @@ from glob import has_magic
 
 from ctrprep import storage
 from ctrprep.errors import StorageError
-from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.findings import Finding, Severity, about_files
 from ctrprep.sources.table_folders import is_inside_table, table_finding, table_kind
 from ctrprep.sources.unfinished import final_name, has_done_marker, is_staging_folder
 from ctrprep.sources.walk import find_folders, is_visible
@@ -53,23 +53,21 @@ class Surroundings:
         if table := next(tables, None):
             yield table_finding(*table)
         if writing := sorted(path for path, is_leftover in self._unfinished.items() if not is_leftover):
-            yield Finding(
+            yield about_files(
                 "unfinished_file",
                 Severity.ERROR,
                 f"{writing[0]} is still being written, so the day is not whole.",
                 "Wait for its writer, as a job's `done_file` does. If it has died, deliver the file again.",
-                count=len(writing),
-                examples=tuple(map(Example, writing[:MAX_EXAMPLES])),
+                writing,
             )
         left = (path for path, is_leftover in self._unfinished.items() if is_leftover)
         if visible := sorted(path for path in left if not _is_hidden(path)):
-            yield Finding(
+            yield about_files(
                 "leftover_file",
                 Severity.WARNING,
                 f"{visible[0]} was never finished, though the day is marked as done. It is skipped.",
                 "Delete it, if its rows were written again.",
-                count=len(visible),
-                examples=tuple(map(Example, visible[:MAX_EXAMPLES])),
+                visible,
             )
 
     def _with_subfolders(self, folders: list[str], files: Collection[str]) -> set[str]:

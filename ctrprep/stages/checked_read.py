@@ -11,6 +11,7 @@ from ctrprep.ahead import map_ahead
 from ctrprep.check.rejected import RejectedRows, write_rejected
 from ctrprep.check.tally import SplitCheck, Tally
 from ctrprep.check.verdict import DayCheck, merge_checks
+from ctrprep.config.gates import Gates
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError
@@ -31,8 +32,7 @@ class ReadSettings:
     file_format: str
     keep: tuple[str, ...]
     strict: bool
-    max_bad_row_rate: float
-    allow_repeated_rows: bool
+    gates: Gates
     threads: int
 
 
@@ -57,14 +57,7 @@ def check_and_prepare(
         )
         with closing(map_ahead(read, enumerate(splits), at_once)) as results:
             done = list(results)
-        checks = (check for _, check in done)
-        day = merge_checks(
-            config.schema,
-            listing,
-            checks,
-            max_bad_row_rate=settings.max_bad_row_rate,
-            allow_repeated_rows=settings.allow_repeated_rows,
-        )
+        day = merge_checks(config.schema, listing, (check for _, check in done), settings.gates)
         day = day.with_findings(config.findings)
         if day.verdict == Verdict.BLOCKED:
             return day, _manifest(day, [])

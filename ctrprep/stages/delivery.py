@@ -6,8 +6,8 @@ from datetime import date
 from ctrprep.config.job import Job
 from ctrprep.config.schema import Layout
 from ctrprep.formats.reading.files import SourceFile
+from ctrprep.sources.done_files import missing_done_files
 from ctrprep.sources.listing import Listing, find_files
-from ctrprep.stages.done_files import missing_done_files
 from ctrprep.store.manifest import DaySummary
 from ctrprep.store.stage import key_of
 

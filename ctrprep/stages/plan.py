@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from ctrprep.config.job import Job
 from ctrprep.config.load import load_config
 from ctrprep.config.loaded import LoadedConfig
-from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
+from ctrprep.findings import Finding, Severity, about_files
 from ctrprep.formats.reading.files import SourceFile
 from ctrprep.metrics.monitors_file import load_monitors
 from ctrprep.scan.kept import columns_to_keep
+from ctrprep.sources.done_files import missing_done_files
 from ctrprep.sources.listing import Listing
 from ctrprep.sources.splits import Split, plan_splits
 from ctrprep.stages.delivery import find_delivery
-from ctrprep.stages.done_files import missing_done_files
 from ctrprep.stages.run import remember_config
 from ctrprep.stages.targets import choose_monitors
 
@@ -81,12 +81,11 @@ def _files_by_pass(job: Job, day: date, listing: Listing) -> dict[str | None, li
 
 def _not_done(missing: list[str], waited_seconds: float) -> Finding:
     waited = f" after waiting {timedelta(seconds=round(waited_seconds))}" if waited_seconds >= 1 else ""
-    return Finding(
+    return about_files(
         "done_file_missing",
         Severity.ERROR,
         f"The done file {missing[0]} is not there{waited}.",
         "Find out why upstream has not finished, and run the day again when it has. Markers of single "
         "passes are enough only once the day is over, and has as many passes as the days before it.",
-        count=len(missing),
-        examples=tuple(Example(path) for path in missing[:MAX_EXAMPLES]),
+        missing,
     )

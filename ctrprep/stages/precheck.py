@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from ctrprep import storage
 from ctrprep.check.other_days import compare_with_others
 from ctrprep.check.rejected import write_rejected
-from ctrprep.check.split import SplitCheck, check_split
+from ctrprep.check.split import check_split
+from ctrprep.check.tally import SplitCheck
 from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.findings import Finding, Verdict
 from ctrprep.profile.summary import ColumnSummary, Comparison
@@ -88,12 +89,11 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
     """Decided afresh on every run, since the budget and the history are in no key."""
     started = time.monotonic()
     splits = (SplitCheck.from_bytes(storage.read_bytes(check.path(_SPLIT_CHECK_FILE))) for check in checks)
-    budget, allowed = run.job.gates.max_bad_row_rate, run.job.gates.allow_repeated_rows
-    day = merge_checks(run.schema, plan.listing, splits, max_bad_row_rate=budget, allow_repeated_rows=allowed)
+    day = merge_checks(run.schema, plan.listing, splits, run.job.gates)
     drift = None
     if day.verdict == Verdict.READY:
         others = other_days(run.output, run.day)
-        day, drift = compare_with_others(run.day, day, others, run.job.drift, allow_repeated_rows=allowed)
+        day, drift = compare_with_others(run.day, day, others, run.job.drift, run.job.gates)
     is_sound = day.verdict == Verdict.READY
     inputs = [InputFile.model_validate(file, from_attributes=True) for file in day.files]
     first_lines = {file.path: file.first_lines for file in day.files}

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from ctrprep import __version__
 from ctrprep.config.monitors import MonitorSpec
-from ctrprep.findings import Finding, Verdict, worst_first
+from ctrprep.errors import CtrprepError
+from ctrprep.findings import Example, Finding, Severity, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.model.manifest import read_manifest
 from ctrprep.report.words import counted
@@ -22,6 +23,7 @@ from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 from ctrprep.store.stage import StageOutput
 
 TREND_DAYS = 28
+_FAILURES = {"convert": "model_not_converted", "read": "rows_not_read", "report": "rows_not_scored"}
 
 
 class Results(BaseModel):
@@ -36,6 +38,12 @@ class Results(BaseModel):
     monitors: tuple[MonitorSpec, ...] = ()
     scores: list[StageOutput] = []
     failures: dict[str, Finding] = {}  # by stage
+
+    def fail(self, stage: str, error: CtrprepError) -> None:
+        places = (Example(error.file, error.line),) if error.file else ()
+        self.failures[stage] = Finding(
+            _FAILURES[stage], Severity.ERROR, error.message, error.hint, error.column, 1, places
+        )
 
 
 def assemble_manifest(run: Run, results: Results) -> Manifest:

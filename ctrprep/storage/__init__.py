@@ -6,41 +6,21 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, cast
 
+from ctrprep.ahead import map_ahead
 from ctrprep.errors import StorageError
 from ctrprep.storage.local import Local
 from ctrprep.storage.store import Store, absent, any_name, inside, storage_errors
 from ctrprep.storage.urls import is_url, join, location, locations, scheme_of, without_secrets
 
-__all__ = [
-    "copy_file",
-    "copy_folder",
-    "file_size",
-    "file_sizes",
-    "file_system",
-    "flush_folder",
-    "is_url",
-    "join",
-    "list_names",
-    "location",
-    "locations",
-    "make_folder",
-    "move",
-    "open_file",
-    "read_bytes",
-    "remove",
-    "storage_errors",
-    "store_of",
-    "whole_file",
-    "without_secrets",
-    "write_atomically",
-]
+__all__ = ["is_url", "join", "location", "locations", "storage_errors", "without_secrets"]
 
+_REMOTE_COPIES_AT_ONCE = 8
 # The module and class for each scheme that needs more than `remote.Remote`.
 _STORES = {
     **dict.fromkeys(("s3", "s3a"), ("s3", "S3")),
@@ -169,14 +149,40 @@ def flush_folder(folder: str) -> None:
                 os.fsync(file.fileno())
 
 
-def copy_file(source: str, target: str) -> None:
+def copy_files(sources: Mapping[str, str], *, link: bool = False) -> None:
+    """`sources` gives each new path its original. With `link`, both lie on one store and never change."""
+    threads = min(_REMOTE_COPIES_AT_ONCE, sum(map(is_url, sources)))
+    list(map_ahead(lambda target: _copy(sources[target], target, link), sources, threads))
+
+
+def _copy(source: str, target: str, link: bool) -> None:
     make_folder(target.rpartition("/")[0])
-    remote = source if is_url(source) else target
-    with storage_errors(remote), open_file(source) as reader, open_file(target, "wb") as writer:
-        shutil.copyfileobj(reader, writer, 2**23)
+    with storage_errors(target if link or is_url(target) else source):
+        if link and is_url(source):
+            system, inner = file_system(source)
+            with suppress(NotImplementedError):
+                system.cp_file(inner, file_system(target)[1])
+                return
+        elif link:
+            with suppress(OSError):  # the target is there already, or the file system has no hard links
+                os.link(source, target)
+                return
+        with open_file(source) as original, whole_file(target) as copy:
+            shutil.copyfileobj(original, copy, 2**23)
 
 
 def copy_folder(source: str, target: str) -> None:
     source, target = without_secrets(source), without_secrets(target)
-    for name in file_sizes(source):
-        copy_file(join(source, name), join(target, name))
+    copy_files({join(target, name): join(source, name) for name in file_sizes(source)})
+
+
+def publish_files(folder: str, drafts: Mapping[str, str], stale: Iterable[str]) -> None:
+    """Moves each draft to its name in the folder. The last is the manifest, which makes them count."""
+    for name in (list(drafts)[-1], *stale):
+        remove(join(folder, name))
+    for name, draft in drafts.items():
+        if is_url(draft) == is_url(folder):
+            make_folder(join(folder, name).rpartition("/")[0])
+            move(draft, join(folder, name))
+        else:
+            _copy(draft, join(folder, name), link=False)

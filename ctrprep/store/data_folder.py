@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ctrprep import storage
-from ctrprep.store.copies import copy_files
 from ctrprep.store.layout import DATA, PARTS
 from ctrprep.store.stage import STAGE_FOLDER, STAGE_RECORD
 
@@ -24,7 +23,7 @@ class DataChanges:
         """The old rows go first, so that a glob never finds a row twice."""
         for path in self.stale:
             storage.remove(path)
-        copy_files(self.missing)
+        storage.copy_files(self.missing, link=True)
 
 
 def changes_to_show(day_folder: str, files: Iterable[str]) -> DataChanges:
@@ -50,13 +49,9 @@ def changes_to_show(day_folder: str, files: Iterable[str]) -> DataChanges:
 def keep_for_readers(day_folder: str, files: Iterable[str]) -> None:
     """An older manifest names files in `data/` itself. A `Day` finds them in `.parts/` once they are gone."""
     paths = {later: storage.join(day_folder, name) for name in files if (later := kept_at(day_folder, name))}
-    copy_files(
-        {
-            later: path
-            for later, path in paths.items()
-            if storage.file_size(later) is None and storage.file_size(path) is not None
-        }
-    )
+    unkept = (later for later in paths if storage.file_size(later) is None)
+    present = {later: paths[later] for later in unkept if storage.file_size(paths[later]) is not None}
+    storage.copy_files(present, link=True)
 
 
 def kept_at(day_folder: str, name: str) -> str | None:

@@ -29,8 +29,12 @@ class History:
     def record(self, day: date, profile: Profile, accepted: bool = False) -> None:
         storage.write_atomically(self.path(day), documents.to_bytes(accepted=accepted, **vars(profile)))
 
-    def forget(self, day: date) -> None:
-        storage.remove(self.path(day))
+    def settle(self, day: date, profile: Profile, is_ready: bool, accepted: bool) -> None:
+        """A day without rows keeps its record: its logs may have expired, or the path be mistyped."""
+        if is_ready:
+            self.record(day, profile, accepted)
+        elif profile.rows:
+            storage.remove(self.path(day))
 
     def before(self, day: date) -> list[PastDay]:
         """The latest days before this one, the oldest first."""

@@ -76,15 +76,14 @@ class OutputFolder:
             remove_unread_results(self.path, replaced)
 
     def _move_in(self, names: list[str], earlier: set[str]) -> None:
-        """The earlier manifest goes first, and the new one comes last."""
+        """The earlier manifest moves into the draft, where it still tells which files are ours."""
         if MANIFEST in earlier:
             storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
-        for name in earlier - {MANIFEST}:
-            storage.remove(storage.join(self.path, name))
-        for name in names:
-            self._moved.add(name)
-            storage.move(storage.join(self.draft, name + DRAFT_ENDING), storage.join(self.path, name))
-        storage.move(storage.join(self.draft, MANIFEST), storage.join(self.path, MANIFEST))
+        self._moved = set(names)
+        drafts = {name: storage.join(self.draft, name + DRAFT_ENDING) for name in names}
+        storage.publish_files(
+            self.path, drafts | {MANIFEST: storage.join(self.draft, MANIFEST)}, earlier - {MANIFEST}
+        )
 
     def _put_back(self, replaced: Result | None, earlier: set[str]) -> None:
         present = self._earlier_files()

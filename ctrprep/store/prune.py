@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from ctrprep import storage
+from ctrprep.store.claims import pruning
 from ctrprep.store.layout import ANNOUNCED, DAY_STAGES, MANIFEST, REPORT, SUCCESS, Output, days_in
-from ctrprep.store.leases import pruning
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.publish import GRACE
 from ctrprep.store.stage import STAGE_FOLDER, StageRecord, record_path

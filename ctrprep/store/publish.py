@@ -4,12 +4,13 @@
 day is put back as it was. If that fails too, or the process is killed, the next run completes the day.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from ctrprep import storage
 from ctrprep.errors import StorageError
+from ctrprep.profile.day import Profile
 from ctrprep.store.data_folder import DataChanges, changes_to_show, keep_for_readers
 from ctrprep.store.history import History, published_manifest, write_summary
 from ctrprep.store.layout import MANIFEST, REPORT, SUCCESS, Output
@@ -21,9 +22,7 @@ GRACE = timedelta(days=1)
 _PROBE = ".writable"
 
 
-def publish(
-    output: Output, manifest: Manifest, report: str, record_profile: Callable[[], None] = lambda: None
-) -> None:
+def publish_day(output: Output, manifest: Manifest, report: str, profile: Profile | None = None) -> None:
     day = manifest.day
     previous = published_manifest(output, day)
     manifest = manifest.model_copy(update={"superseded": _superseded(previous, manifest)})
@@ -36,18 +35,28 @@ def publish(
         _withdraw_marker(output, day, manifest.is_ready, changes)
         write_record(output.day(day, MANIFEST), manifest)
         storage.write_atomically(output.day(day, REPORT), report.encode(errors="backslashreplace"))
-        record_profile()
-        changes.apply()
-        write_summary(output, manifest.summary())
-        if manifest.is_ready:
-            storage.write_atomically(output.day(day, SUCCESS), b"")
+        if profile:
+            History(output.profiles).settle(day, profile, manifest.is_ready, manifest.acceptance is not None)
+        _complete(output, manifest, changes)
     except BaseException:
         with suppress(StorageError):
             current = published_manifest(output, day)
             if current is None or any(_is_same(current, ours) for ours in (previous, manifest)):
                 _put_back(output, day, previous, documents)
         raise
-    _follow_other_runs(output, manifest)
+    # If this run stalled and lost its turn, another may have published meanwhile. All follows the winner.
+    with suppress(StorageError):
+        while (winner := published_manifest(output, day)) and not _is_same(manifest, winner):
+            manifest, changes = winner, changes_to_show(output.day(day), winner.files)
+            _withdraw_marker(output, day, winner.is_ready, changes)
+            _complete(output, winner, changes)
+
+
+def _complete(output: Output, manifest: Manifest, changes: DataChanges) -> None:
+    changes.apply()
+    write_summary(output, manifest.summary())
+    if manifest.is_ready:
+        storage.write_atomically(output.day(manifest.day, SUCCESS), b"")
 
 
 def _superseded(previous: Manifest | None, manifest: Manifest) -> dict[str, datetime]:
@@ -68,26 +77,6 @@ def _require_writable(probe: str) -> None:
 def _withdraw_marker(output: Output, day: date, stays_ready: bool, changes: DataChanges) -> None:
     if changes or not stays_ready:
         storage.remove(output.day(day, SUCCESS))
-
-
-def _follow_other_runs(output: Output, shown: Manifest) -> None:
-    """Without a lock, another run may have published in between. Data and marker follow whichever won."""
-    day = shown.day
-    while current := _published_since(output, shown):
-        changes = changes_to_show(output.day(day), current.files)
-        _withdraw_marker(output, day, current.is_ready, changes)
-        changes.apply()
-        write_summary(output, current.summary())
-        if current.is_ready:
-            storage.write_atomically(output.day(day, SUCCESS), b"")
-        shown = current
-
-
-def _published_since(output: Output, shown: Manifest) -> Manifest | None:
-    with suppress(StorageError):  # the day is whole, so this must not fail the run
-        current = published_manifest(output, shown.day)
-        return None if _is_same(shown, current) else current
-    return None
 
 
 def _is_same(manifest: Manifest, other: Manifest | None) -> bool:

@@ -15,7 +15,6 @@ from pathlib import Path
 from ctrprep import storage
 from ctrprep.errors import DataError
 from ctrprep.formats.reading.files import describe
-from ctrprep.store.copies import copy_files
 from ctrprep.store.layout import MANIFEST
 from ctrprep.store.locks import has_locks
 
@@ -45,11 +44,15 @@ class Result:
 
     def keep(self, names: Collection[str]) -> None:
         paths = {self.kept_at(name): storage.join(self.folder, name) for name in names}
-        copy_files({kept: path for kept, path in paths.items() if storage.file_size(kept) is None})
+        storage.copy_files(
+            {kept: path for kept, path in paths.items() if storage.file_size(kept) is None}, link=True
+        )
 
     def put_back(self, names: Collection[str]) -> None:
         for group in (set(names) - {MANIFEST}, {MANIFEST}):
-            copy_files({storage.join(self.folder, name): self.kept_at(name) for name in group})
+            storage.copy_files(
+                {storage.join(self.folder, name): self.kept_at(name) for name in group}, link=True
+            )
 
 
 class OpenResult(Result):

@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -205,7 +206,7 @@ def test_a_history_at_a_url_gives_the_latest_days_before(logs):
     days = [traffic.FIRST_DAY + timedelta(number) for number in range(60)]
     for day in days:
         history.record(day, profile)
-    history.forget(days[10])
+    Path(history.path(days[10])).unlink()
     earlier = history.before(days[58])
     assert [past.day for past in earlier] == days[1:10] + days[11:58]
     assert earlier[0].profile.describe() == profile.describe()

@@ -7,7 +7,8 @@ import random
 import pytest
 
 from ctrprep.check.rejected import write_rejected
-from ctrprep.check.split import SplitCheck, check_split
+from ctrprep.check.split import check_split
+from ctrprep.check.tally import SplitCheck
 from ctrprep.check.verdict import merge_checks
 from ctrprep.errors import NewerFormatError, StorageError
 from ctrprep.sources.listing import find_files

@@ -1,5 +1,6 @@
 import pytest
 
+from ctrprep.config.validation import validate
 from ctrprep.config.yaml_file import read_yaml
 from ctrprep.errors import ConfigError
 
@@ -11,12 +12,8 @@ def read(folder, content):
 
 def test_values_take_the_type_that_is_asked_for(tmp_path):
     keys = read(tmp_path, "a: 222_1\nb: 1e-4\nc: No\nd: 010\nempty:\n").mapping()
-    assert (keys["a"].text(), keys["b"].number(), keys["c"].boolean(), keys["d"].integer()) == (
-        "222_1",
-        1e-4,
-        False,
-        10,
-    )
+    types = {"a": str, "b": float, "c": bool, "d": int}
+    assert [validate(keys[key], kind) for key, kind in types.items()] == ["222_1", 1e-4, False, 10]
     assert (keys["d"].line, "empty" in keys) == (4, False)
 
 
@@ -29,7 +26,7 @@ def test_files_as_editors_save_them(tmp_path, encoding, line_end):
 
 def test_merged_keys_yield_to_a_mapping_s_own(tmp_path):
     merged = read(tmp_path, "a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").mapping()["b"].mapping()
-    assert {key: value.integer() for key, value in merged.items()} == {"x": 1, "y": 3}
+    assert {key: int(value.text()) for key, value in merged.items()} == {"x": 1, "y": 3}
 
 
 def test_merges_that_fan_out_are_read_once(tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import ctrprep
-from ctrprep.check.split import SplitCheck, check_split
+from ctrprep.check.split import check_split
+from ctrprep.check.tally import SplitCheck
 from ctrprep.check.verdict import merge_checks
 from ctrprep.columns.block import ReadOptions
 from ctrprep.profile.row_sample import SIZE

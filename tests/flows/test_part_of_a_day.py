@@ -10,8 +10,8 @@ import ctrprep
 from ctrprep.config.job import load_job
 from ctrprep.config.load import load_schema
 from ctrprep.errors import ConfigError
+from ctrprep.sources.done_files import missing_done_files
 from ctrprep.stages.delivery import find_delivery
-from ctrprep.stages.done_files import missing_done_files
 from tests.support import store_mocks
 from tests.support.jobs import DAY, codes, log_lines, statuses
 

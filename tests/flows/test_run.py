@@ -33,7 +33,10 @@ def test_a_good_day_is_published(job, run, prefect):
         "config": "ran", "precheck": "ran", "convert": "skipped", "read": "ran", "report": "ran",
     }  # fmt: skip
     table = pa.concat_tables(pa.ipc.open_file(job.output() / name).read_all() for name in manifest["files"])
-    assert (len(table), sorted(table.column_names)) == (1000, ["click", "price", "user"])
+    assert (len(table), sorted(table.column_names)) == (
+        1000,
+        ["click", "logged", "price", "user", "user.raw"],
+    )
     written = {path.name: path.stat().st_mtime_ns for path in job.output().iterdir()}
     assert written["_SUCCESS"] >= max(written["manifest.json"], written["report.html"])
     day = ctrprep.open_day(job.output())

@@ -214,7 +214,7 @@ def test_nothing_is_overwritten(cli):
     [
         (None, "No data file matches"),
         (b"", "is empty"),
-        (b"click,a\r1,2\r", "lone CR"),
+        (b"click,a\r1,2\r", "(CR) alone"),
         (b"a,b\nx,3\ny,4\n", "--label"),
         (b"click,a,a\n1,2,3\n", "twice"),
         (b"click,a\n", "no rows"),

@@ -3,7 +3,7 @@ import gzip
 import pandas as pd
 import pytest
 
-from ctrprep.metrics import table_files
+from ctrprep.metrics import predictions
 
 PER_USER = {"name": "users", "method": "WuAucCalculator", "uid": "uid"}
 CLEAN = "label,pred,uid,note\n0,0.1,7,a\n0,0.4,8,b\n1,0.35,8,c\n1,0.8,7,d\n"
@@ -11,7 +11,7 @@ CLEAN = "label,pred,uid,note\n0,0.1,7,a\n0,0.4,8,b\n1,0.35,8,c\n1,0.8,7,d\n"
 
 @pytest.fixture(params=[20, 1 << 20], ids=["small blocks", "one block"])
 def run(request, monkeypatch, cli, monitors_file, tmp_path):
-    monkeypatch.setattr(table_files, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(predictions, "BLOCK_BYTES", request.param)
 
     def run(content, *options):
         path = tmp_path / "my predictions.csv"
@@ -82,7 +82,7 @@ def test_csv_and_parquet_in_a_folder_equal_the_library(cli, make, monitors_file,
 
 
 def test_a_bad_parquet_record_and_an_absent_file(cli, monitors_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(table_files, "BLOCK_ROWS", 2)
+    monkeypatch.setattr(predictions, "BLOCK_ROWS", 2)
     pd.DataFrame({"label": [0, 1, 1], "pred": [0.1, 0.2, 3.0]}).to_parquet(tmp_path / "p.parquet")
     assert "p.parquet:3: 'pred' has 3.0" in cli("metrics", monitors_file({}), tmp_path / "p.parquet").err
     outcome = cli("metrics", monitors_file({}), tmp_path / "absent.csv")

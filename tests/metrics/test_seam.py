@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ctrprep import ConfigError
+from ctrprep.config.validation import Share
 from ctrprep.metrics.buckets import ratio
 from ctrprep.metrics.methods import METHODS, Method
 from ctrprep.metrics.monitor import Monitor
@@ -33,7 +34,7 @@ class Hits:
 
 class Accuracy(Monitor):
     figures = ("ins_count", "accuracy")
-    keys: ClassVar = {"cut": lambda value: value.number(0, 1)}
+    keys: ClassVar = {"cut": Share}
 
     def __init__(self, spec, resources):
         self.spec, self.states = spec, [Hits(dict(spec.options)["cut"])]

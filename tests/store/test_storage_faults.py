@@ -18,8 +18,9 @@ from ctrprep.config.job import load_job
 from ctrprep.errors import CtrprepError
 from ctrprep.flows.stage_order import _run_stages
 from ctrprep.flows.workers import Workers
-from ctrprep.stages import convert, score
-from ctrprep.store import leases
+from ctrprep.model import scorers
+from ctrprep.stages import convert
+from ctrprep.store import claims
 from ctrprep.store.layout import Output
 from ctrprep.store.locks import exclusive
 from ctrprep.tasks import publish as publish_task
@@ -67,7 +68,7 @@ class Site:
         job = load_job(str(self.job.path))
         output = Output(job.output)
         try:
-            with exclusive(output.lock(str(day))), leases.running(output, day), disable_run_logger():
+            with exclusive(output.lock(str(day))), claims.running(output, day), disable_run_logger():
                 return 0 if _run_stages(job, day, False, Workers(_Inline(), 1), 0).is_ready else 1
         except CtrprepError as error:
             return error.exit_status
@@ -186,7 +187,7 @@ def test_a_failing_call_for_the_model_is_never_another_verdict(site, inline_task
     def of_the_model(calls):
         return [call for call in calls if re.search("/(export|models)", call.path) and not call.repeat]
 
-    fail_in_turn(site, *prepare(site, "rerun"), of_the_model, before_each=score._shared_model.cache_clear)
+    fail_in_turn(site, *prepare(site, "rerun"), of_the_model, before_each=scorers._shared_model.cache_clear)
 
 
 def fail_in_turn(site, before, verdict, choose, turn=0, before_each=lambda: None):
@@ -283,7 +284,9 @@ def test_prune_reports_only_what_it_has_removed(site, inline_tasks, cli, stride)
     with site.store.failing(lambda call: DENIED if call.operation in site.store.deletes else None):
         assert prune().status == 3
     assert before.items() <= site.files().items()
-    assert None not in leases._holders(Output(site.out))  # or runs would wait for it
+    assert all(
+        claim.day for claim in claims.live_claims(Output(site.out).leases)
+    )  # or runs would wait for it
 
     with site.store.failing(lambda call: None) as calls:
         assert prune().json["days"] == [str(YESTERDAY)]

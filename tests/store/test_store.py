@@ -9,12 +9,12 @@ import pytest
 
 from ctrprep import open_day, storage
 from ctrprep.errors import DataError, NewerFormatError
-from ctrprep.store import leases
+from ctrprep.profile.day import Profile
+from ctrprep.store import claims, publish
 from ctrprep.store.history import recent_summaries
 from ctrprep.store.layout import PARTS, Output, days_in
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.prune import prune_output
-from ctrprep.store.publish import publish
 from ctrprep.store.stage import key_of, record_path, reuse_or_build
 
 TODAY = date(2024, 3, 10)
@@ -41,7 +41,7 @@ def age(built, days):
     return built
 
 
-def publish_day(output, day, *built, verdict="ready", days_ago=0, meanwhile=lambda: None):
+def publish_day(output, day, *built, verdict="ready", days_ago=0, profile=None):
     folders = [output.relative_to_day(day, each.folder) for each in built]
     manifest = Manifest(
         job="j",
@@ -51,7 +51,7 @@ def publish_day(output, day, *built, verdict="ready", days_ago=0, meanwhile=lamb
         stage_folders=folders,
         finished_at=datetime.now(UTC) - timedelta(days=days_ago),
     )
-    publish(output, manifest, "<html>", meanwhile)
+    publish.publish_day(output, manifest, "<html>", profile)
 
 
 def exists(built):
@@ -75,10 +75,13 @@ def test_a_stage_is_reused_only_while_it_is_whole(output, damage):
 
 
 @pytest.mark.parametrize("winner", ["ready", "blocked"])
-def test_data_and_marker_follow_a_run_that_publishes_in_between(output, winner):
+def test_data_and_marker_follow_a_run_that_publishes_in_between(output, winner, monkeypatch):
     ours, theirs = (stage(output.day(TODAY, PARTS), name) for name in "ab")
     shown = [theirs] if winner == "ready" else []
-    publish_day(output, TODAY, ours, meanwhile=lambda: publish_day(output, TODAY, *shown, verdict=winner))
+    monkeypatch.setattr(
+        publish.History, "settle", lambda *_: publish_day(output, TODAY, *shown, verdict=winner)
+    )
+    publish_day(output, TODAY, ours, profile=Profile(1, ()))
     assert storage.list_names(output.day(TODAY, "data")) == [each.folder.rpartition("/")[2] for each in shown]
     assert ("_SUCCESS" in storage.list_names(output.day(TODAY))) == (winner == "ready")
     assert recent_summaries(output, 1)[0].verdict == winner
@@ -152,12 +155,12 @@ def test_prune_leaves_a_running_day_and_all_models_until_its_lease_ends(output, 
     old = TODAY - timedelta(days=30)
     publish_day(output, TODAY)
     in_use = [age(stage(parent, 1), days=5) for parent in (output.models, output.day(old, PARTS))]
-    with leases.running(output, old):
+    with claims.running(output, old):
         assert prune_output(output, 1, TODAY).running == [old]
     assert all(map(exists, in_use))
 
-    monkeypatch.setattr(leases, "LIFETIME", timedelta(0))
-    with leases.running(output, old):
+    monkeypatch.setattr(claims, "LEASE_SECONDS", 0)
+    with claims.running(output, old):
         assert prune_output(output, 1, TODAY).days == [old]
     assert not any(map(exists, in_use))
 
@@ -166,10 +169,10 @@ def test_a_run_waits_for_a_prune(tmp_path):
     output, started = Output(str(tmp_path)), threading.Event()
 
     def run():
-        with leases.running(output, TODAY):
+        with claims.running(output, TODAY):
             started.set()
 
-    with leases.pruning(output):
+    with claims.pruning(output):
         threading.Thread(target=run).start()
         assert not started.wait(0.3)
     assert started.wait(60)

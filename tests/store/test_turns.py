@@ -8,7 +8,7 @@ import pytest
 
 from ctrprep import storage
 from ctrprep.errors import StorageError
-from ctrprep.store import turns
+from ctrprep.store import claims
 from ctrprep.store.layout import Output
 from ctrprep.store.versions import write_record
 from tests.support.jobs import DAY
@@ -24,18 +24,18 @@ def is_free(output, day=DAY):
         raise BlockingIOError
 
     try:
-        with turns.turn_at(output, day, refuse):
+        with claims.turn_at(output, day, refuse):
             return True
     except BlockingIOError:
         return False
 
 
 def test_rivals_never_have_the_day_together(output, monkeypatch):
-    monkeypatch.setattr(turns.random, "uniform", lambda *_: turns.random.random() / 50)
+    monkeypatch.setattr(claims.random, "uniform", lambda *_: claims.random.random() / 50)
     holders = []
 
     def take_turn(number):
-        with turns.turn_at(output, DAY, lambda: None):
+        with claims.turn_at(output, DAY, lambda: None):
             holders.append(number)
             time.sleep(0.01)
             return holders.pop() == number and not holders
@@ -46,9 +46,9 @@ def test_rivals_never_have_the_day_together(output, monkeypatch):
 
 def test_a_dead_holder_keeps_its_own_day_until_its_claim_expires(output):
     path = output.lock(f"{DAY}.dead")
-    write_record(path, turns.Claim(expires=datetime.now(UTC) + timedelta(minutes=1)))
+    write_record(path, claims.Claim(expires=datetime.now(UTC) + timedelta(minutes=1)))
     assert (is_free(output), is_free(output, DAY + timedelta(days=1))) == (False, True)
-    write_record(path, turns.Claim(expires=datetime.now(UTC)))
+    write_record(path, claims.Claim(expires=datetime.now(UTC)))
     assert (is_free(output), storage.file_size(path)) == (True, None)
 
 

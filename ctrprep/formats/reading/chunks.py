@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ctrprep.columns.block import Block
 from ctrprep.columns.faults import Fault, Rule
 from ctrprep.formats.reading.digest import MODULUS, digest_of
-from ctrprep.formats.reading.files import FileRange
+from ctrprep.formats.reading.files import FileRange, SourceFile
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,10 @@ class ChunkMaker:
         self._digest = 0
         self._faults: list[Fault] = []
         self._has_chunk = False
+
+    @classmethod
+    def of_whole(cls, file: SourceFile) -> "ChunkMaker":
+        return cls(FileRange(file, 0, file.size), with_digest=False, least_line_bytes=2)
 
     def add_to_digest(self, data: NDArray[np.uint8], size: int, offset: int) -> None:
         if self.with_digest:

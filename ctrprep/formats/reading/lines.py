@@ -4,6 +4,7 @@ import codecs
 import re
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,11 @@ from ctrprep.columns.block import Block, LineBuffer, LineParser
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.columns.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.columns.text import PADDING
+from ctrprep.errors import DataError
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.reading.compression import compression_of
 from ctrprep.formats.reading.content import ContentReader
-from ctrprep.formats.reading.files import open_unchanged
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.formats.reading.holes import ZEROED, find_holes
 from ctrprep.formats.reading.signatures import foreign_file
 from ctrprep.jit import kernel
@@ -85,6 +87,19 @@ def cut_lines(
         reader = ContentReader(file, stored, compression_of(stored.read(4)))
         if not (reader.compressed and maker.file_range.start):
             yield from _Cutter(reader, maker).chunks(block_bytes, lines_above, header_of)
+
+
+def first_lines(file: SourceFile, size: int) -> list[bytes]:
+    """The lines, blank ones apart, in about `size` bytes of content. Raises only if there is none to read."""
+    maker = ChunkMaker.of_whole(file)
+    with closing(cut_lines(maker, size, lambda _: 0)) as chunks:
+        for chunk in chunks:
+            if lines := [*filter(bytes.strip, bytes(chunk.payload.data[: chunk.payload.size]).split(b"\n"))]:
+                return lines
+    for fault in (fault for chunk in maker.closing_chunks() for fault in chunk.faults):
+        if fault.rule.effect == Effect.BLOCK:
+            raise DataError(fault.rule.message, hint=fault.rule.hint, file=file.path)
+    return []
 
 
 class _Cutter:

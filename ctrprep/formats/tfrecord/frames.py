@@ -1,13 +1,13 @@
 """Cuts TFRecord files into whole records. Each is a length, its checksum, the content and its checksum."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from typing import IO
 
 import numpy as np
 
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.columns.kernels.vectors import Bytes, load_word, signed
-from ctrprep.columns.text import PADDING, Positions, Text
+from ctrprep.columns.text import Positions, Text
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.reading.compression import Compression, compression_of, has_zlib_header
 from ctrprep.formats.reading.content import ContentReader
@@ -53,22 +53,11 @@ def cut_records(maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
     """Parts whose payload is a `Text` of records that have passed their checksums."""
     file = maker.file_range.file
     with open_unchanged(file) as stored:
-        reader = ContentReader(file, stored, _compression(stored))
+        reader = ContentReader(file, stored, compression_of_records(stored))
         yield from _chunks(reader, maker, block_bytes)
 
 
-def join_records(chunks: Sequence[Text]) -> Text:
-    if len(chunks) <= 1:
-        return chunks[0] if chunks else Text.from_strings([])
-    shifts = np.cumsum([0, *(chunk.ends[-1] for chunk in chunks[:-1])], dtype=np.int32)
-    return Text(
-        np.concatenate([*(chunk.data[: chunk.ends[-1]] for chunk in chunks), np.zeros(PADDING, np.uint8)]),
-        np.concatenate([chunk.starts + shift for chunk, shift in zip(chunks, shifts, strict=True)]),
-        np.concatenate([chunk.ends + shift for chunk, shift in zip(chunks, shifts, strict=True)]),
-    )
-
-
-def _compression(stored: IO[bytes]) -> Compression | None:
+def compression_of_records(stored: IO[bytes]) -> Compression | None:
     head = stored.read(_HEADER_BYTES)
     # The length of a first record can look like any magic number, but its checksum settles the matter.
     if len(head) == _HEADER_BYTES and _walk(np.frombuffer(head, np.uint8).copy(), len(head), 1)[2] > 0:

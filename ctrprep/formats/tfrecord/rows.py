@@ -18,10 +18,11 @@ from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.by_name import empty_values
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.tfrecord.examples import BYTES, FLOAT, INT64, ExampleParser, Examples, FeatureValues
-from ctrprep.formats.tfrecord.frames import cut_records, join_records
+from ctrprep.formats.tfrecord.frames import cut_records
 
 Indices = NDArray[np.int64]
 
+_NO_RECORDS = Text.from_strings([])
 _KINDS = {FieldType.STRING: BYTES, FieldType.FLOAT: FLOAT, FieldType.DOUBLE: FLOAT}  # the others are INT64
 
 MALFORMED = Rule(
@@ -69,7 +70,7 @@ class TfRecordFormat:
             yield replace(chunk, kind=object()) if self._is_batched else chunk
 
     def parse(self, payloads: Sequence[Text]) -> Block:
-        records = join_records(payloads)
+        records = payloads[0] if len(payloads) == 1 else strings.concatenate([_NO_RECORDS, *payloads])
         examples = (self._parser.parse_sequences if self._is_batched else self._parser.parse)(records)
         step_counts = np.diff(list(examples.steps.values()))
         row_counts = step_counts.max(axis=0, initial=1)

@@ -1,0 +1,71 @@
+"""The source is parsed twice, and all else reads the prepared day."""
+
+import io
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+import ctrprep
+from ctrprep.config.easyrec import pipeline
+from ctrprep.formats.reading import files
+from tests.support.jobs import statuses
+from tests.support.tf_models import write_module
+
+USER, PRICE = tf.TensorSpec([None], tf.string, name="user"), tf.TensorSpec([None], name="price")
+
+
+@pytest.fixture
+def counts(monkeypatch):
+    counted, load = Counter(), pipeline.load_pipeline
+
+    class Counting(io.FileIO):
+        def read(self, size=-1):
+            counted["bytes"] += len(content := super().read(size))
+            return content
+
+        def readinto(self, buffer):
+            counted["bytes"] += (size := super().readinto(buffer))
+            return size
+
+    monkeypatch.setattr(files, "_open", Counting)
+    monkeypatch.setattr(pipeline, "load_pipeline", lambda *given: counted.update(["configs"]) or load(*given))
+    return counted
+
+
+def by_user(buckets):
+    def serve(_, user):
+        return {"probs": tf.cast(tf.strings.to_hash_bucket_fast(user, buckets), tf.float32) / 1000}
+
+    return serve
+
+
+def test_a_run_reads_it_twice_and_a_new_model_not_at_all(job, run, counts):
+    paths = job.deliver(rows=100_000)
+    size = sum(path.stat().st_size for path in paths)
+    users = pd.concat(pd.read_csv(path, header=None)[1] for path in paths).to_numpy(str)
+
+    def with_model(name, buckets):
+        write_module(job.folder / name, by_user(buckets), USER)
+        counts.clear()
+        manifest = run(job.configure(model=name, monitors=None))
+        scores = pd.concat(pd.read_parquet(job.output() / name) for name in manifest["predictions"])
+        np.testing.assert_allclose(scores["probs"], by_user(buckets)(None, users)["probs"], atol=1e-6)
+        return manifest
+
+    assert with_model("like_the_encoder", 1000)["kept_for_scoring"] == []
+    assert 2 * size <= counts["bytes"] < 2 * size + 200_000 < 2.1 * size
+    assert counts["configs"] == 2  # once by the command, to fail early, and once by the flow
+    day = ctrprep.open_day(job.output())
+    batch = next(day.batches())
+    fed = day.model.predict(day.model.bind(Path(job.folder, "schema.config")).feed(batch))
+    assert np.allclose(fed["probs"] * 1000, batch["user"].values)
+
+    assert with_model("needs_cells", 500)["kept_for_scoring"] == ["user"]
+    assert counts["bytes"] == pytest.approx(size, abs=100)
+
+    again = statuses(with_model("needs_no_cells", 1000))
+    assert (counts["bytes"], again["read"]) == (0, "reused")
