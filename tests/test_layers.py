@@ -25,7 +25,7 @@ LAYERS = [
     {"formats"},
     {"sources"},
     {"scan"},
-    {"profile", "prepared", "paddle_api"},
+    {"profile", "sql", "prepared", "paddle_api"},
     {"drift"},
     {"check", "metrics", "model", "infer"},
     {"convert", "demo"},
@@ -41,6 +41,7 @@ LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 CONFINED = {
     "prefect": {"tasks", "flows", "deployments", "cli"},
     "tensorflow": {"convert", "demo"},
+    "duckdb": {"sql", "check"},
     "keras": {"convert"},
     "typer": {"cli"},
 }

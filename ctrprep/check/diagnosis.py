@@ -1,32 +1,25 @@
-"""Names the one cause behind a file's rejected rows: another separator, a title, a header, a cut."""
+"""Names the one cause behind a file's rejected rows: another separator, a header, a cut."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ctrprep.check.files import CUT_IN_ROW, FileCheck
 from ctrprep.check.tally import RejectedLine
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.config.schema import FieldType, Schema
-from ctrprep.formats.header import SEPARATORS, loosely
+from ctrprep.formats.header import MAX_TITLE_LINES, NUMBER, SEPARATORS, loosely
 from ctrprep.formats.reading.holes import SECTOR, ZEROED
 
 _FEWEST_ZEROS = 16
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r"[^\W\d_]")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 UNEXPECTED_HEADER = Rule(
     "unexpected_header",
     Effect.REJECT,
     "The file starts with a line of column names, but the schema expects none.",
     "Set `with_header: true` in the config's data_config, or remove the line.",
-)
-TITLE_LINE = Rule(
-    "title_line",
-    Effect.REJECT,
-    "The file starts with a title or a comment, not with its table.",
-    "Remove the lines above the header, or above the first row if there is no header.",
 )
 TRAILING_SEPARATOR = Rule(
     "trailing_separator",
@@ -47,10 +40,10 @@ class Diagnosis:
 def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
     if not file.first_rejected:
         return []
-    for explain in (_other_separator, _trailing_separator, _title_above_header):
+    for explain in (_other_separator, _trailing_separator):
         if file.bad_rows == file.rows and (cause := explain(schema, file)):
             return [cause]
-    return [*_preamble(schema, file), *_damage(schema, file)]
+    return [*_header(schema, file), *_damage(schema, file)]
 
 
 def _damage(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
@@ -128,29 +121,10 @@ def _trailing_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:
     return None
 
 
-def _title_above_header(schema: Schema, file: FileCheck) -> Diagnosis | None:
-    for line, text in file.first_rejected if schema.layout.with_header else ():
-        if _names_columns(schema, _cells(schema, text)):
-            return Diagnosis(
-                replace(TITLE_LINE, effect=Effect.BLOCK), 1, f"the header is on line {line}", True
-            )
-    return None
-
-
-def _preamble(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
-    """The rejected lines that stand before the first row, if they are words rather than data."""
-    if schema.layout.with_header or not schema.layout.traits.is_text:
-        return
-    for position, (line, text) in enumerate(file.first_rejected, 1):
-        cells = _cells(schema, text)
-        if line > 2 * position - 1:  # a blank line may follow each
-            return
-        if _is_header(schema, cells):
+def _header(schema: Schema, file: FileCheck) -> Iterator[Diagnosis]:
+    for line, text in () if schema.layout.with_header else file.first_rejected[:1]:
+        if line <= MAX_TITLE_LINES and _is_header(schema, _cells(schema, text)):
             yield Diagnosis(UNEXPECTED_HEADER, line, text)
-        elif (_is_title(schema, cells) or (position > 1 and not any(cells))) and file.bad_rows < file.rows:
-            yield Diagnosis(TITLE_LINE, line, text)
-        else:
-            return
 
 
 def _cells(schema: Schema, text: str) -> list[str]:
@@ -165,19 +139,8 @@ def _names_columns(schema: Schema, cells: list[str]) -> bool:
 def _is_header(schema: Schema, cells: list[str]) -> bool:
     if not schema.layout.traits.delimited:
         return False
-    all_words = all(_WORD.search(cell) and not _NUMBER.fullmatch(cell) for cell in cells)
+    all_words = all(_WORD.search(cell) and not NUMBER.fullmatch(cell) for cell in cells)
     numeric_fields = sum(field.type != FieldType.STRING for field in schema.fields)
     return _names_columns(schema, cells) or (
         all_words and len(cells) == len(schema.fields) and numeric_fields > 1
     )
-
-
-def _is_title(schema: Schema, cells: list[str]) -> bool:
-    """A title starts with a word or a comment sign, and leaves most of a row's cells out."""
-    filled = [cell for cell in cells if cell]
-    if not filled or not re.match(r"#|//|[^\W\d_]", filled[0]):
-        return False
-    if filled[0].startswith(("#", "//")):
-        return True
-    has_numbers = any(_NUMBER.fullmatch(cell) for cell in filled)
-    return schema.layout.traits.delimited and len(filled) <= 2 and not has_numbers

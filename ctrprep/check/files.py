@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ctrprep.check.tally import HEAD_LINES, RangeCount, RejectedLine
 from ctrprep.columns.faults import Effect, Rule, shorten
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity, about_files
+from ctrprep.formats.header import loosely
 
 _SHORT_SHARE = 0.9
 _FEWEST_SIBLING_ROWS = 100
@@ -92,9 +93,7 @@ def empty_files(readable: Sequence[FileCheck]) -> Iterator[Finding]:
 
 def differing_headers(readable: Sequence[FileCheck], separator: str, *, strict: bool) -> Iterator[Finding]:
     headers = {file.path: file.header for file in readable if file.header and file.rows}
-    names = {
-        text: [name.strip(' "').lower() for name in text.split(separator)] for text in set(headers.values())
-    }
+    names = {text: [*map(loosely, text.split(separator))] for text in set(headers.values())}
     first = next(iter(headers), "")
     if others := [path for path, text in headers.items() if names[text] != names[headers[first]]]:
         yield Finding(

@@ -1,13 +1,15 @@
 """Keeps the rejected rows: streamed to an Arrow file per split, then joined into the day's CSV."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ctrprep import storage
+from ctrprep.check.arrow_streams import StreamWriter, stored_batches
 from ctrprep.check.files import FileCheck
 from ctrprep.check.verdict import DayCheck
 from ctrprep.columns.faults import Effect
@@ -25,25 +27,16 @@ class RejectedRows:
     """Writes a split's rejected rows as they come. Without a path, or without any, it makes no file."""
 
     def __init__(self, path: str | None) -> None:
-        self._path = path
-        self._opened = ExitStack()
-        self._writer: Any = None
+        self._writer = StreamWriter(path) if path else None
 
     def add(self, scanned: Scanned) -> None:
         for origin in scanned.origins:
-            if self._path and len(origin.rejected_lines):
-                self._write(self._path, _record_batch(origin))
+            if self._writer and len(origin.rejected_lines):
+                self._writer.write(_record_batch(origin))
 
     def close(self) -> None:
-        self._opened.close()
-
-    def _write(self, path: str, batch: Any) -> None:
-        import pyarrow as pa
-
-        if self._writer is None:
-            file = self._opened.enter_context(storage.open_file(path, "wb"))
-            self._writer = self._opened.enter_context(pa.ipc.new_stream(file, batch.schema))
-        self._writer.write_batch(batch)
+        if self._writer:
+            self._writer.close()
 
 
 def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> None:
@@ -53,7 +46,7 @@ def write_rejected(day: DayCheck, split_paths: Iterable[str], target: str) -> No
     files = {file.path.encode(errors="surrogateescape"): file for file in day.files}
     with storage.whole_file(target) as file:
         file.write(f"{','.join(COLUMNS)}\n".encode())
-        for batch in _stored_batches(split_paths):
+        for batch in chain.from_iterable(map(stored_batches, split_paths)):
             pyarrow.csv.write_csv(
                 _readable(batch, files), file, pyarrow.csv.WriteOptions(include_header=False)
             )
@@ -87,15 +80,6 @@ def _record_batch(origin: Origin) -> Any:
             "row": origin.rejected_text.to_arrow(),
         }
     )
-
-
-def _stored_batches(paths: Iterable[str]) -> Iterator[Any]:
-    import pyarrow as pa
-
-    for path in paths:
-        if storage.file_size(path) is not None:
-            with storage.open_file(path) as file:
-                yield from pa.ipc.open_stream(file)
 
 
 def _readable(batch: Any, files: Mapping[bytes, FileCheck]) -> Any:

@@ -1,16 +1,20 @@
 """The one pass over a split: faults, profiles and rejected rows."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from ctrprep.check.rejected import RejectedRows
 from ctrprep.check.tally import SplitCheck, Tally
-from ctrprep.columns.block import ReadOptions
+from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.config.schema import Schema
 from ctrprep.profile.profiler import Profiler
 from ctrprep.scan.loop import scan
 from ctrprep.sources.splits import Split
+
+if TYPE_CHECKING:
+    from ctrprep.check.user.recording import Recorder
 
 
 def check_split(
@@ -22,17 +26,24 @@ def check_split(
     rejected_path: str | None = None,
     on_bytes: Callable[[int], None] | None = None,
     block_bytes: int | None = None,
+    recorder: "Recorder | None" = None,
 ) -> SplitCheck:
     """Rejected rows, if there are any, go to `rejected_path` in the form that `write_rejected` reads."""
     tally, profiler = Tally(schema, strict=strict), Profiler(schema)
-    options = ReadOptions(profiler.raw_columns, strict, faults_only=True, hash_rows=True)
-    blocks = scan(
-        schema, split, options, threads=threads, digest=True, work=profiler.add, block_bytes=block_bytes
-    )
-    with closing(blocks), closing(RejectedRows(rejected_path)) as rejected:
+    given = recorder.columns if recorder else ()
+    options = ReadOptions(profiler.raw_columns, strict, faults_only=True, hash_rows=True, given_columns=given)
+
+    def work(block: Block) -> Any:
+        profiler.add(block)
+        return recorder and recorder.judge(block)
+
+    blocks = scan(schema, split, options, threads=threads, digest=True, work=work, block_bytes=block_bytes)
+    with closing(blocks), closing(RejectedRows(rejected_path)) as rejected, recorder or nullcontext():
         for scanned in blocks:
             tally.add(scanned)
             rejected.add(scanned)
+            if recorder:
+                recorder.add(scanned, scanned.result)
             if on_bytes:
                 on_bytes(scanned.bytes_read)
     return replace(tally.result(), sketches=profiler.sketches())

@@ -12,6 +12,7 @@ from ctrprep.check.grouping import FaultGroups
 from ctrprep.check.missing import missing_shards
 from ctrprep.check.repeats import repeated_rows
 from ctrprep.check.tally import LabelCount, SplitCheck
+from ctrprep.columns.faults import only_ours
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.gates import Gates
 from ctrprep.config.schema import LabelKind, Schema
@@ -74,6 +75,7 @@ def merge_checks(
         findings.append(
             about_files("no_rows", Severity.ERROR, "The data holds no rows at all.", hint, [*files])
         )
+    findings += _own_settings(schema) if total.strict else ()
     breaks_budget = is_over_budget(bad_rows, rows, gates.max_bad_row_rate) or bad_rows == rows > 0
     if not (breaks_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
         findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
@@ -116,6 +118,15 @@ def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
 def _label_rates(schema: Schema, counts: Mapping[str, LabelCount]) -> dict[str, float | None]:
     binary = [label.name for label in schema.labels if label.kind == LabelKind.BINARY]
     return {name: counts[name].positives / counts[name].values if name in counts else None for name in binary}
+
+
+def _own_settings(schema: Schema) -> Iterator[Finding]:
+    layout = schema.layout
+    keys = [key for field in schema.fields if field.spelling for key, _ in field.spelling.settings]
+    keys += ["skip_spaces"] * layout.skips_spaces + [layout.input_type] * layout.traits.is_ours
+    if keys:
+        rule = only_ours(f"The config uses {', '.join(f'`{key}`' for key in dict.fromkeys(keys))}")
+        yield Finding(rule.code, Severity.ERROR, rule.message, rule.hint)
 
 
 def _over_budget(rows: int, bad_rows: int, rate: float) -> Finding:

@@ -33,6 +33,9 @@ def check(
     rejected: Annotated[
         str | None, typer.Option(metavar="FILE.csv", help="Keep the bad rows, with their reasons.")
     ] = None,
+    checks: Annotated[
+        str | None, typer.Option(metavar="FILE.yaml", help="Your own rules, as in a job's `checks`.")
+    ] = None,
     history: Annotated[
         str | None,
         typer.Option(
@@ -74,7 +77,9 @@ def check(
 
     from ctrprep.cli.checking import check_files, compare_and_record, conclude
 
-    checked = check_files(config, data, gates, threads=threads, strict=strict, rejected=rejected)
+    checked = check_files(
+        config, data, gates, threads=threads, strict=strict, rejected=rejected, checks_file=checks
+    )
     if history and data_day:
         checked = compare_and_record(checked, history, data_day, settings, gates, accept=accept)
     conclude(checked, as_json=as_json)

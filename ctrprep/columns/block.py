@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ctrprep.columns.batch import Batch
 from ctrprep.columns.faults import Fault
-from ctrprep.columns.raw import RawColumn
+from ctrprep.columns.raw import GivenColumn, RawColumn
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Text
 
@@ -27,6 +27,7 @@ class ReadOptions:
     faults_only: bool = False  # the batch may lack features that no row can be at fault in
     ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty
     hash_rows: bool = False
+    given_columns: tuple[str, ...] = ()  # as `raw_columns`, for those who must know which cells were empty
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Block:
     raw: Mapping[str, RawColumn] = field(default_factory=dict)  # of the good rows
     empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
     hasher: RowHasher | None = None  # of the good rows, if `hash_rows` was asked for
+    given: Mapping[str, GivenColumn] = field(default_factory=dict)  # of the good rows
 
 
 LineParser = Callable[[LineBuffer], Block]

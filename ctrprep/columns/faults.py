@@ -26,13 +26,24 @@ class Rule:
     hint: str
 
 
-# Its lines are no rows, good or bad. A format may give it a hint of its own.
+# The lines of these two are no rows, good or bad. A format may give the first a hint of its own.
 BLANK_LINE = Rule(
     "blank_line",
     Effect.UNTIDY,
     "The line is blank, and is skipped.",
     "EasyRec fails on it. Remove blank lines where the files are written.",
 )
+CONTINUED_LINE = Rule(
+    "line_break_in_cell",
+    Effect.UNTIDY,
+    "The line continues a quoted cell, and is read as a part of it.",
+    "EasyRec fails on it. Take line breaks out of the cells where the files are written.",
+)
+
+
+def only_ours(subject: str) -> Rule:
+    hint = "EasyRec's own reader fails on it. For EasyRec, export plain rows."
+    return Rule("only_ctrprep_reads", Effect.UNTIDY, f"{subject}, which only ctrprep reads.", hint)
 
 
 @dataclass(frozen=True)

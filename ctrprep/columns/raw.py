@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,6 +12,16 @@ from ctrprep.columns.text import Text
 
 # One value a row, with the field's default filled in: text, or numbers of the field's type.
 RawColumn = Text | NDArray[Any]
+
+
+class GivenColumn(NamedTuple):
+    """With the rows whose cell was empty, which a default would otherwise hide."""
+
+    values: RawColumn
+    empty: NDArray[np.bool_]
+
+    def take(self, rows: NDArray[np.int64]) -> "GivenColumn":
+        return GivenColumn(self.values.take(rows), self.empty[rows])
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ class Traits:
     input_types: str = ""  # its names in an EasyRec config; a service's stands for the files that it exports
     position: str = "row"  # what a finding's `line` counts
     splittable: bool = False  # a range may start anywhere in a file, unless that is compressed text
+    is_ours: bool = False  # EasyRec has no such input type
     title: str = ""
     signature: bytes = b""  # a pattern that recognises a file's first bytes
     named_columns: bool = True  # found by name, not by position

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from ctrprep import storage
+from ctrprep.config.checks import Checks
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings
 from ctrprep.config.gates import Gates
@@ -79,6 +80,7 @@ class Job(Settings):
     monitors: Location | None = None
     output: Location
     schedule: Schedule = Field(default_factory=Schedule)
+    checks: Checks = ()
     gates: Gates = Field(default_factory=Gates)
     drift: DriftSettings = Field(default_factory=DriftSettings)
     format: Choice[Literal["arrow", "parquet"]] = "arrow"

@@ -7,6 +7,7 @@ Its `repr` is part of every stage key, so equal settings must give equal schemas
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ctrprep.config.cell_spelling import CellSpelling
 from ctrprep.config.formats import Traits, traits_of
 from ctrprep.config.formulas.expression import Expression
 from ctrprep.config.own_functions import OwnFunction
@@ -51,6 +52,7 @@ class Layout:
     input_type: str = ""  # EasyRec's name for it; for a service, `format` is that of its exported files
     separator: str = ","
     with_header: bool = False
+    skips_spaces: bool = False  # after each separator
     rtp_separator: str = ";"
     rtp_columns: tuple[int, ...] = ()  # outer columns: those of `rtp_fields`, then the features
     rtp_fields: tuple[str, ...] = ()  # the fields that have an outer column; by default the labels
@@ -75,6 +77,7 @@ class Field:
     default: str | None = None
     shape: int = 1  # values per row in BatchTFRecordInput
     ignored: str | None = None  # ParquetInputV3's ignore_val
+    spelling: CellSpelling | None = None
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ class FieldPlan:
         self._outer_fields = set(schema.outer_fields)
         self.fields = {field.name: self._as_read(field) for field in schema.fields}
         self.columns = {field.name: column for column, field in enumerate(schema.fields)}
+        self.spellings = {field.name: field.spelling for field in schema.fields if field.spelling}
         self.plain_text = {
             f.name for f in self.fields.values() if f.type == FieldType.STRING and not f.default
         }

@@ -1,6 +1,6 @@
 """One block's input fields, read as their declared types, with defaults filled in."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,8 @@ from ctrprep.features import rules
 from ctrprep.features.fault_log import FaultLog
 from ctrprep.features.field_plan import DTYPES, PIECE_RULES, FieldPlan, NumberGroup
 from ctrprep.features.inputs import InputRows, Values
-from ctrprep.features.items import Items, Mask, as_bytes, convert, exact_text, select
+from ctrprep.features.items import Items, Mask, as_bytes, convert, emptied, exact_text, select
+from ctrprep.features.spelling import respell
 
 _SHOWN_ITEMS = 40
 
@@ -31,8 +32,9 @@ class Fields:
     def __init__(self, plan: FieldPlan, rows: InputRows, log: FaultLog) -> None:
         self.plan, self.log = plan, log
         self.rows = len(rows.row_lines)
-        self.cells = rows.columns if isinstance(rows.columns, Cells) else None
-        self._columns = rows.columns
+        self._written = rows.columns
+        self._columns = respell(plan, rows.columns, self.report) if plan.spellings else rows.columns
+        self.cells = self._columns if isinstance(self._columns, Cells) else None
         self._number_lists: dict[str, Items] = {}
         self._vector_layouts: dict[int, tuple[NDArray[np.int32], Lod]] = {}
         self.step_lods: dict[str, Lod] = {}  # by sequence feature, before any steps are cut off
@@ -51,9 +53,7 @@ class Fields:
         return self._vector_layouts[dim]
 
     def given(self, name: str) -> Values:
-        if isinstance(self._columns, Cells):
-            return Values(self._columns.column(self.plan.columns[name]))
-        return self._columns[name]
+        return self._column(self._columns, name)
 
     def is_list(self, name: str) -> bool:
         return self.cells is None and self.given(name).lod is not None
@@ -83,11 +83,11 @@ class Fields:
         given = self.given(name)
         text = exact_text(given.values)
         if given.missing is not None:
-            text = _without(text, given.missing)
+            text = emptied(text, given.missing)
         if numeric and (nulls := strings.null_markers(text)).any():
             self._nulls[name] = nulls
             self.report(rules.NULL_MARKER, Items(name, text), nulls)
-            text = _without(text, nulls)
+            text = emptied(text, nulls)
         if field.default and (empty := text.starts == text.ends).any():
             text = strings.replace(text, empty, Text.from_strings([field.default]))
         return Items(name, text)
@@ -138,7 +138,7 @@ class Fields:
         self.report(rule, Items(name, broken), broken)
 
     def show(self, name: str, row: int) -> str:
-        given = self.given(name)
+        given = self._column(self._written, name)
         if given.missing is not None and given.missing[row]:
             return ""
         items = Items(name, given.values)
@@ -166,7 +166,7 @@ class Fields:
 
     def given_text(self, name: str, rows: NDArray[np.int64]) -> Text:
         """The rows' values as they came, for a rejected row."""
-        given = self.given(name)
+        given = self._column(self._written, name)
         if given.lod is None:
             text = exact_text(select(given.values, rows))
         else:
@@ -174,7 +174,7 @@ class Fields:
             wanted[rows] = True
             lists = Items(name, given.values, (given.lod,))
             text = self._joined(lists.keep(np.repeat(wanted, np.diff(given.lod)))).take(rows)
-        return text if given.missing is None else _without(text, given.missing[rows])
+        return text if given.missing is None else emptied(text, given.missing[rows])
 
     def empty_counts(self) -> dict[str, int]:
         """Over the rows that are kept."""
@@ -186,6 +186,11 @@ class Fields:
         for name in self._nulls if counts else self.plan.fields:
             counts[name] = int(np.count_nonzero(self.blank(name) & self.log.kept))
         return counts
+
+    def _column(self, columns: Mapping[str, Values] | Cells, name: str) -> Values:
+        return (
+            Values(columns.column(self.plan.columns[name])) if isinstance(columns, Cells) else columns[name]
+        )
 
     def _joined(self, items: Items) -> Text:
         separator = as_bytes(self.plan.list_separators.get(items.field, "|"))
@@ -236,10 +241,6 @@ class Fields:
         sources[filled] = len(lists) + np.tile(np.arange(len(filling)), np.count_nonzero(empty))
         pool = strings.concatenate([exact_text(lists.values), filling.text()])
         return Items(name, pool.take(sources), (offsets_of(counts),))
-
-
-def _without(text: Text, rows: Mask) -> Text:
-    return Text(text.data, text.starts, np.where(rows, text.starts, text.ends))
 
 
 def _typed_numbers(given: Values, field: NumberGroup) -> tuple[NDArray[Any], NDArray[np.uint8]]:

@@ -77,6 +77,10 @@ def select(values: Text | NDArray[Any], positions: NDArray[Any] | slice) -> Text
     return values.take(positions) if isinstance(values, Text) else values[positions]
 
 
+def emptied(text: Text, rows: Mask) -> Text:
+    return Text(text.data, text.starts, np.where(rows, text.starts, text.ends))
+
+
 def positions_within(lod: Lod) -> NDArray[np.int64]:
     """Each item's position in its own list."""
     return np.arange(lod[-1]) - np.repeat(lod[:-1], np.diff(lod))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ctrprep.columns import strings
 from ctrprep.columns.batch import Batch, Column
 from ctrprep.columns.block import Block, ReadOptions
+from ctrprep.columns.raw import GivenColumn
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Text
 from ctrprep.config.schema import Feature, FeatureType, FieldType, Schema
@@ -60,16 +61,20 @@ class RowEncoder:
         for group in self._aligned:
             sequences.check_alignment(group, fields)
         raw = fields.raw_columns(self._options.raw_columns)
+        given = {
+            name: GivenColumn(fields.raw(name), fields.blank(name)) for name in self._options.given_columns
+        }
 
         rejected, text = log.reject_lines(rows.faults, rows.lines), _NO_TEXT
         if len(rejected):
             text = rows.text_of(rejected) if rows.text_of else _rendered(fields, rows.row_lines, rejected)
             if len(kept := np.flatnonzero(log.kept)) < fields.rows:
                 batch, raw = batch.take(kept), raw.take(kept)
+                given = {name: column.take(kept) for name, column in given.items()}
                 if hasher:
                     hasher.keep(log.kept)
         faults = (*rows.faults, *log.drain())
-        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher)
+        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher, given)
 
     def _columns(self, fields: Fields, hasher: RowHasher | None) -> dict[str, Column]:
         """The commonest features are encoded a group at a time, which leaves little to do under the GIL."""

@@ -16,7 +16,8 @@ from ctrprep.config.schema import Layout, Schema
 from ctrprep.features.items import as_bytes
 from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.delimited import Lines, field_count, split_cells
-from ctrprep.formats.reading.lines import LineFormat
+from ctrprep.formats.header import is_wordy, title_lines
+from ctrprep.formats.reading.lines import Head, LineFormat
 
 _BAD_PAIR = Rule(
     "bad_pair",
@@ -29,8 +30,13 @@ _SAMPLED_LINES = 10
 
 def reader(schema: Schema, options: ReadOptions) -> LineFormat:
     if schema.layout.traits.outer_columns:
-        return LineFormat(_ColumnsParser(schema, options).parse, header_of=partial(blank_row, schema.layout))
+        return LineFormat(_ColumnsParser(schema, options).parse, partial(_look, schema.layout))
     return LineFormat(_PairsParser(schema, options).parse)
+
+
+def _look(layout: Layout, head: bytes) -> Head:
+    titles = title_lines(head, lambda line: layout.rtp_separator not in line and is_wordy(line))
+    return Head(titles, header=blank_row(layout, head.split(b"\n", titles)[-1]))
 
 
 def blank_row(layout: Layout, head: bytes) -> bytes:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.kernels.vectors import signed
+from ctrprep.columns.spill import PARTITION_BITS, ROW, Rows, RowStore, scramble
 from ctrprep.jit import kernel
 from ctrprep.metrics.sample import Sample
-from ctrprep.metrics.spill import PARTITION_BITS, ROW, Rows, RowStore, scramble
 
 
 @dataclass(frozen=True)

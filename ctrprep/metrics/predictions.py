@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ctrprep.columns.faults import BLANK_LINE, Effect, Fault
+from ctrprep.columns.faults import Effect, Fault
 from ctrprep.errors import DataError, suggest
-from ctrprep.formats.delimited import Lines, field_count, split_cells
+from ctrprep.formats.delimited import table_of
 from ctrprep.formats.header import find_header, places_of
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.reading.files import SourceFile, open_unchanged
-from ctrprep.formats.reading.lines import cut_lines
+from ctrprep.formats.reading.lines import Head, cut_lines
 from ctrprep.metrics.batch import BadValue
 from ctrprep.metrics.monitors import Monitors
 
@@ -58,7 +58,12 @@ def _blocks(file: SourceFile, wanted: Sequence[str], fractions: Collection[str])
             yield from _parquet_blocks(stored, file, wanted)
             return
     maker = ChunkMaker.of_whole(file)
-    with closing(cut_lines(maker, BLOCK_BYTES, lambda head: find_header(head, wanted).line + 1)) as chunks:
+
+    def look(start: bytes) -> Head:
+        found = find_header(start, wanted)
+        return Head(found.line, has_header=True, spanning=(ord(found.separator), len(found.names)))
+
+    with closing(cut_lines(maker, BLOCK_BYTES, look)) as chunks:
         for chunk in chunks:
             _raise_first(chunk.faults, file.path, 1)
             yield _csv_block(chunk, file.path, wanted, fractions)
@@ -85,14 +90,11 @@ def _parquet_blocks(stored: Any, file: SourceFile, wanted: Sequence[str]) -> Ite
 
 
 def _csv_block(chunk: Chunk, path: str, wanted: Sequence[str], fractions: Collection[str]) -> TableBlock:
-    header, lines = find_header(chunk.payload.header, wanted), Lines(chunk.payload)
+    header = find_header(chunk.payload.header, wanted)
     width, separator = len(header.names), header.separator
     # Only the first chunk can fail here, and the header is the line before it.
     sources = np.array([*_find_columns(wanted, header.names, path, chunk.first_line).values()])
-    filled = pc.ascii_ltrim(lines.text.to_arrow().view(pa.string()), f" {separator}")
-    lines.drop(BLANK_LINE, np.asarray(pc.binary_length(filled)) == 0)
-    cells, counts = split_cells(lines.text, ord(separator), width, sources, quoted=True)
-    lines.drop_miscounted(field_count(width), counts, width)
+    lines, cells = table_of(chunk.payload, ord(separator), width, sources, quoted=True)
     _raise_first(lines.faults, path, chunk.first_line + 1)
     columns = {}
     for index, name in enumerate(wanted):

@@ -50,12 +50,12 @@ def scan(
     Reading, parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces
     that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
-    file_format = LineFormat(parser, schema.layout.with_header) if parser else format_of(schema, options)
+    file_format = LineFormat(parser) if parser else format_of(schema, options)
     block_bytes = block_bytes or _BLOCK_BYTES
     # A slot takes several times a field's memory, also in a row that leaves it out.
     least_line_bytes = max(8 * len(schema.slots), 2 * len(schema.fields), 2 * len(schema.features), 2)
     makers = (
-        ChunkMaker(file_range, with_digest=digest, least_line_bytes=least_line_bytes)
+        ChunkMaker(file_range, with_digest=digest, least_line_bytes=least_line_bytes, strict=options.strict)
         for file_range in split.ranges
     )
     with closing(_chunks(file_format, makers, block_bytes)) as chunks:

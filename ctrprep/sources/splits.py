@@ -74,4 +74,4 @@ def _can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
     if not (layout.traits.is_text and layout.traits.splittable):
         return layout.traits.splittable
     with storage_errors(file.path), open_file(file.path) as stored:
-        return compression_of(stored.read(4)) is None
+        return compression_of(stored) is None

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from pydantic import BaseModel
 
+from ctrprep.check.user import UserChecks
 from ctrprep.config.job import Job
 from ctrprep.config.load import load_config
 from ctrprep.config.loaded import LoadedConfig
@@ -36,6 +37,7 @@ def load_job_config(job: Job) -> LoadedConfig:
     """The job's schema, once all that the job says about it has been checked."""
     config = load_config(job.schema, job.functions)
     columns_to_keep(config.schema, job.keep)
+    UserChecks(config.schema, job.checks, job.path)
     job.drift.check_columns(config.schema)
     if job.model is None:
         choose_monitors(job, config, outputs=())

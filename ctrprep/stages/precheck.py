@@ -11,6 +11,7 @@ from ctrprep.check.other_days import compare_with_others
 from ctrprep.check.rejected import write_rejected
 from ctrprep.check.split import check_split
 from ctrprep.check.tally import SplitCheck
+from ctrprep.check.user import UserChecks
 from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.findings import Finding, Verdict
 from ctrprep.profile.summary import ColumnSummary, Comparison
@@ -53,15 +54,17 @@ class DataVerdict(BaseModel):
 
 
 def precheck_split(run: Run, split: Split) -> StageOutput:
+    own = UserChecks(run.schema, run.job.checks, run.job.path)
+
     def build(folder: str) -> dict[str, Any]:
-        rejected = storage.join(folder, _SPLIT_REJECTED_FILE)
-        check = check_split(run.schema, split, threads=run.threads, rejected_path=rejected)
+        rejected, recorder = storage.join(folder, _SPLIT_REJECTED_FILE), own.recorder(folder)
+        check = check_split(run.schema, split, threads=run.threads, rejected_path=rejected, recorder=recorder)
         storage.write_atomically(storage.join(folder, _SPLIT_CHECK_FILE), check.to_bytes())
         return {"rows": check.rows, "bad_rows": check.bad_rows, "content": _content(check)}
 
-    output = run.split_stage("checks", split, LOGIC_VERSION, build)
+    output = run.split_stage("checks", split, (LOGIC_VERSION, own.recipe), build)
     if output.reused and not _still_holds(run, split, output.facts["content"]):
-        return replace(run, force=True).split_stage("checks", split, LOGIC_VERSION, build)
+        return replace(run, force=True).split_stage("checks", split, (LOGIC_VERSION, own.recipe), build)
     return output
 
 
@@ -90,6 +93,7 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
     started = time.monotonic()
     splits = (SplitCheck.from_bytes(storage.read_bytes(check.path(_SPLIT_CHECK_FILE))) for check in checks)
     day = merge_checks(run.schema, plan.listing, splits, run.job.gates)
+    day = UserChecks(run.schema, run.job.checks, run.job.path).judge(day, [check.folder for check in checks])
     drift = None
     if day.verdict == Verdict.READY:
         others = other_days(run.output, run.day)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -23,7 +24,11 @@ from ctrprep.store.manifest import Manifest, MonitorResult, Stage
 from ctrprep.store.stage import StageOutput
 
 TREND_DAYS = 28
-_FAILURES = {"convert": "model_not_converted", "read": "rows_not_read", "report": "rows_not_scored"}
+_FAILURES = {
+    "convert": Finding("model_not_converted", Severity.ERROR, ""),
+    "read": Finding("rows_not_read", Severity.ERROR, ""),
+    "report": Finding("rows_not_scored", Severity.ERROR, ""),
+}
 
 
 class Results(BaseModel):
@@ -41,8 +46,8 @@ class Results(BaseModel):
 
     def fail(self, stage: str, error: CtrprepError) -> None:
         places = (Example(error.file, error.line),) if error.file else ()
-        self.failures[stage] = Finding(
-            _FAILURES[stage], Severity.ERROR, error.message, error.hint, error.column, 1, places
+        self.failures[stage] = replace(
+            _FAILURES[stage], message=error.message, hint=error.hint, column=error.column, examples=places
         )
 
 

@@ -20,8 +20,11 @@ def test_another_separator_is_named_with_its_fix(space, cli, separator, spelled,
     space.configure(f"with_header: {with_header}")
     space.write("d.csv", [line.replace(",", separator) for line in [HEADER] * with_header + space.rows(50)])
     verdict, (finding,) = check(cli, "d.csv")
-    assert (verdict, finding["code"], finding["count"]) == ("blocked", "wrong_separator", 1)
-    assert f"separator: {spelled}" in finding["hint"]
+    if with_header:  # it leaves no doubt
+        assert (verdict, finding["code"]) == ("ready", "header_other_separator")
+    else:
+        assert (verdict, finding["code"], finding["count"]) == ("blocked", "wrong_separator", 1)
+        assert f"separator: {spelled}" in finding["hint"]
     space.configure(f"with_header: {with_header} separator: {spelled}")
     assert check(cli, "d.csv") == ("ready", [])
 
@@ -68,8 +71,8 @@ def test_rows_that_are_all_short_are_not_blamed_on_the_separator(space, cli):
         (['"Label", Price ,USER,tags'], [("unexpected_header", [1])]),
         (["点击,价格,用户,标签"], [("unexpected_header", [1])]),
         (["Clicks of 24 December"], [("title_line", [1])]),
-        (["# exported, 2026", "Clicks,,,", HEADER], [("title_line", [1, 2]), ("unexpected_header", [3])]),
-        (["Clicks,,,", ",,,"], [("title_line", [1, 2])]),
+        (["# exported, 2026", "Clicks,,,", HEADER], [("unexpected_header", [3]), ("title_line", [1])]),
+        (["Clicks,,,", ",,,"], [("title_line", [1])]),
         (["0,1.5"], [("field_count", [1])]),
     ],
 )
@@ -85,5 +88,4 @@ def test_a_header_does_not_hide_later_faults_of_its_columns(space, cli):
 def test_a_title_above_an_expected_header(space, cli):
     space.configure("with_header: true")
     verdict, findings = check(cli, space.write("d.csv", ["Clicks", "Monday", HEADER, *space.rows(20)]))
-    assert (verdict, located(findings)) == ("blocked", [("title_line", [1])])
-    assert findings[0]["examples"][0]["value"] == "the header is on line 3"
+    assert (verdict, located(findings)) == ("ready", [("title_line", [1])])

@@ -1,3 +1,4 @@
+from ctrprep import storage
 import re
 from dataclasses import replace
 from datetime import timedelta
@@ -206,7 +207,7 @@ def test_a_history_at_a_url_gives_the_latest_days_before(logs):
     days = [traffic.FIRST_DAY + timedelta(number) for number in range(60)]
     for day in days:
         history.record(day, profile)
-    Path(history.path(days[10])).unlink()
+    storage.remove(history.path(days[10]))
     earlier = history.before(days[58])
     assert [past.day for past in earlier] == days[1:10] + days[11:58]
     assert earlier[0].profile.describe() == profile.describe()

@@ -7,7 +7,11 @@ ROOT = Path(__file__).parents[2]
 
 def codes_in(source):
     for node in ast.walk(ast.parse(source.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("Finding", "Rule"):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in (
+            "Finding",
+            "Rule",
+            "about_files",
+        ):
             arguments = [
                 *node.args[:1],
                 *(keyword.value for keyword in node.keywords if keyword.arg == "code"),

@@ -38,7 +38,7 @@ def test_any_mix_of_quotes_and_separators_is_read_by_the_rules():
     parts = ['"', '"', '""', ",", ",", '","', "x", "x", " ", "\r", "y" * 61]
     lines = ["1," + "".join(pick.choices(parts, k=pick.randint(0, 8))) for _ in range(20_000)]
     expected = list(map(cells_by_the_rules, lines))
-    block = parse(TEXTS, "".join(f"{line}\n" for line in lines), **RAW)
+    block = parse(TEXTS, "".join(f"{line}\n" for line in lines), strict=True, **RAW)
     assert cells_of(block) == [cells for cells in expected if isinstance(cells, tuple)]
     assert faults_of(block) == {
         (code, None): [line for line, outcome in enumerate(expected) if outcome == code]
@@ -62,7 +62,7 @@ def test_empty_cells_are_counted_in_the_good_rows_quoted_or_not():
 
 
 def test_a_line_of_very_many_fields_is_counted():
-    (fault,) = parse(TEXTS, "," * 100_000 + "\n").faults
+    (fault,) = parse(TEXTS, "," * 100_000 + "x\n").faults
     assert fault.values[0].startswith("100001 fields: ,,,")
 
 
@@ -91,9 +91,8 @@ def test_a_header_gives_the_order_of_the_columns(header, faults):
     [
         (b"y,a,bb", "header_missing_field", "b", "Did you mean 'bb'?"),
         (b"y,a,b,a", "header_duplicate_field", "a", "Rename"),
-        (b"y;a;b", "header_missing_field", None, "separator is ';'"),
-        (b"Clicks of Monday", "header_missing_field", None, "title"),
-        (b'"', "header_missing_field", None, "title"),
+        (b"Clicks of Monday", "header_missing_field", None, "with_header"),
+        (b'"', "header_missing_field", None, "with_header"),
     ],
 )
 def test_a_header_that_does_not_fit_is_explained_and_no_row_is_read(header, code, column, hint):

@@ -172,15 +172,13 @@ def test_a_damaged_stream_is_blocked(read, damaged):
 @pytest.mark.parametrize(
     ("content", "code"),
     [
-        (NUMBERED[:999].decode().encode("utf-16"), "utf16_file"),
+        (gzip.compress(NUMBERED[:999].decode().encode("utf-16")), "utf16_file"),
         (NUMBERED[:999].decode().encode("utf-16-be"), "utf16_file"),
         (gzip.compress(NUMBERED[:999].decode().encode("utf-32")), "utf16_file"),
-        (NUMBERED[:999].replace(b"\n", b"\r"), "cr_line_ends"),
-        (bz2.compress(NUMBERED[:999]), "wrong_file_format"),
         (tar(b""), "wrong_file_format"),
         (gzip.compress(gzip.compress(b"a\n")), "wrong_file_format"),
     ],
-    ids=["utf-16", "no BOM", "utf-32", "CR", "bzip2", "tar", "twice"],
+    ids=["utf-16", "no BOM", "utf-32", "tar", "twice"],
 )
 def test_a_file_that_is_not_lines_of_text_is_named_once(read, content, code):
     scan = read(content, split_bytes=200)

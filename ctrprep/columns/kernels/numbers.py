@@ -80,7 +80,7 @@ def parse_float(data: Bytes, start: int, end: int, single: bool) -> tuple[float,
 
 @inline
 def is_null(data: Bytes, start: int, end: int) -> bool:
-    first, last = _trim(data, start, end)
+    first, last = trim(data, start, end)
     is_escaped_n = last - first == 2 and load_word(data, first) & Word(0xFFFF) == _ESCAPED_N
     return start < end and (
         first == last or is_escaped_n or bool(_lower_case_word(data, first, last) == _NULL)
@@ -116,15 +116,15 @@ def short_decimal(word: Word, size: int, single: bool) -> tuple[float, int]:
 
 
 @inline
-def _is_space(byte: int) -> bool:
+def is_space(byte: int) -> bool:
     return byte == _SPACE or _TAB <= byte <= _RETURN
 
 
 @inline
-def _trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    while start < end and _is_space(data[start]):
+def trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    while start < end and is_space(data[start]):
         start += 1
-    while start < end and _is_space(data[end - 1]):
+    while start < end and is_space(data[end - 1]):
         end -= 1
     return start, end
 
@@ -144,7 +144,7 @@ def _what_else(data: Bytes, start: int, end: int) -> int:
         return EMPTY
     if is_null(data, start, end):
         return NULL
-    start, end = _trim(data, start, end)
+    start, end = trim(data, start, end)
     word = _lower_case_word(data, start + _is_sign(data[start]), end)
     return NOT_FINITE if word == _NAN or word == _INF or word == _INFINITY else INVALID  # noqa: SIM109
 
@@ -184,7 +184,7 @@ def _read_decimal(data: Bytes, start: int, end: int) -> tuple[Word, int, int, in
 @kernel
 def _any_integer(data: Bytes, cell_start: int, cell_end: int) -> tuple[Word, bool, int]:
     """A magnitude, whether it is negative, and a status."""
-    start, end = _trim(data, cell_start, cell_end)
+    start, end = trim(data, cell_start, cell_end)
     first = min(start + _is_sign(data[start]), end)
     magnitude, count, stop, exponent = _read_decimal(data, first, end)
     if count == 0:
@@ -211,7 +211,7 @@ def _any_integer(data: Bytes, cell_start: int, cell_end: int) -> tuple[Word, boo
 
 @kernel
 def any_float(data: Bytes, cell_start: int, cell_end: int, single: bool) -> tuple[float, int]:
-    start, end = _trim(data, cell_start, cell_end)
+    start, end = trim(data, cell_start, cell_end)
     first = min(start + _is_sign(data[start]), end)
     mantissa, count, stop, exponent = _read_decimal(data, first, end)
     dropped = 0

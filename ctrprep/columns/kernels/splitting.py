@@ -30,9 +30,9 @@ _UNROLLED = 12
 
 @kernel
 def find_lines(
-    data: Bytes, size: int, starts: Positions, ends: Positions, blank: NDArray[np.bool_]
+    data: Bytes, size: int, filler: int, starts: Positions, ends: Positions, blank: NDArray[np.bool_]
 ) -> tuple[int, bool]:
-    """Where each line lies, without its line end, and whether it holds nothing but spaces.
+    """Where each line lies, without its line end, and whether it holds nothing but spaces and `filler`.
 
     Gives the number of lines, even if there is no room for them, and whether a carriage return stands
     anywhere but at the end of one.
@@ -46,12 +46,24 @@ def find_lines(
             end = feed - (feed > start and data[feed - 1] == RETURN)
             slot = min(line, len(starts) - 1)
             starts[slot], ends[slot] = start, end
-            while start < end and data[start] == SPACE:
+            while start < end and (
+                data[start] == SPACE or data[start] == filler or _is_bare_quote(data, start, filler)
+            ):
                 start += 1
             blank[slot] = start == end
             line, start, returns = line + 1, feed + 1, returns - (feed - end)
             feeds = clear_lowest_bit(feeds)
     return line, returns > 0
+
+
+@inline
+def _is_bare_quote(data: Bytes, at: int, filler: int) -> bool:
+    """One of the two of an empty cell, as a writer that quotes all cells has them."""
+    return (
+        filler != SPACE
+        and data[at] == QUOTE
+        and (data[at + 1] == QUOTE or (at > 0 and data[at - 1] == QUOTE))
+    )
 
 
 @kernel

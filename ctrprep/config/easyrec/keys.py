@@ -106,9 +106,12 @@ _FIELD = shape(
     ("input_name default_val ignore_val user_define_fn user_define_fn_path", TEXT),
     ("input_type user_define_fn_res_type", _FIELD_TYPE),
     ("input_dim input_shape", COUNT),
+    # ctrprep's own
+    ("empty_val* true_val* false_val* decimal_mark thousands_mark unit list_sep list_brackets", TEXT),
 )
 _DATA = shape(
     ("input_type", _INPUT_TYPE),
+    ("skip_spaces", FLAG),  # ctrprep's own
     ("input_fields*", _FIELD),
     ("extra_label_func*", shape(("label_name label_func", TEXT))),
     (SAMPLERS, _SAMPLER),

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from decimal import Decimal
 
+from ctrprep.config.easyrec.cell_spelling import build_spelling
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import DUPLICATE_NAME, IGNORED_SETTING, INVALID_SETTING, Notes
 from ctrprep.config.formats import formats_by_input_type, traits_of
@@ -25,6 +26,7 @@ def build_layout(data: Message, fields: Collection[str], notes: Notes) -> Layout
     outer, last = _rtp_columns(data, fields, notes) if is_rtp else ({}, 0)
     return Layout(
         format=form,
+        skips_spaces=is_csv and data.get("skip_spaces", False),
         input_type=data.get("input_type", "CSVInput"),
         separator=_separator(data, "separator", ",", notes) if is_csv or is_rtp else ",",
         with_header=is_csv and data.get("with_header", False),
@@ -95,7 +97,8 @@ def build_fields(messages: list[Message], data: Message, notes: Notes) -> dict[s
             notes.add(IGNORED_SETTING, message.place("user_define_fn"), text, hint, name)
         ignored = _ignored(message.get("ignore_val", ""), field_type) if takes_ignored else None
         default = None if ignored else message.get("default_val") or None
-        fields[name] = Field(name, field_type, default, message.get("input_shape") or 1, ignored)
+        spelling = build_spelling(message, field_type, notes)
+        fields[name] = Field(name, field_type, default, message.get("input_shape") or 1, ignored, spelling)
     return fields
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -126,10 +128,12 @@ class Reference:
                 self._fetches[name] = tf.identity(graph.get_tensor_by_name(tensor)).name
         session = tf.compat.v1.Session(graph=graph, config=_session_config(export))
         if checkpoint := export.checkpoint:
-            with _failing("The model's variables cannot be read", "Copy or export the model again."):
-                session.run(
-                    node_name(checkpoint.restore_op), {checkpoint.path_tensor: str(checkpoint.prefix)}
-                )
+            problem = "The model's variables cannot be read"
+            with _failing(problem, "Copy or export the model again."), TemporaryDirectory() as folder:
+                # TensorFlow takes the path for a pattern, and so misses a folder with brackets in its name.
+                (link := Path(folder, "variables")).symlink_to(checkpoint.prefix.parent.absolute())
+                prefix = str(link / checkpoint.prefix.name)
+                session.run(node_name(checkpoint.restore_op), {checkpoint.path_tensor: prefix})
         with _failing("The model's tables cannot be filled", _KEEP_VOCABULARIES):
             session.run(list(export.initialisers))
         return session

@@ -4,6 +4,7 @@ A format cuts each range into chunks of whole rows, in order and on one thread. 
 thread: a large chunk alone, and small ones together, so that a tiny file does not cost a block's overhead.
 """
 
+from ctrprep.columns.faults import only_ours
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -35,7 +36,8 @@ class Chunk:
 class ChunkMaker:
     """Makes the chunks of one range, and keeps account of what lies between them."""
 
-    def __init__(self, file_range: FileRange, *, with_digest: bool, least_line_bytes: int) -> None:
+    def __init__(self, file_range: FileRange, *, with_digest: bool, least_line_bytes: int, strict: bool = False) -> None:
+        self._strict = strict
         self.file_range = file_range
         # What a line is taken to weigh at least: even an empty one becomes a value in every column.
         self.least_line_bytes = least_line_bytes
@@ -69,6 +71,11 @@ class ChunkMaker:
 
     def fault_of_file(self, rule: Rule, column: str | None = None) -> None:
         self._faults.append(Fault(rule, column, np.empty(0, np.int64)))
+
+    def only_ours(self, subject: str) -> None:
+        """The file is in good order, but EasyRec cannot read it."""
+        if self._strict:
+            self.fault_of_file(only_ours(subject))
 
     def chunk(self, payload: Any, *, kind: object = None, size: int, lines: int, position: int) -> Chunk:
         """The next `lines` lines, which end at about `position` in the stored file."""

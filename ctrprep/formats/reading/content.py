@@ -23,9 +23,10 @@ class ContentReader:
         self.at_end = False  # nothing follows `data[:size]`
         self.trouble: Rule | None = None  # why the content ended too early
         self.compressed = compression is not None
+        self._ends_in_returns = False
         self._file_size = file.size
         self._stored: Any = stored
-        self._steps = unpack(stored, compression) if compression else iter(())
+        self._steps = unpack(stored, compression, file.size) if compression else iter(())
         stored.seek(0)
 
     @property
@@ -46,6 +47,12 @@ class ContentReader:
             self._unpack(size)
         else:
             self._read(size)
+        if self._ends_in_returns:
+            self.take_returns_as_line_ends()
+
+    def take_returns_as_line_ends(self) -> None:
+        self._ends_in_returns, content = True, self.data[: self.size]
+        content[content == ord("\r")] = ord("\n")
 
     def take(self, size: int) -> NDArray[np.uint8]:
         """Hand over an array that begins with the first `size` bytes, and has at least PADDING more."""

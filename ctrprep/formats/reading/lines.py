@@ -6,20 +6,23 @@ import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block, LineBuffer, LineParser
-from ctrprep.columns.faults import Effect, Rule
+from ctrprep.columns.faults import Effect, Rule, only_ours
 from ctrprep.columns.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.columns.text import PADDING
 from ctrprep.errors import DataError
+from ctrprep.formats.header import title_lines
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
-from ctrprep.formats.reading.compression import compression_of
+from ctrprep.formats.reading.compression import Compression, compression_of
 from ctrprep.formats.reading.content import ContentReader
 from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.formats.reading.holes import ZEROED, find_holes
+from ctrprep.formats.reading.records import MAX_RECORD_BYTES, end_of_open_record
 from ctrprep.formats.reading.signatures import foreign_file
 from ctrprep.jit import kernel
 
@@ -28,6 +31,7 @@ _HEAD_BYTES = 64 * 1024  # what a file is judged by
 _SLACK = 32 * 1024  # read past a chunk's planned end, where its last line most likely ends
 _LINE_FEED = 10
 _NEXT_LINE_FEED = re.compile(rb"\n")
+_QUOTE = re.compile(rb'"')
 _WHOLE_LINES = re.compile(rb".*\n", re.DOTALL)  # it matches backwards from the end, so it is quick
 _UTF16_WITHOUT_BOM = re.compile(rb"([^\0]\0){4}|(\0[^\0]){4}")
 
@@ -40,14 +44,20 @@ BYTE_ORDER_MARK = Rule(
 NOT_UTF8 = Rule(
     "utf16_file",
     Effect.BLOCK,
-    "The file is UTF-16 or UTF-32 text, not UTF-8.",
+    "The file is UTF-32 text, or UTF-16 that is compressed or has no byte-order mark.",
     "Save it as UTF-8, or convert it: iconv -f UTF-16 -t UTF-8.",
 )
 CR_LINE_ENDS = Rule(
     "cr_line_ends",
-    Effect.BLOCK,
-    "The file's line ends are carriage returns (CR) alone, so to a trainer it is one long line.",
+    Effect.UNTIDY,
+    "The file's line ends are carriage returns (CR) alone, so to EasyRec and Paddle it is one long line.",
     "Save it with LF or CRLF line ends, or convert it: tr '\\r' '\\n'.",
+)
+TITLE_LINE = Rule(
+    "title_line",
+    Effect.UNTIDY,
+    "The file starts with a title or a comment, which is skipped.",
+    "EasyRec and Paddle fail on it. Remove the lines above the table.",
 )
 LINE_TOO_LONG = Rule(
     "line_too_long",
@@ -57,14 +67,29 @@ LINE_TOO_LONG = Rule(
 )
 
 
+class Head(NamedTuple):
+    """What a format makes of the first bytes of a file."""
+
+    title_lines: int = 0
+    has_header: bool = False  # on the line after those
+    header: bytes | None = None  # made up, for the parser
+    spanning: tuple[int, int] | None = None  # the separator and a row's cells, if quotes may hold line breaks
+
+
+Look = Callable[[bytes], Head]
+
+
+def comments_above(head: bytes) -> Head:
+    return Head(title_lines(head, lambda line: line.startswith(("#", "//"))))
+
+
 @dataclass(frozen=True)
 class LineFormat:
     parser: LineParser
-    with_header: bool = False
-    header_of: Callable[[bytes], bytes] | None = None  # makes up a header from the start of a file
+    look: Look = comments_above
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
-        return cut_lines(maker, block_bytes, lambda _: self.with_header, self.header_of)
+        return cut_lines(maker, block_bytes, self.look)
 
     def parse(self, payloads: Sequence[LineBuffer]) -> Block:
         if len(payloads) == 1:
@@ -75,24 +100,22 @@ class LineFormat:
         return self.parser(LineBuffer(data, len(data) - PADDING, payloads[0].header if payloads else None))
 
 
-def cut_lines(
-    maker: ChunkMaker,
-    block_bytes: int,
-    lines_above: Callable[[bytes], int],
-    header_of: Callable[[bytes], bytes] | None = None,
-) -> Generator[Chunk]:
-    """`lines_above` tells from a file's head how many lines precede its rows. The last is the header."""
+def cut_lines(maker: ChunkMaker, block_bytes: int, look: Look) -> Generator[Chunk]:
     file = maker.file_range.file
     with open_unchanged(file) as stored:
-        reader = ContentReader(file, stored, compression_of(stored.read(4)))
+        reader = ContentReader(file, stored, compression := compression_of(stored))
+        if compression == Compression.UTF16:
+            maker.fault_here(BYTE_ORDER_MARK)
+        elif compression and compression != Compression.GZIP:
+            maker.only_ours(f"The file is packed with {compression.value}")
         if not (reader.compressed and maker.file_range.start):
-            yield from _Cutter(reader, maker).chunks(block_bytes, lines_above, header_of)
+            yield from _Cutter(reader, maker).chunks(block_bytes, look)
 
 
 def first_lines(file: SourceFile, size: int) -> list[bytes]:
     """The lines, blank ones apart, in about `size` bytes of content. Raises only if there is none to read."""
     maker = ChunkMaker.of_whole(file)
-    with closing(cut_lines(maker, size, lambda _: 0)) as chunks:
+    with closing(cut_lines(maker, size, lambda _: Head())) as chunks:
         for chunk in chunks:
             if lines := [*filter(bytes.strip, bytes(chunk.payload.data[: chunk.payload.size]).split(b"\n"))]:
                 return lines
@@ -111,34 +134,61 @@ class _Cutter:
         self.is_first = maker.file_range.start == 0
         self.end = sys.maxsize if reader.compressed else maker.file_range.end
         self.has_added_line_end = False
+        self.spanning: tuple[int, int] | None = None
 
-    def chunks(
-        self,
-        block_bytes: int,
-        lines_above: Callable[[bytes], int],
-        header_of: Callable[[bytes], bytes] | None,
-    ) -> Iterator[Chunk]:
+    def chunks(self, block_bytes: int, look: Look) -> Iterator[Chunk]:
         reader = self.reader
-        head = reader.head(_HEAD_BYTES)
-        if rule := _unreadable(head):
+        start = reader.head(_HEAD_BYTES)
+        if rule := _unreadable(start):
             if self.is_first:
                 self.maker.fault_of_file(rule)
             return
-        if head.startswith(codecs.BOM_UTF8):
+        if b"\n" not in start and b"\r" in start.rstrip(b"\r"):
+            reader.take_returns_as_line_ends()
+            self._note(CR_LINE_ENDS)
+        if start.startswith(codecs.BOM_UTF8):
             self._take_preamble(len(codecs.BOM_UTF8))
-            if self.is_first:
-                self.maker.fault_here(BYTE_ORDER_MARK)
-        header = header_of(head) if header_of else None
-        for _ in range(lines_above(reader.head(_HEAD_BYTES)) if reader.size else 0):
-            header = self.maker.header = self._take_header()
-            if header is None:
+            self._note(BYTE_ORDER_MARK)
+        head = look(reader.data[: min(reader.size, _HEAD_BYTES)].tobytes())
+        header, self.spanning = head.header, head.spanning
+        if head.title_lines:
+            self._note(TITLE_LINE)
+        for _ in range(head.title_lines + head.has_header if reader.size else 0):
+            if (line := self._take_header()) is None:
                 return
+            if head.has_header:
+                header = self.maker.header = line
         if self.maker.file_range.start > reader.offset:
-            reader.move_to(self.maker.file_range.start - 1)
-            self._skip_line()
+            self._move_to_own_rows()
         if header is not None and self.is_first and (reader.at_end and not reader.size):
             yield self._chunk(0, 0, header)  # the header is checked even if no row follows
         yield from self._rows(header, min(block_bytes, MAX_LINE_BYTES))
+
+    def _note(self, rule: Rule) -> None:
+        if self.is_first:
+            self.maker.fault_here(rule)
+
+    def _move_to_own_rows(self) -> None:
+        reader, first_row = self.reader, self.reader.offset
+        reader.move_to(self.maker.file_range.start - 1)
+        self._skip_line()
+        if self.spanning and reader.offset < self.end and b'"' in reader.head(MAX_RECORD_BYTES):
+            start = reader.offset  # this line may end a row that the range before has begun
+            reader.move_to(max(start - MAX_RECORD_BYTES - 1, first_row))
+            reader.fill(start - reader.offset)
+            reader.take(self._past_open_rows(start - reader.offset))
+
+    def _past_open_rows(self, place: int) -> int:
+        """The first line start, from this one on, that lies in no row."""
+        reader = self.reader
+        while self.spanning and _QUOTE.search(reader.data.data, max(place - MAX_RECORD_BYTES, 0), place):
+            reader.fill(place + MAX_RECORD_BYTES)
+            first = max(place - MAX_RECORD_BYTES, 0)
+            end = end_of_open_record(reader.data, first, place, reader.size, *self.spanning)
+            if end < place or end > 2 * MAX_LINE_BYTES or (later := self._line_end(end)) is None:
+                break
+            place = later
+        return place
 
     def _take_preamble(self, size: int) -> bytes:
         offset = self.reader.offset
@@ -161,12 +211,14 @@ class _Cutter:
         reader = self.reader
         while reader.offset < self.end:
             wanted = min(block_bytes, self.end - reader.offset)
-            reader.fill(wanted + _SLACK)
+            is_inside = self.spanning and wanted == block_bytes  # then nothing is read that is not needed
+            reader.fill(wanted + _SLACK + MAX_RECORD_BYTES * bool(is_inside))
             if not reader.size:
                 break
             last_start, lines = self._last_line(min(wanted, reader.size), block_bytes)
             if end := self._line_end(last_start):
-                yield self._chunk(end, lines + 1, header)
+                whole = self._past_open_rows(end)
+                yield self._chunk(whole, lines + 1 + _count_lines(reader.data[end:], whole - end), header)
             elif lines:
                 yield self._chunk(last_start, lines, header)
             else:
@@ -236,8 +288,6 @@ def _unreadable(head: bytes) -> Rule | None:
     marks = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
     if head.startswith(marks) or _UTF16_WITHOUT_BOM.match(head):
         return NOT_UTF8
-    if b"\n" not in head and b"\r" in head.rstrip(b"\r"):
-        return CR_LINE_ENDS
     return None
 
 

@@ -5,19 +5,23 @@ import re
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.config.formats import FORMATS
 
-_UNPACK = "Unpack it; of compressed files, ctrprep reads gzip and zstd."
+_UNPACK = "Unpack it, or pack it with gzip or zstd."
 _EXPORT = "Export its rows in the format that the schema describes."
 _DECLARE = "Set input_type to {}, or leave the file out."
 _KINDS = (
     (rb"ARROW1\0\0", "an Arrow file", "If it is prepared data, keep the output out of the data folder."),
-    (rb"PK\x03\x04", "a zip archive or an Excel workbook", "Unpack it, or save the sheet as CSV."),
     (rb"\xd0\xcf\x11\xe0\xa1\xb1", "an Excel workbook", "Save the sheet as CSV."),
     (rb".{257}ustar(?:\x0000|  \0)", "a tar archive", "Unpack it, and give the files inside."),
-    (rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd", "compressed twice", "Unpack it once."),
-    (rb"BZh[1-9]1AY&SY", "compressed with bzip2", _UNPACK),
-    (rb"\xfd7zXZ\0", "compressed with xz", _UNPACK),
-    (rb"\x04\x22\x4d\x18", "compressed with LZ4", _UNPACK),
-    (rb"\xff\x06\0\0sNaPpY", "compressed with Snappy", _UNPACK),
+    (
+        rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\0|\x04\x22\x4d\x18",
+        "compressed twice",
+        "Unpack it once.",
+    ),
+    (rb"\xff\x06\0\0sNaPpY", "compressed with framed Snappy", _UNPACK),
+    (rb"\x89LZO\0", "compressed with LZO", _UNPACK),
+    (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "a 7z or RAR archive", _UNPACK),
+    (rb"SQLite format 3\0", "an SQLite database", _EXPORT),
+    (rb"\x93NUMPY|\x89HDF\r\n|\x80[\x04\x05]\x95", "a NumPy, HDF5 or pickle file", _EXPORT),
     (rb"Obj\x01.{1,3}avro\.", "an Avro file", _EXPORT),
     (rb"SEQ\x06.org\.apache", "a Hadoop SequenceFile", _EXPORT),
 )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ctrprep.columns.batch import Batch, Column
 from ctrprep.columns.block import Block, LineBuffer, ReadOptions
 from ctrprep.columns.kernels.vectors import Bytes
-from ctrprep.columns.raw import RawColumn
+from ctrprep.columns.raw import GivenColumn, RawColumn
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Positions, Text, offsets_of
 from ctrprep.errors import UsageError, suggest
@@ -47,7 +47,8 @@ class SlotParser:
                 raise UsageError(f"No slot named {name!r} has one value a row.", hint=suggest(name, known))
         self._parts = parts
         self._grammar = grammar
-        self._raw_columns = options.raw_columns
+        self._raw_columns = (*options.raw_columns, *options.given_columns)
+        self._given_columns = options.given_columns
         self._strict = options.strict
         self._hash_rows = options.hash_rows
         self._records = part_records(parts)
@@ -65,12 +66,14 @@ class SlotParser:
         reals = np.zeros((rows, self._real_width), np.float32)
         faulty_cells = read_cells(chunk.data, self._records, found, ragged, reals)
         batch, raw = self._columns(chunk.data, found, ragged, reals)
+        given = {name: GivenColumn(raw[name], self._left_out(name, found)) for name in self._given_columns}
 
         faults, rejected = faults_of(chunk.data, found, self._parts, self._strict) if faulty_cells else _NONE
         bad_rows = found.rows[rejected][found.rows[rejected] != NO_ROW]
         if len(bad_rows):
             good_rows = np.delete(np.arange(rows), bad_rows)
             batch, raw = batch.take(good_rows), {name: column.take(good_rows) for name, column in raw.items()}
+            given = {name: column.take(good_rows) for name, column in given.items()}
             empty_rows -= np.count_nonzero(found.counts[bad_rows] == 0, axis=0)
         empty_cells = {part.name: n for part, n in zip(self._parts, empty_rows.tolist(), strict=True) if n}
         lines, hasher = Text(chunk.data, found.line_starts[:-1], found.line_starts[1:] - 1), None
@@ -79,7 +82,13 @@ class SlotParser:
             is_good[rejected] = False
             hasher = RowHasher(np.flatnonzero(is_good))
             hasher.add_lines(lines.take(is_good))
-        return Block(len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells, hasher)
+        return Block(
+            len(lines), batch, rejected, lines.take(rejected), faults, raw, empty_cells, hasher, given
+        )
+
+    def _left_out(self, name: str, found: Found) -> NDArray[np.bool_]:
+        own = [index for index, part in enumerate(self._parts) if part.name == name]
+        return np.asarray((found.counts[:, own] == 0).any(axis=1))
 
     def _find(self, chunk: LineBuffer) -> Found:
         lines, most_values = measure(chunk.data, chunk.size)

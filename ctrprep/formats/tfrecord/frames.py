@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from ctrprep.columns.faults import Effect, Rule
+from ctrprep.columns.faults import Effect, Rule, only_ours
 from ctrprep.columns.kernels.vectors import Bytes, load_word, signed
 from ctrprep.columns.text import Positions, Text
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
@@ -53,7 +53,9 @@ def cut_records(maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
     """Parts whose payload is a `Text` of records that have passed their checksums."""
     file = maker.file_range.file
     with open_unchanged(file) as stored:
-        reader = ContentReader(file, stored, compression_of_records(stored))
+        reader = ContentReader(file, stored, compression := compression_of_records(stored))
+        if compression and compression not in (Compression.GZIP, Compression.ZLIB):
+            maker.only_ours(f"The file is packed with {compression.value}")
         yield from _chunks(reader, maker, block_bytes)
 
 
@@ -62,7 +64,7 @@ def compression_of_records(stored: IO[bytes]) -> Compression | None:
     # The length of a first record can look like any magic number, but its checksum settles the matter.
     if len(head) == _HEADER_BYTES and _walk(np.frombuffer(head, np.uint8).copy(), len(head), 1)[2] > 0:
         return None
-    return compression_of(head) or (Compression.ZLIB if has_zlib_header(head) else None)
+    return compression_of(stored) or (Compression.ZLIB if has_zlib_header(head) else None)
 
 
 def _chunks(reader: ContentReader, maker: ChunkMaker, block_bytes: int) -> Iterator[Chunk]:

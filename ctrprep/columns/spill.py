@@ -1,4 +1,4 @@
-"""Rows kept for per-user AUC. They are partitioned by user, and move to disk past a memory limit."""
+"""Rows that are needed together by id. They are partitioned by it, and move to disk past a memory limit."""
 
 import os
 import tempfile
@@ -89,7 +89,7 @@ class RowStore:
         except OSError as error:
             folder = self._spill_dir or tempfile.gettempdir()
             raise StorageError(
-                f"Cannot move the rows of a per-user AUC to {folder}: {error.strerror}.",
+                f"Cannot move the rows of a per-user AUC or a `unique` check to {folder}: {error.strerror}.",
                 hint="Make room there, or set TMPDIR to another folder.",
             ) from error
         self._held, self._held_bytes = [], 0
@@ -102,7 +102,7 @@ class RowStore:
             yield _joined(self._held)
 
     def partitions(self) -> Iterator[Rows]:
-        """All rows, in pieces that each hold the whole of their users."""
+        """All rows, in pieces that each hold the whole of their ids."""
         rows, bounds = _partition(self._held)
         all_bounds = bounds + sum(run.bounds for run in self._runs)
         cuts = np.flatnonzero(np.diff(all_bounds[:-1] // _CACHE_ROWS)) + 1

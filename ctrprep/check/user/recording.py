@@ -1,0 +1,158 @@
+"""Applies the checks to a split's blocks, and leaves in a folder what the verdict needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ctrprep import storage
+from ctrprep.check.arrow_streams import StreamWriter
+from ctrprep.check.user.plan import CheckPlan
+from ctrprep.columns.arrow_arrays import to_arrow
+from ctrprep.columns.block import Block
+from ctrprep.columns.faults import shorten
+from ctrprep.columns.row_hashes import RowHasher
+from ctrprep.columns.text import Text
+from ctrprep.findings import MAX_EXAMPLES
+from ctrprep.profile import documents
+from ctrprep.scan.loop import Scanned
+from ctrprep.sql.conditions import FAULTY, TRUE, UNKNOWN, evaluate
+from ctrprep.sql.operands import Mask, Operand
+
+# A place is one integer: a range of the split, or a file of the day, above this many bits of line number.
+LINE_BITS = 40
+
+_RECORD_FILE = "user-checks.json"
+
+
+@dataclass
+class Rows:
+    """Rows that a check has something to say of."""
+
+    count: int = 0
+    first: list[tuple[int, str]] = field(default_factory=list)  # the place and values of the first few
+
+
+@dataclass
+class Outcome:
+    failed: Rows = field(default_factory=Rows)
+    unknown: Rows = field(default_factory=Rows)
+    faulty: int = 0  # those of the failed on which the condition could not be worked out
+
+
+class SplitRecord(NamedTuple):
+    ranges: list[tuple[str, int]]  # each one's file and first byte
+    outcomes: list[Outcome]
+
+
+class _Keys(NamedTuple):
+    columns: dict[str, Any]  # the key's values and `hash`, in Arrow
+    null: Mask
+
+
+class Judged(NamedTuple):
+    answers: dict[int, NDArray[np.uint8]]
+    keys: dict[int, _Keys]
+
+
+class Recorder:
+    def __init__(self, plan: CheckPlan, folder: str) -> None:
+        self.columns = plan.columns
+        self._plan, self._folder = plan, folder
+        self._ranges: dict[tuple[str, int], int] = {}
+        self._outcomes = [Outcome() for _ in plan.checks]
+        self._writers = {index: StreamWriter(keys_path(folder, index)) for index in plan.keys}
+
+    def judge(self, block: Block) -> Judged | None:
+        """The share of the work that any thread can do."""
+        if not len(block.batch):
+            return None
+        conditions = self._plan.conditions
+        answers = evaluate([*conditions.values()], block) if conditions else []
+        keys = {index: _keys(key, block) for index, key in self._plan.keys.items()}
+        return Judged(dict(zip(conditions, answers, strict=True)), keys)
+
+    def add(self, scanned: Scanned, judged: Judged | None) -> None:
+        """Takes the blocks in order."""
+        if judged is None:
+            return
+        places = self._places(scanned)
+
+        def count(rows: Rows, selected: Mask, operands: tuple[Operand, ...]) -> None:
+            rows.count += int(np.count_nonzero(selected))
+            if (wanted := min(rows.count, MAX_EXAMPLES) - len(rows.first)) > 0:
+                for row in np.flatnonzero(selected)[:wanted]:
+                    rows.first.append((int(places[row]), _show_row(scanned.block, operands, row)))
+
+        for index, answers in judged.answers.items():
+            outcome, operands = self._outcomes[index], self._plan.conditions[index].operands
+            count(outcome.failed, (answers != TRUE) & (answers != UNKNOWN), operands)
+            count(outcome.unknown, answers == UNKNOWN, operands)
+            outcome.faulty += int(np.count_nonzero(answers == FAULTY))
+        for index, (columns, null) in judged.keys.items():
+            count(self._outcomes[index].unknown, null, self._plan.keys[index])
+            batch = pa.record_batch({**columns, "place": to_arrow(places)})
+            self._writers[index].write(batch.filter(to_arrow(~null)) if null.any() else batch)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        for writer in self._writers.values():
+            writer.close()
+        record = documents.to_bytes(ranges=[*self._ranges], outcomes=self._outcomes)
+        storage.write_atomically(storage.join(self._folder, _RECORD_FILE), record)
+
+    def _places(self, scanned: Scanned) -> NDArray[np.int64]:
+        assert scanned.hashed is not None
+        edges = np.cumsum([0, *(origin.lines for origin in scanned.origins)])
+        ranges = ((origin.file_range.file.path, origin.file_range.start) for origin in scanned.origins)
+        numbers = np.array([self._ranges.setdefault(each, len(self._ranges)) for each in ranges])
+        shifts = (numbers << LINE_BITS) + [origin.first_line for origin in scanned.origins] - edges[:-1]
+        lines = scanned.hashed.lines
+        return np.asarray(lines + np.repeat(shifts, np.diff(lines.searchsorted(edges))), np.int64)
+
+
+def keys_path(folder: str, check: int) -> str:
+    return storage.join(folder, f"keys-{check}.arrows")
+
+
+def read_record(folder: str) -> SplitRecord:
+    with documents.reading(storage.read_bytes(storage.join(folder, _RECORD_FILE))) as document:
+        outcomes = [
+            Outcome(Rows(**o["failed"]), Rows(**o["unknown"]), o["faulty"]) for o in document["outcomes"]
+        ]
+        return SplitRecord(document["ranges"], outcomes)
+
+
+def show_values(values: Iterable[tuple[str, object]]) -> str:
+    return ", ".join(f"{name}={_show(value)}" for name, value in values)
+
+
+def _show(value: object) -> str:
+    return "NULL" if value is None else shorten(value) if isinstance(value, bytes) else str(value)
+
+
+def _show_row(block: Block, operands: tuple[Operand, ...], row: int) -> str:
+    cells: dict[str, object] = {}
+    for name, dtype in operands:
+        values, empty = block.given[name]
+        is_text = isinstance(values, Text)
+        cell = values.take(slice(row, row + 1)).to_list()[0] if isinstance(values, Text) else values[row]
+        cells[name] = None if empty[row] else cell if is_text else np.asarray(cell).astype(dtype)[()]
+    return show_values(cells.items())
+
+
+def _keys(key: tuple[Operand, ...], block: Block) -> _Keys:
+    hasher = RowHasher(np.empty(len(block.batch), np.int64))
+    columns, null = {}, np.zeros(len(block.batch), np.bool_)
+    for operand in key:
+        values, missing, _ = operand.read(block)
+        values = values if isinstance(values, Text) else values + values.dtype.type(0)  # -0.0 is 0.0
+        hasher.add_field(operand.column, values, None, None)
+        columns[operand.alias] = values.to_arrow() if isinstance(values, Text) else to_arrow(values)
+        null |= missing
+    return _Keys({**columns, "hash": to_arrow(hasher.finish().hashes)}, null)

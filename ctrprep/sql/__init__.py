@@ -1,0 +1,1 @@
+"""Users' SQL conditions on rows, which DuckDB evaluates block by block."""

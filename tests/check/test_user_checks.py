@@ -1,0 +1,138 @@
+"""The user's own checks."""
+
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from ctrprep.check.user import unique
+
+CONFIG = """
+data_config { label_fields: "click"
+  input_fields { input_name: "click" input_type: INT32 }
+  input_fields { input_name: "buy" input_type: INT32 }
+  input_fields { input_name: "price" input_type: FLOAT default_val: "1" }
+  input_fields { input_name: "request" }
+  input_fields { input_name: "hour" }
+}
+feature_configs { input_names: "price" feature_type: RawFeature }
+"""
+
+
+def lines(count=300):
+    return [f"{n % 2},{int(n % 10 == 1)},{n % 9 + 0.1},r{n},{n % 24}\n" for n in range(count)]
+
+
+@pytest.fixture
+def check(tmp_path, cli):
+    def run(checks, *files, options=()):
+        (tmp_path / "p.config").write_text(CONFIG)
+        (tmp_path / "checks.yaml").write_text(yaml.safe_dump(checks))
+        for number, rows in enumerate(files):
+            (tmp_path / f"{number}.csv").write_text("".join(rows))
+        paths = [tmp_path / f"{number}.csv" for number in range(len(files))] or ["/nowhere"]
+        return cli(
+            "check", tmp_path / "p.config", *paths, "--checks", tmp_path / "checks.yaml", "--json", *options
+        )
+
+    return run
+
+
+def found(outcome, code="check_failed"):
+    return [each for each in outcome.json["findings"] if each["code"] == code]
+
+
+def places(finding):
+    return [(each["file"][-5:], each["line"]) for each in finding["examples"]]
+
+
+def test_a_failure_has_its_file_line_and_values(check):
+    second = ["\n", "broken\n", "0,1,2.5,x,3\n", *lines(5)]
+    rules = [{"name": "buy_needs_click", "rows": "BUY <= click"}, {"name": "hours", "rows": "hour < 24"}]
+    outcome = check({"checks": rules}, lines(), second, options=["--max-bad-row-rate", "0.1"])
+    [finding] = found(outcome)
+    assert (outcome.status, finding["count"], places(finding)) == (1, 1, [("1.csv", 3)])
+    assert "buy_needs_click" in finding["message"] and finding["examples"][0]["value"] == "buy=1, click=0"
+
+
+@pytest.mark.parametrize(
+    ("more", "status", "severities"),
+    [({}, 1, ["error"]), ({"action": "warn"}, 0, ["warning"]), ({"max_rate": 0.2}, 0, [])],
+)
+def test_a_share_may_fail_and_a_check_may_only_warn(check, more, status, severities):
+    outcome = check([{"name": "priced", "rows": "price > 1", **more}], lines())
+    assert (outcome.status, [each["severity"] for each in found(outcome)]) == (status, severities)
+
+
+def test_null_passes_and_is_counted_though_a_default_fills_the_cell(check):
+    outcome = check(
+        [{"name": "priced", "rows": "price < 0.5 OR price > 1"}], [*lines(), "1,0,,a,1\n", "1,0,,b,1\n"]
+    )
+    [finding] = found(outcome, "check_null")
+    assert (outcome.status, finding["count"], places(finding)) == (0, 2, [("0.csv", 301), ("0.csv", 302)])
+
+
+@pytest.mark.parametrize(
+    ("condition", "failures"),
+    [
+        ("price = 0.1 OR price > 1", 1),
+        ("request <> ''", 1),
+        ("request IS NOT NULL", 1),
+        ("hour BETWEEN 0 AND 23", 1),
+        ("request LIKE 'r%' OR request IS NULL", 0),
+        ("regexp_matches(hour, '^[0-9]+$')", 1),
+        ("hour::INT >= 0", 1),
+    ],
+)
+def test_conditions_mean_what_they_say_of_text_and_numbers(check, condition, failures):
+    outcome = check([{"name": "c", "rows": condition}], [*lines(), "1,0,0.2,,noon\n"])
+    assert sum(each["count"] for each in found(outcome)) == failures
+
+
+@pytest.mark.parametrize("memory", [unique.MEMORY_BYTES, 0], ids=["in memory", "spilled"])
+def test_unique_is_exact_across_files(check, monkeypatch, memory):
+    store = unique.RowStore
+    monkeypatch.setattr(unique, "RowStore", lambda _, folder: store(memory, folder))
+    rules = [{"name": "once", "unique": ["request", "hour"]}]
+    assert found(check(rules, lines(), ["1,0,1,r7,8\n"])) == []
+    [finding] = found(check(rules, lines(), ["1,0,1,r7,8\n", "1,0,1,r7,7\n"]))
+    assert (finding["count"], places(finding)) == (1, [("1.csv", 2)])
+    assert finding["examples"][0]["value"].endswith("0.csv:8)")
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ({"rows": "clik > 0"}, "Did you mean 'click'?"),
+        ({"unique": ["reqest"]}, "Did you mean 'request'?"),
+        ({"rows": "click >"}, "not SQL"),
+        ({"rows": "price + 1"}, "not true or false"),
+        ({"rows": "click > 0; SELECT 1"}, "more than one expression"),
+        ({"rows": "click > 0 FROM 'a.csv'"}, "more than one expression"),
+        ({"rows": "click IN (SELECT * FROM read_csv('a.csv'))"}, "subquery"),
+        ({"rows": "request = getenv('HOME')"}, "getenv"),
+        ({"rows": "price > random()"}, "random"),
+        ({"rows": "sum(click) > 0"}, "sum"),
+        ({"rows": "(" * 99 + "click > 0" + ")" * 99}, "too large"),
+        ({}, "either `rows` or `unique`"),
+    ],
+)
+def test_a_check_that_cannot_run_is_refused_before_any_data_is_looked_for(check, rule, words):
+    outcome = check([{"name": "c", **rule}])
+    assert (outcome.status, words in outcome.err) == (2, True), outcome.err
+
+
+def test_slots_can_be_checked(tmp_path, cli):
+    (tmp_path / "s.yaml").write_text(
+        "{format: slot_feasign, label: click, slots: [click, {name: p, type: dense}]}"
+    )
+    (tmp_path / "a.txt").write_text("click:1 p:0.5\nclick:0 p:-2\nclick:0\n")
+    (tmp_path / "c.yaml").write_text("[{name: c, rows: p >= click - 1}]")
+    outcome = cli("check", tmp_path / "s.yaml", tmp_path / "a.txt", "--checks", tmp_path / "c.yaml", "--json")
+    assert [places(each) for each in found(outcome)] == [[("a.txt", 2)]]
+
+
+def test_without_checks_the_engine_is_not_loaded():
+    script = "import sys, ctrprep.cli.checking, ctrprep.stages.precheck; print('duckdb' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
