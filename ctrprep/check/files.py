@@ -28,6 +28,7 @@ class FileCheck:
     lines: int = 0
     rows: int = 0
     bad_rows: int = 0
+    positives: int = 0
     digest: str = "0"  # of the unpacked content, in hex
     first_lines: dict[int, int] = field(default_factory=dict)  # by the byte at which a range starts
     first_rejected: list[tuple[int, str]] = field(default_factory=list)  # each line's number and text
@@ -50,6 +51,7 @@ def join_ranges(paths: Iterable[str], ranges: Iterable[RangeCount]) -> dict[str,
         file.lines += file_range.lines
         file.rows += file_range.rows
         file.bad_rows += file_range.bad_rows
+        file.positives += file_range.positives
         file.digest = _added(file.digest, file_range.digest)
         file.row_digest = _added(file.row_digest, file_range.row_digest)
         file.is_unended |= file_range.is_unended

@@ -21,7 +21,8 @@ def compare_with_others(
     # A later day that was recorded without a sample may itself be the stale one.
     later = [past for past in others if past.day > day and past.profile.receipt]
     stale = as_allowed(stale_rows(profile, checked.sample, earlier, later), gates.allow_repeated_rows)
-    drift, action = compare(day, profile, earlier, settings), settings.action_for(ROWS)
+    drift = compare(day, profile, earlier, settings, may_repeat=gates.allow_repeated_rows)
+    action = settings.action_for(ROWS)
     if profile.receipt and profile.rows and action != Action.OFF:
         findings = [*missing_usual_files(day, profile.receipt, earlier)]
         if not (stale or gates.allow_repeated_rows):

@@ -91,7 +91,7 @@ def _is_same_day(today: Profile, other: Profile) -> bool:
         return _row_digest(today.receipt) == _row_digest(other.receipt)
     # A day that was recorded without a sample of its rows is known by its columns.
     return today.describe() == other.describe() and all(
-        np.array_equal(ours.shares, theirs.shares) and ours.log_size == theirs.log_size
+        (not ours.has_ids or np.array_equal(ours.shares, theirs.shares)) and ours.log_size == theirs.log_size
         for ours, theirs in zip(today.columns, other.columns, strict=True)
     )
 

@@ -1,6 +1,7 @@
 """Counts a split's rows and faults as its blocks go by, in a form that adds up to the day's."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -8,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ctrprep.columns.faults import Effect, Fault, Rule
-from ctrprep.columns.row_hashes import HashedRows
 from ctrprep.config.schema import Schema
 from ctrprep.findings import MAX_EXAMPLES
 from ctrprep.profile import documents
+from ctrprep.profile.class_sample import ClassSample, ClassSampler
 from ctrprep.profile.counting import label_figures
 from ctrprep.profile.row_sample import RowSample, RowSampler
 from ctrprep.profile.sketch import Sketch
@@ -57,6 +58,7 @@ class RangeCount:
     bad_rows: int = 0
     digest: int = 0
     first_rejected: list[tuple[int, str]] = field(default_factory=list)  # each line's number and text
+    positives: int = 0  # of the main label
     row_digest: int = 0  # the sum of the good rows' hashes
     is_unended: bool = False  # it holds the file's last line, which has no line end
     last_line: RejectedLine | None = None  # that line, if it was rejected
@@ -87,6 +89,8 @@ class SplitCheck:
     strict: bool = False
     sketches: dict[str, Sketch] = field(default_factory=dict)
     sample: RowSample = field(default_factory=RowSample)
+    classes: ClassSample = field(default_factory=ClassSample)
+    id_spellings: dict[str, int] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -98,10 +102,8 @@ class SplitCheck:
 
     def to_bytes(self) -> bytes:
         # Names go into lists, so that no column is taken for a key of the format.
-        named = {key: list(getattr(self, key).items()) for key in ("labels", "empty_cells", "sketches")}
-        return documents.to_bytes(
-            ranges=self.ranges, faults=self.faults, strict=self.strict, sample=self.sample, **named
-        )
+        named = ("labels", "empty_cells", "sketches", "id_spellings")
+        return documents.to_bytes(**vars(self) | {key: list(getattr(self, key).items()) for key in named})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "SplitCheck":
@@ -114,6 +116,8 @@ class SplitCheck:
                 document["strict"],
                 {name: Sketch(**sketch) for name, sketch in document["sketches"]},
                 RowSample(**document["sample"]),
+                ClassSample(**document["classes"]),
+                dict(document["id_spellings"]),
             )
 
 
@@ -127,18 +131,22 @@ class Tally:
         self._faults: dict[tuple[Rule, str | None, str | None], FaultCount] = {}
         self._labels: dict[str, LabelCount] = {}
         self._empty_cells: Counter[str] = Counter()
-        self._sampler = RowSampler()
+        self._sampler, self._classes = RowSampler(), ClassSampler(schema)
+        self._id_spellings: dict[str, int] = {}
 
     def add(self, scanned: Scanned) -> None:
         lines_before = 0  # in the block
         for origin in scanned.origins:
             file_range = self._count_rows(origin)
             if scanned.hashed:
-                self._sample_rows(file_range, origin, scanned.hashed, lines_before)
+                self._sample_rows(file_range, origin, scanned, lines_before)
             lines_before += origin.lines
             for fault in origin.faults:
                 self._count_fault(fault, origin)
         self._empty_cells.update(scanned.block.empty_cells)
+        merge_spellings(self._id_spellings, scanned.block.id_spellings)
+        if scanned.hashed and len(scanned.block.batch):
+            self._classes.add(scanned.block, scanned.hashed.hashes)
         for name in self._label_names if len(scanned.block.batch) else ():
             values = scanned.block.batch[name].values.ravel()
             count = LabelCount(len(values), *label_figures(values))
@@ -147,7 +155,8 @@ class Tally:
     def result(self) -> SplitCheck:
         empty_cells = {name: int(count) for name, count in self._empty_cells.items()}
         ranges, faults = [*self._ranges.values()], [*self._faults.values()]
-        return SplitCheck(ranges, faults, self._labels, empty_cells, self._strict, {}, self._sampler.sample())
+        samples = self._sampler.sample(), self._classes.sample(), self._id_spellings
+        return SplitCheck(ranges, faults, self._labels, empty_cells, self._strict, {}, *samples)
 
     def _count_rows(self, origin: Origin) -> RangeCount:
         key = origin.file_range.file.path, origin.file_range.start
@@ -171,10 +180,14 @@ class Tally:
         return file_range
 
     def _sample_rows(
-        self, file_range: RangeCount, origin: Origin, hashed: HashedRows, lines_before: int
+        self, file_range: RangeCount, origin: Origin, scanned: Scanned, lines_before: int
     ) -> None:
+        hashed = scanned.hashed
+        assert hashed is not None
         own = slice(*hashed.lines.searchsorted([lines_before, lines_before + origin.lines]))
         file_range.row_digest = (file_range.row_digest + int(hashed.hashes[own].sum())) % 2**64
+        for name in self._label_names[:1] if own.start < own.stop else ():
+            file_range.positives += int(np.count_nonzero(scanned.block.batch[name].values[own, 0]))
         shift = origin.first_line - lines_before
         self._sampler.add(file_range.path, file_range.start, hashed.hashes[own], hashed.lines[own], shift)
 
@@ -196,6 +209,10 @@ class Tally:
             # The budget is for rejected rows. A blank line or a BOM is not one.
             return not len(fault.lines) or not np.isin(fault.lines, origin.rejected_lines).all()
         return fault.rule.effect == Effect.BLOCK
+
+
+def merge_spellings(total: dict[str, int], more: Mapping[str, int]) -> None:
+    total.update({name: total.get(name, 0) | spellings for name, spellings in more.items()})
 
 
 def _last_line(origin: Origin) -> RejectedLine:

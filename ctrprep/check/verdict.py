@@ -9,15 +9,19 @@ from typing import Any
 from ctrprep.check.diagnosis import diagnose
 from ctrprep.check.files import FileCheck, differing_headers, empty_files, join_ranges, short_files
 from ctrprep.check.grouping import FaultGroups
+from ctrprep.check.meanings import leaks, with_mangled_ids
 from ctrprep.check.missing import missing_shards
 from ctrprep.check.repeats import repeated_rows
-from ctrprep.check.tally import LabelCount, SplitCheck
+from ctrprep.check.tally import LabelCount, SplitCheck, merge_spellings
 from ctrprep.columns.faults import only_ours
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.gates import Gates
 from ctrprep.config.schema import LabelKind, Schema
+from ctrprep.features.id_screen import TWO_WAYS
 from ctrprep.findings import Finding, Severity, Verdict, about_files, worst_first
+from ctrprep.profile.class_sample import SampledColumns
 from ctrprep.profile.day import Profile
+from ctrprep.profile.patterns import find_patterns
 from ctrprep.profile.profiler import finish_profile
 from ctrprep.profile.receipt import DeliveredFile, Receipt
 from ctrprep.profile.row_sample import SampledRows
@@ -76,22 +80,28 @@ def merge_checks(
             about_files("no_rows", Severity.ERROR, "The data holds no rows at all.", hint, [*files])
         )
     findings += _own_settings(schema) if total.strict else ()
+    rates = _label_rates(schema, total.labels)
     breaks_budget = is_over_budget(bad_rows, rows, gates.max_bad_row_rate) or bad_rows == rows > 0
     if not (breaks_budget and 2 * bad_rows > rows):  # the few rows that are left would mislead
         findings += _empty_columns(schema, total.empty_cells, rows - bad_rows)
         findings += _one_class_labels(schema, total.labels) if whole_day else ()
+        findings += leaks(schema, total.classes, next(iter(rates.values()), None), gates)
     if breaks_budget and not groups.blocks:
         findings.append(_over_budget(rows, bad_rows, gates.max_bad_row_rate))
     profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
     delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
+    classes = {file.path: (file.good_rows - file.positives, file.positives) for file in files.values()}
+    profile = replace(profile, patterns=find_patterns(SampledColumns(schema), total.classes, classes))
+    located = tuple(with_mangled_ids(groups.findings(), total.id_spellings, gates))
+    is_mangled = any(finding.code == TWO_WAYS.code and finding.is_error for finding in located)
     day = DayCheck(
-        Verdict.BLOCKED if groups.blocks else Verdict.READY,
+        Verdict.BLOCKED if groups.blocks or is_mangled else Verdict.READY,
         rows,
         bad_rows,
-        tuple(groups.findings()),
+        located,
         tuple(files.values()),
         replace(profile, receipt=Receipt.of(tuple(delivered), *sample.distinct(), sample.limit)),
-        _label_rates(schema, total.labels),
+        rates,
         sample,
     )
     return day.with_findings(findings)
@@ -106,6 +116,8 @@ def _add_up(checks: Iterable[SplitCheck]) -> SplitCheck:
     total = SplitCheck([], [], {}, empty_cells)
     for check in checks:
         total = replace(total, strict=total.strict or check.strict, sample=total.sample + check.sample)
+        total = replace(total, classes=total.classes + check.classes)
+        merge_spellings(total.id_spellings, check.id_spellings)
         total.ranges.extend(check.ranges)
         total.faults.extend(check.faults)
         empty_cells.update(check.empty_cells)

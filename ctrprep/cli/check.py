@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from ctrprep.cli.options import (
+    AllowLeak,
+    AllowMangledIds,
     AllowRepeatedRows,
     AsJson,
     BadRowRate,
@@ -12,6 +14,7 @@ from ctrprep.cli.options import (
     SchemaPath,
     Strict,
     Threads,
+    listed_names,
 )
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
@@ -30,6 +33,8 @@ def check(
     strict: Strict = False,
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
     allow_repeated_rows: AllowRepeatedRows = False,
+    allow_leak: AllowLeak = None,
+    allow_mangled_ids: AllowMangledIds = None,
     rejected: Annotated[
         str | None, typer.Option(metavar="FILE.csv", help="Keep the bad rows, with their reasons.")
     ] = None,
@@ -73,7 +78,13 @@ def check(
     config = load_config(schema, functions)
     settings = load_yaml(drift, DriftSettings) if drift else DriftSettings()
     settings.check_columns(config.schema)
-    gates = Gates(max_bad_row_rate=max_bad_row_rate, allow_repeated_rows=allow_repeated_rows)
+    gates = Gates(
+        max_bad_row_rate=max_bad_row_rate,
+        allow_repeated_rows=allow_repeated_rows,
+        allow_leaks=tuple(listed_names(allow_leak)),
+        allow_mangled_ids=tuple(listed_names(allow_mangled_ids)),
+    )
+    gates.check_columns(config.schema.column_names)
 
     from ctrprep.cli.checking import check_files, compare_and_record, conclude
 

@@ -37,6 +37,12 @@ BadRowRate = Annotated[
 AllowRepeatedRows = Annotated[
     bool, typer.Option("--allow-repeated-rows", help="For rows that are copied on purpose, or span days.")
 ]
+AllowLeak = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Columns that may give the label away.")
+]
+AllowMangledIds = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Columns whose ids may be written as floats.")
+]
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads to use.", show_default="all cores")
 ]

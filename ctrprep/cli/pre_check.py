@@ -35,7 +35,12 @@ def pre_check(
 
     shard = _shard(os.environ.get("TF_CONFIG", ""))
     config = load_config(pipeline_config_path, functions)
-    gates = Gates(max_bad_row_rate=0, allow_repeated_rows=allow_repeated_rows)
+    gates = Gates(
+        max_bad_row_rate=0,
+        allow_repeated_rows=allow_repeated_rows,
+        allow_leaks=("*",),
+        allow_mangled_ids=("*",),
+    )
     checked = check_files(config, data_input_path, gates, threads=threads, strict=True, shard=shard)
     conclude(checked, as_json=as_json)
 

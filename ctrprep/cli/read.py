@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from ctrprep.cli.options import (
+    AllowLeak,
+    AllowMangledIds,
     AllowRepeatedRows,
     AsJson,
     BadRowRate,
@@ -46,6 +48,8 @@ def read(
     max_bad_row_rate: BadRowRate = DEFAULT_BAD_ROW_RATE,
     functions: FunctionsFile = None,
     allow_repeated_rows: AllowRepeatedRows = False,
+    allow_leak: AllowLeak = None,
+    allow_mangled_ids: AllowMangledIds = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,7 +64,13 @@ def read(
 
     config = load_config(schema, functions)
     kept = columns_to_keep(config.schema, listed_names(keep))
-    gates = Gates(max_bad_row_rate=max_bad_row_rate, allow_repeated_rows=allow_repeated_rows)
+    gates = Gates(
+        max_bad_row_rate=max_bad_row_rate,
+        allow_repeated_rows=allow_repeated_rows,
+        allow_leaks=tuple(listed_names(allow_leak)),
+        allow_mangled_ids=tuple(listed_names(allow_mangled_ids)),
+    )
+    gates.check_columns(config.schema.column_names)
     settings = ReadSettings(file_format.value, kept, strict, gates, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
     listing = find_files(data, config.schema.layout)

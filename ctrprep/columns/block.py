@@ -53,6 +53,9 @@ class Block:
     empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
     hasher: RowHasher | None = None  # of the good rows, if `hash_rows` was asked for
     given: Mapping[str, GivenColumn] = field(default_factory=dict)  # of the good rows
+    # With `hash_rows`, in formats that have fields: any field's cells in some good rows, and how ids look.
+    peek: Callable[[str, NDArray[np.int64]], RawColumn] = lambda name, rows: np.zeros(len(rows))
+    id_spellings: Mapping[str, int] = field(default_factory=dict)
 
 
 LineParser = Callable[[LineBuffer], Block]

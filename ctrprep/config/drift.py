@@ -36,6 +36,7 @@ class ColumnSettings(Settings):
     action: Choice[Action] | None = None
     rows: _Threshold = None
     label_rate: _Threshold = None
+    repeats: _Threshold = None
     presence: _Threshold = None
     scale: _Threshold = None
     length: _Threshold = None
@@ -62,13 +63,10 @@ class DriftSettings(ColumnSettings):
         return getattr(self.columns.get(column), name, None) or getattr(self, name, None)
 
     def check_columns(self, schema: Schema) -> None:
-        names = [
-            ROWS,
-            *(part.name for parts in (schema.labels, schema.fields, schema.slots) for part in parts),
-        ]
+        names = [ROWS, *schema.column_names]
         for column in self.columns:
             if column not in names:
                 raise ConfigError(
                     f"The drift settings name the column {column!r}, which is no input field or slot.",
-                    hint=suggest(column, dict.fromkeys(names)),
+                    hint=suggest(column, names),
                 )

@@ -1,11 +1,15 @@
 """What blocks a day: the `gates` section of a job."""
 
-from typing import Annotated
+from collections.abc import Collection, Mapping
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, NonNegativeFloat
+from pydantic import AfterValidator, NonNegativeFloat, model_validator
 
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
-from ctrprep.config.validation import Invalid, Listed, Settings, Share
+from ctrprep.config.validation import Choice, Invalid, Listed, Name, Settings, Share
+from ctrprep.errors import ConfigError, suggest
+
+GateAction = Choice[Literal["block", "warn"]]
 
 
 def _bounds(bounds: tuple[float, ...]) -> tuple[float, ...]:
@@ -14,10 +18,51 @@ def _bounds(bounds: tuple[float, ...]) -> tuple[float, ...]:
     return bounds
 
 
+class FigureGate(Settings):
+    monitor: Name
+    figure: Name
+    min: float | None = None
+    max: float | None = None
+    max_drop: NonNegativeFloat | None = None  # from the recent days' median
+    max_rise: NonNegativeFloat | None = None
+    action: GateAction = "block"
+
+    @model_validator(mode="after")
+    def _has_limits(self) -> Self:
+        if all(limit is None for limit in (self.min, self.max, self.max_drop, self.max_rise)):
+            raise Invalid("needs a limit in each gate.", "Give `min`, `max`, `max_drop` or `max_rise`.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise Invalid("has a `min` above its `max`, so no day could pass.")
+        return self
+
+
 class Gates(Settings):
     max_bad_row_rate: Share = DEFAULT_BAD_ROW_RATE
     allow_repeated_rows: bool = False
+    allow_leaks: Listed[str] = ()  # columns; * is all
+    allow_mangled_ids: Listed[str] = ()
     min_auc: Share | None = None
     max_auc_drop: Share | None = None
     copc: Annotated[Listed[NonNegativeFloat], AfterValidator(_bounds)] | None = None
-    monitors: Listed[str] = ()  # those that the metric gates apply to; none means all
+    monitors: Listed[str] = ()  # those that the three above apply to; none means all
+    action: GateAction = "block"  # of the same three
+    figures: Listed[FigureGate] = ()
+
+    def allows(self, kind: Literal["leaks", "mangled_ids"], column: str) -> bool:
+        return not {column, "*"}.isdisjoint(getattr(self, f"allow_{kind}"))
+
+    def check_columns(self, columns: Collection[str]) -> None:
+        for name in (*self.allow_leaks, *self.allow_mangled_ids):
+            if name not in columns and name != "*":
+                raise ConfigError(f"There is no column {name!r} to allow.", hint=suggest(name, columns))
+
+    def check_figures(self, figures: Mapping[str, Collection[str]], file: str) -> None:
+        """`figures` has those of each monitor."""
+        for name in (*self.monitors, *(gate.monitor for gate in self.figures)):
+            if name not in figures:
+                message = f"`gates` names {name!r}, which is no monitor."
+                raise ConfigError(message, hint=suggest(name, figures), file=file)
+        for gate in self.figures:
+            if gate.figure not in figures[gate.monitor]:
+                message = f"The monitor {gate.monitor!r} has no figure {gate.figure!r}."
+                raise ConfigError(message, hint=suggest(gate.figure, figures[gate.monitor]), file=file)

@@ -154,6 +154,14 @@ class Schema:
     sample_weight: str | None = None
     aligned_sequences: tuple[tuple[str, ...], ...] = ()  # groups of features that are equally long in a row
     label_steps: tuple[LabelStep, ...] = ()
+    # Prepared like the others, but the model does not read them.
+    unused_features: tuple[str, ...] = ()
+
+    @property
+    def column_names(self) -> list[str]:
+        return [
+            *dict.fromkeys(part.name for parts in (self.labels, self.fields, self.slots) for part in parts)
+        ]
 
     @property
     def outer_fields(self) -> tuple[str, ...]:

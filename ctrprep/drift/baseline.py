@@ -1,19 +1,30 @@
-"""What a measure is expected to be on a day, and whether it strays too far from that."""
+"""What a measure is expected to be on a day, and whether it strays far from what its history has shown."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from enum import IntEnum
 from statistics import fmean, median
 
-from ctrprep.drift.measures import SPREADS, Measure, Reading
+from ctrprep.drift.measures import Measure, Reading
 
-_SHORT_HISTORY = 14  # days
 _WEEKS = 4  # of the same weekday, to take the median of
-_RESIDUALS = 28
-_TREND_RESIDUALS = 14
-_MAD_TO_SIGMA = 1.4826
-_MEAN_TO_SIGMA = 1.2533
+_RECENT_DAYS = 14
+_TREND_DAYS = 7
+_YOUNG_DAYS = 7
+_QUANTILE, _QUANTILE_TO_SIGMA = 0.8, 1.28
+# The prior spread: what even a steady log moves by, and how far bursts of rows may inflate sampling error.
+_STEADY, _STEADY_COLUMN, _BURSTS = 0.05, 0.1, 2.2
+_PRIOR_DAYS = 2  # that it counts as
+_BEYOND_ALL = 1.2  # of the largest residual so far
+_UNLIKE_DAYS = math.log(2)  # by which a first weekend may differ, on top of all else
+
+
+class Alarm(IntEnum):
+    NONE = 0
+    WARN = 1
+    BLOCK = 2
 
 
 @dataclass(frozen=True)
@@ -27,77 +38,102 @@ class Point:
 class Judgement:
     expected: float
     change: float  # of the level
-    strays: bool
+    alarm: Alarm
     usually: str  # in words, where the expectation comes from
+    spread: float = 0.0  # of the history alone
+    largest: float = 0.0  # residual
 
 
-def judge(measure: Measure, today: Point, earlier: Sequence[Point]) -> Judgement:
-    """Compare with the earlier days, of which there is at least one, since the last lasting change."""
+def judge(measure: Measure, today: Point, earlier: Sequence[Point], unrest: float) -> Judgement:
+    """There is at least one earlier day. `unrest` is how far today's mix of values is from the last day's."""
     current = _since_last_change(measure, earlier, today)
-    judgement = _judge(measure, today, current)
+    judgement = _judge(measure, today, current, unrest)
     ordinary = [point for point in current if not point.accepted]
-    if judgement.strays and 0 < len(ordinary) < len(current):
+    if judgement.alarm and 0 < len(ordinary) < len(current):
         # A holiday that was accepted must not make the same day of the next week look odd.
-        second = _judge(measure, today, ordinary)
-        return judgement if second.strays else second
+        return min(judgement, _judge(measure, today, ordinary, unrest), key=lambda each: each.alarm)
     return judgement
+
+
+def is_weekend(day: date) -> bool:
+    return day.weekday() >= 5
+
+
+def may_be_locked_out(today: date, days: Sequence[date]) -> bool:
+    """Whether a young history has a gap before today. Its own few days may then be the unusual ones."""
+    return len(days) < _YOUNG_DAYS and (today - days[-1]).days > 1
 
 
 def _since_last_change(measure: Measure, earlier: Sequence[Point], today: Point) -> Sequence[Point]:
     """An accepted change lasts if the next working day bears it out, or today while there has been none."""
     start = 0
     for index, point in enumerate(earlier):
-        if point.accepted and index and (jump := _judge(measure, point, earlier[start:index])).strays:
-            witness = next((later for later in earlier[index + 1 :] if not _is_weekend(later.day)), today)
+        if point.accepted and index and (jump := _judge(measure, point, earlier[start:index], 0)).alarm:
+            witness = next((later for later in earlier[index + 1 :] if not is_weekend(later.day)), today)
             if (point.reading.level - witness.reading.level) / jump.change < 0.5:
                 start = index
     return earlier[start:]
 
 
-def _judge(measure: Measure, today: Point, earlier: Sequence[Point]) -> Judgement:
+def _judge(measure: Measure, today: Point, earlier: Sequence[Point], unrest: float) -> Judgement:
+    alike = [point for point in earlier if is_weekend(point.day) == is_weekend(today.day)][-_RECENT_DAYS:]
+    basis, residuals, trend = alike or earlier[-_RECENT_DAYS:], _residuals(earlier, weekly=False), 0.0
+    usually = f"on {basis[0].day}" if len(basis) == 1 else "on recent days"
     same_weekday = [point for point in earlier if point.day.weekday() == today.day.weekday()][-_WEEKS:]
-    residuals = _residuals(earlier) if same_weekday and len(earlier) >= _SHORT_HISTORY else []
-    alike = [point for point in earlier if _is_weekend(point.day) == _is_weekend(today.day)]
-    basis = same_weekday if residuals else alike or earlier
-    # Growth, which the median of past weeks lags behind.
-    trend = median(residuals[-_TREND_RESIDUALS:]) if residuals else 0.0
+    weekly = _residuals(earlier, weekly=True) if same_weekday else []
+    if len(weekly) >= _TREND_DAYS and _spread(weekly) <= _spread(residuals):
+        # The median of past weeks lags behind growth.
+        basis, residuals, trend = same_weekday, weekly, median(weekly[-_TREND_DAYS:])
+        usually = f"on a usual {today.day:%A}"
     level = median(point.reading.level for point in basis) + trend
-    change = today.reading.level - level
-    sampling = _sampling_error(measure, today.reading, level, basis)
-    strays = change * measure.direction >= 0 and _is_beyond(measure, abs(change), sampling, residuals)
     expected = median(point.reading.value for point in basis) * math.exp(trend)
-    usually = (
-        f"on a usual {today.day:%A}"
-        if residuals
-        else f"on {basis[0].day}"
-        if len(basis) == 1
-        else "on recent days"
+    judgement = Judgement(
+        min(expected, 1) if measure.unit == "share" else expected,
+        today.reading.level - level,
+        Alarm.NONE,
+        usually,
+        _spread(residuals),
+        max(map(abs, residuals), default=0.0),
     )
-    return Judgement(min(expected, 1) if measure.unit == "share" else expected, change, strays, usually)
+    sampling = _sampling_error(measure, today.reading, level, basis)
+    prior = math.hypot(_STEADY if measure.is_of_day else _STEADY_COLUMN, _BURSTS * sampling, unrest)
+    days = len(residuals)
+    seen = judgement.spread * (1 + 3 / max(days, 1))  # few residuals often understate it
+    spread = max(math.sqrt((_PRIOR_DAYS * prior**2 + days * seen**2) / (_PRIOR_DAYS + days)), sampling)
+    alarm = _alarm(measure, judgement, spread, leeway=0 if alike or measure.is_users else _UNLIKE_DAYS)
+    is_as_last = abs(today.reading.level - (alike or earlier)[-1].reading.level) < abs(judgement.change) / 3
+    if not measure.is_users and (
+        is_as_last or may_be_locked_out(today.day, [point.day for point in earlier])
+    ):
+        alarm = min(alarm, Alarm.WARN)
+    return replace(judgement, alarm=alarm)
 
 
-def _is_beyond(measure: Measure, change: float, sampling: float, residuals: Sequence[float]) -> bool:
-    centre = median(residuals) if residuals else 0.0
-    deviations = [abs(residual - centre) for residual in residuals] or [0.0]
-    spread = _MAD_TO_SIGMA * median(deviations)
-    if change > max(measure.gross, measure.gross_spreads * max(spread, sampling)):
-        return True
-    # Few residuals often understate the spread. So the floor comes down from the gross limit as they
-    # grow in number, and their mean, which varies less than their median, has a say.
-    floor = measure.floor + (measure.gross - measure.floor) * (1 - len(residuals) / _RESIDUALS) ** 2
-    spread = max(spread, _MEAN_TO_SIGMA * fmean(deviations))
-    return change > max(floor, SPREADS * math.hypot(spread, sampling))
+def _alarm(measure: Measure, judgement: Judgement, spread: float, leeway: float) -> Alarm:
+    size, side = abs(judgement.change) - leeway, judgement.change > 0
+    warning, blocking = (3.5, 4) if measure.is_of_day or measure.is_users else (4.5, 6)
+    beyond_all = 0 if measure.is_users else _BEYOND_ALL * judgement.largest
+    if size > max(math.log(measure.blocks[side]), blocking * spread, beyond_all):
+        return Alarm.BLOCK
+    return Alarm.WARN if size > max(math.log(measure.warns[side]), warning * spread) else Alarm.NONE
 
 
-def _residuals(points: Sequence[Point]) -> list[float]:
-    """How far each of the latest days lay from the same weekdays before it."""
+def _residuals(points: Sequence[Point], *, weekly: bool) -> list[float]:
+    """How far each day lay from the same weekdays before it, or from the working or weekend days."""
     levels: list[list[float]] = [[] for _ in range(7)]
     residuals = []
     for point in points:
-        if before := levels[point.day.weekday()]:
-            residuals.append(point.reading.level - median(before[-_WEEKS:]))
+        before = levels[point.day.weekday() if weekly else is_weekend(point.day)]
+        if before and not point.accepted:
+            residuals.append(point.reading.level - median(before[-(_WEEKS if weekly else _RECENT_DAYS) :]))
         before.append(point.reading.level)
-    return residuals[-_RESIDUALS:]
+    return residuals
+
+
+def _spread(residuals: Sequence[float]) -> float:
+    """From a high quantile, since a median would see only the quiet days."""
+    sizes = sorted(map(abs, residuals))
+    return sizes[int(_QUANTILE * len(sizes))] / _QUANTILE_TO_SIGMA if sizes else 0.0
 
 
 def _sampling_error(measure: Measure, reading: Reading, level: float, basis: Sequence[Point]) -> float:
@@ -105,11 +141,5 @@ def _sampling_error(measure: Measure, reading: Reading, level: float, basis: Seq
     of_median = fmean(point.reading.variance for point in basis) * min(math.pi / 2 / len(basis), 1)
     distance = abs(measure.steady(reading.level) - measure.steady(level))
     return (
-        math.sqrt(reading.variance + of_median) * abs(reading.level - level) / distance
-        if distance
-        else math.inf
+        math.sqrt(reading.variance + of_median) * abs(reading.level - level) / distance if distance else 1.0
     )
-
-
-def _is_weekend(day: date) -> bool:
-    return day.weekday() >= 5

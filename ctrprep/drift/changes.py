@@ -1,30 +1,31 @@
-"""Judges each measure of one column, and decides which of them raise an alarm."""
+"""Judges each measure of the day and of one column."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import log1p
+from statistics import median
 
 from ctrprep.config.drift import ROWS, DriftSettings
-from ctrprep.drift import measures
-from ctrprep.drift.baseline import Judgement, Point, judge
-from ctrprep.drift.ids import RECENT_DAYS, known_ids, leaders_held, repeated_ids, usual_ids
+from ctrprep.drift import broken, measures
+from ctrprep.drift.baseline import Alarm, Judgement, Point, judge, may_be_locked_out
+from ctrprep.drift.broken import Series
+from ctrprep.drift.ids import KNOWN_DAYS, RECENT_DAYS, known_ids, leaders_held, repeated_ids, usual_ids
 from ctrprep.drift.measures import Measure
-from ctrprep.profile.day import ColumnProfile, PastDay
+from ctrprep.profile.day import PastDay
 
 _DOMINANT_SHARE = 1 / 3  # below it, a value that has become common is merely popular
+_LEAST_REPEATS, _BLOCKING_REPEATS = 0.05, 0.1
 _VANISHED = 0.1  # of the share of ids that usually recur
 _GUESS_KNOWN = 0.2  # stands in for that share while there is only one earlier day
+_LEAST_SURPRISE = 6  # chance would bring none of them back about once in e ** 6 days
 _LEADERS_LOST = 0.25  # of the leading ids that usually stay common
 _FEWEST_LEADERS = 5
-_CONSTANT_FACTOR = 100  # by which a number that stays the same all day, such as the weekday, may change
+_ID_DAYS = 21
 # With one day to go by, only its name tells a column whose ids are new each day from a re-hashed one.
 _PASSING_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|req|request|session|time|ts)(id)?(\b|_)", re.I)
-
-# A column on each day that has it, the day in question last.
-Series = Sequence[tuple[PastDay, ColumnProfile]]
 
 
 @dataclass(frozen=True)
@@ -32,73 +33,104 @@ class Change:
     measure: Measure
     value: float
     judgement: Judgement | None  # None without an earlier reading
-    alarms: bool = False
+    alarm: Alarm = Alarm.NONE
 
 
-def volume_change(days: Sequence[PastDay], settings: DriftSettings) -> Change:
-    points = [Point(past.day, measures.count_reading(past.profile.rows), past.accepted) for past in days]
-    return _change(measures.ROWS, points, ROWS, settings)
+@dataclass(frozen=True)
+class Judge:
+    settings: DriftSettings
+    unrest: float
+
+    def of_day(self, days: Sequence[PastDay]) -> list[Change]:
+        """The rows and, where they were sampled, their repeats."""
+        points = [Point(past.day, measures.count_reading(past.profile.rows), past.accepted) for past in days]
+        changes = [self._change(measures.ROWS, points, ROWS)]
+        sampled = [(past, past.profile.receipt) for past in days]
+        points = [
+            Point(d.day, measures.repeats_reading(r), d.accepted) for d, r in sampled if r and len(r.counts)
+        ]
+        if points and points[-1].day == days[-1].day:
+            change = self._change(measures.REPEATS, points, ROWS)
+            most = Alarm((change.value >= _LEAST_REPEATS) + (change.value >= _BLOCKING_REPEATS))
+            changes.append(replace(change, alarm=min(change.alarm, most)))
+        return changes
+
+    def of_column(self, series: Series) -> list[Change]:
+        """The measure that explains the most comes first."""
+        today, column = series[-1]
+        points: dict[str, list[Point]] = defaultdict(list)
+        for past, profile in series:
+            for measure, reading in measures.column_readings(profile, past.profile.rows):
+                points[measure.name].append(Point(past.day, reading, past.accepted))
+        changes = [
+            self._in_context(self._change(measure, points[measure.name], column.column), series)
+            for measure, _ in measures.column_readings(column, today.profile.rows)
+        ]
+        with_ids = [(past, profile) for past, profile in series if profile.has_ids]
+        return changes + self._id_changes(with_ids) if column.has_ids else changes
+
+    def _change(self, measure: Measure, points: Sequence[Point], column: str) -> Change:
+        *earlier, today = points
+        if not earlier:
+            return Change(measure, today.reading.value, None)
+        if factor := self.settings.threshold_for(column, measure.setting):
+            measure = measure.with_threshold(factor)
+        judgement = judge(measure, today, earlier, self.unrest)
+        return Change(measure, today.reading.value, judgement, judgement.alarm)
+
+    def _in_context(self, change: Change, series: Series) -> Change:
+        name, alarm = change.measure.name, change.alarm
+        if change.judgement is None:
+            return change
+        is_own_rule = not change.measure.is_users
+        if (name == measures.PRESENCE.name and broken.is_emptied(series)) or (
+            name == measures.TOP_SHARE.name and is_own_rule and broken.is_stuck(series, self.unrest)
+        ):
+            alarm = Alarm.BLOCK
+        elif name == measures.TOP_SHARE.name and change.value < _DOMINANT_SHARE:
+            alarm = Alarm.NONE
+        elif name == measures.SCALE.name and is_own_rule and broken.has_other_unit(series, change.judgement):
+            alarm = Alarm.BLOCK
+        elif name == measures.SCALE.name and broken.is_daily_constant(series):
+            alarm = Alarm.NONE
+        return replace(change, alarm=alarm)
+
+    def _id_changes(self, series: Series) -> list[Change]:
+        """Popular ids come and go, and so do rare ones. Only when they all go is something broken."""
+        if len(series) < 2:
+            return []
+        (last_day, _), (today, column) = series[-2:]
+        usual_points, known_points = _id_points(series)
+        known = self._change(measures.KNOWN_IDS, known_points, column.column)
+        has_usual = usual_points and usual_points[-1].day == today.day
+        usual = [self._change(measures.USUAL_IDS, usual_points, column.column)] if has_usual else []
+        changes, is_young = [*usual, known], len(series) == 2
+        if broken.is_daily_constant(series) or (is_young and _PASSING_NAME.search(column.name)):
+            return [replace(change, alarm=Alarm.NONE) for change in changes]
+
+        has_fallen = any(each.judgement and each.value < each.judgement.expected / 2 for each in usual)
+        shown = usual[0] if has_fallen else known
+        if shown.judgement and (
+            _have_vanished(known_points, is_young) or (has_fallen and _has_lost_its_leaders(series))
+        ):
+            days = [past.day for past, _ in series[:-1]]
+            is_guess = is_young and (self.unrest > broken.RESTLESS or may_be_locked_out(today.day, days))
+            alarm = Alarm.WARN if is_guess else Alarm.BLOCK
+            return [replace(change, alarm=alarm if change is shown else Alarm.NONE) for change in changes]
+        # How many ids churn in a day is not known from one day, nor does it hold over days that were left out.
+        knows_churn = not is_young and (today.day - last_day.day).days == 1
+        most = min(change.alarm for change in changes) if knows_churn else Alarm.NONE
+        return [replace(change, alarm=most) for change in changes]
 
 
-def column_changes(series: Series, settings: DriftSettings) -> list[Change]:
-    """The measure that explains the most comes first."""
-    today, column = series[-1]
-    points: dict[str, list[Point]] = defaultdict(list)
-    for past, profile in series:
-        for measure, reading in measures.column_readings(profile, past.profile.rows):
-            points[measure.name].append(Point(past.day, reading, past.accepted))
-    changes = [
-        _in_context(_change(measure, points[measure.name], column.column, settings), series)
-        for measure, _ in measures.column_readings(column, today.profile.rows)
-    ]
-    with_ids = [(past, profile) for past, profile in series if profile.has_ids]
-    return changes + _id_changes(with_ids, settings) if column.has_ids else changes
-
-
-def is_daily_constant(series: Series) -> bool:
-    """As the date or the weekday is, of which a new value each day is no news."""
-    return all(profile.distinct <= 1 for _, profile in series[-2:])
-
-
-def _change(measure: Measure, points: Sequence[Point], column: str, settings: DriftSettings) -> Change:
+def _have_vanished(points: Sequence[Point], is_young: bool) -> bool:
     *earlier, today = points
-    if not earlier:
-        return Change(measure, today.reading.value, None)
-    if factor := settings.threshold_for(column, measure.setting):
-        measure = measure.with_threshold(factor)
-    judgement = judge(measure, today, earlier)
-    return Change(measure, today.reading.value, judgement, judgement.strays)
-
-
-def _in_context(change: Change, series: Series) -> Change:
-    name = change.measure.name
-    if name == measures.TOP_SHARE.name and change.value < _DOMINANT_SHARE:
-        return replace(change, alarms=False)
-    if name == measures.SCALE.name and change.judgement and is_daily_constant(series):
-        return replace(
-            change, alarms=change.alarms and abs(change.judgement.change) > math.log(_CONSTANT_FACTOR)
-        )
-    return change
-
-
-def _id_changes(series: Series, settings: DriftSettings) -> list[Change]:
-    """Popular ids come and go, and so do rare ones. It takes two signs out of three to raise an alarm."""
-    if len(series) < 2:
-        return []
-    (last_day, _), (today, column) = series[-2:]
-    usual_points, known_points = _id_points(series)
-    known = _change(measures.KNOWN_IDS, known_points, column.column, settings)
-    has_usual = usual_points and usual_points[-1].day == today.day
-    usual = [_change(measures.USUAL_IDS, usual_points, column.column, settings)] if has_usual else []
-
-    # How many ids churn in a day is not known from one day, nor does it hold over days that were left out.
-    knows_churn = len(series) > 2 and (today.day - last_day.day).days == 1
-    usually_known = known.judgement.expected if known.judgement and len(series) > 2 else _GUESS_KNOWN
-    vanished = known.value < _VANISHED * usually_known or _has_lost_its_leaders(series)
-    signs = vanished + known.alarms + any(change.alarms for change in usual)
-    is_passing = is_daily_constant(series) or (len(series) == 2 and _PASSING_NAME.search(column.name))
-    alarms = signs >= 2 and (vanished or knows_churn) and not is_passing
-    return [replace(change, alarms=alarms and change.alarms) for change in (*usual, known)]
+    if is_young:
+        return bool(earlier) and today.reading.value < _VANISHED * _GUESS_KNOWN
+    shares = [point.reading.value for point in earlier if not point.accepted] or [earlier[-1].reading.value]
+    usual, sampled = median(shares), 1 / today.reading.variance
+    surprise = -sampled * log1p(-min(usual, 1 - 0.05 / len(shares)))
+    return today.reading.value < _VANISHED * usual and min(shares) > usual / 4 and surprise >= _LEAST_SURPRISE
 
 
 def _has_lost_its_leaders(series: Series) -> bool:
@@ -106,7 +138,7 @@ def _has_lost_its_leaders(series: Series) -> bool:
     profiles = [profile for _, profile in series[-RECENT_DAYS - 2 :]]
     *earlier, (held, leaders) = (leaders_held(later, before) for before, later in pairwise(profiles))
     # Without a rate nothing is expected: where the newest ids lead, as news items do, few of them last.
-    daily_rate = sum(held for held, _ in earlier) / max(sum(leaders for _, leaders in earlier), 1)
+    daily_rate = min((held / leaders for held, leaders in earlier if leaders), default=0)
     expected: float = leaders * daily_rate ** (series[-1][0].day - series[-2][0].day).days
     return expected >= _FEWEST_LEADERS and held <= _LEADERS_LOST * expected
 
@@ -115,11 +147,14 @@ def _id_points(series: Series) -> tuple[list[Point], list[Point]]:
     """Each day against the days before it. A lone earlier day has only itself to go by."""
     usual, known = [], []
     profiles = [profile for _, profile in series]
-    for index, (past, profile) in enumerate(series):
-        recent = profiles[max(index - RECENT_DAYS, 0) : index]
+    # Ids from before an accepted change may be just what has been replaced.
+    changed = [index for index, (past, _) in enumerate(series[:-2]) if past.accepted]
+    for index, (past, profile) in list(enumerate(series))[-_ID_DAYS:]:
+        first = max((each for each in changed if each < index - 1), default=0)
+        recent = profiles[max(index - KNOWN_DAYS, first) : index]
         if not recent and len(series) > 2:
             continue
-        if reading := usual_ids(profile, recent or [profile]):
+        if reading := usual_ids(profile, recent[-RECENT_DAYS:] or [profile]):
             usual.append(Point(past.day, reading, past.accepted))
         if reading := known_ids(profile, recent) if recent else repeated_ids(profile):
             known.append(Point(past.day, reading, past.accepted))

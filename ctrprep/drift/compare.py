@@ -7,8 +7,13 @@ from typing import Literal
 
 from ctrprep.config.drift import ROWS, Action, DriftSettings
 from ctrprep.drift import measures
-from ctrprep.drift.changes import Change, Series, column_changes, is_daily_constant, volume_change
-from ctrprep.drift.ids import Swap, find_swaps
+from ctrprep.drift.baseline import Alarm
+from ctrprep.drift.broken import Series, is_daily_constant, sign_change
+from ctrprep.drift.changes import Change, Judge
+from ctrprep.drift.groups import missing_hours, missing_value, unrest_of
+from ctrprep.drift.labels import label_notices
+from ctrprep.drift.notice import Notice
+from ctrprep.drift.swaps import Swap, find_swaps
 from ctrprep.findings import Finding, Severity
 from ctrprep.profile.day import ColumnProfile, PastDay, Profile
 from ctrprep.profile.summary import Comparison, show_amount, show_share
@@ -28,31 +33,49 @@ class Drift:
     baseline_days: int
 
 
-def compare(day: date, profile: Profile, earlier: Sequence[PastDay], settings: DriftSettings) -> Drift:
+def compare(
+    day: date,
+    profile: Profile,
+    earlier: Sequence[PastDay],
+    settings: DriftSettings,
+    *,
+    may_repeat: bool = False,
+) -> Drift:
     """`earlier` is in order, the oldest first. A column gets at most one finding, for the likeliest cause."""
     earlier = [past for past in earlier if past.profile.rows]
     if not profile.rows:
         return Drift((), (), len(earlier))
     days = [*earlier, PastDay(day, profile)]
     series = _series_by_name(days)
-    changes = {name: column_changes(column, settings) for name, column in series.items()}
+    judge = Judge(settings, unrest_of([*series.values()]))
+    changes = {name: judge.of_column(column) for name, column in series.items()}
     swaps = _swaps(series, changes)
 
-    volume = volume_change(days, settings)
-    comparisons = [_comparison(ROWS, volume, settings.action_for(ROWS))]
-    findings = [_finding(volume, None, settings)] if volume.alarms else []
+    of_day = judge.of_day(days)[: 1 if may_repeat else None]
+    volume = of_day[0].judgement
+    loss = 1 - profile.rows / volume.expected if volume else 0.0
+    comparisons = [_comparison(ROWS, change, settings.action_for(ROWS)) for change in of_day]
+    notices = [_notice(change, None) for change in of_day if change.alarm]
     for column in profile.columns:
         action = settings.action_for(column.column)
         comparisons += [_comparison(column.name, change, action) for change in changes[column.name]]
-        if column.name in swaps:
-            findings.append(_swap_finding(swaps[column.name], settings))
-        findings += [_finding(change, column, settings) for change in changes[column.name] if change.alarms]
+        notices += [_swap_notice(swaps[column.name], column)] if column.name in swaps else []
+        notices += _sign_notices(series[column.name])
+        notices += [_notice(change, column) for change in changes[column.name] if change.alarm]
+        notices += missing_value(series[column.name], loss)
+    notices = [*missing_hours(days, loss), *notices, *label_notices(days)]
 
-    firsts: dict[str | None, Finding] = {}
-    for finding in findings if earlier else [NO_HISTORY]:
-        if settings.action_for(finding.column or "") != Action.OFF:
-            firsts.setdefault(finding.column, finding)
-    return Drift(tuple(firsts.values()), tuple(comparisons), len(earlier))
+    firsts: dict[str, Finding] = {}
+    for notice in sorted(notices, key=lambda notice: -notice.alarm):
+        if (action := settings.action_for(notice.column)) != Action.OFF:
+            severity = (
+                Severity.ERROR if (action, notice.alarm) == (Action.BLOCK, Alarm.BLOCK) else Severity.WARNING
+            )
+            firsts.setdefault(
+                notice.column, Finding(notice.code, severity, notice.message, notice.hint, notice.column)
+            )
+    is_first = not earlier and settings.action != Action.OFF
+    return Drift((NO_HISTORY,) if is_first else tuple(firsts.values()), tuple(comparisons), len(earlier))
 
 
 def _series_by_name(days: Sequence[PastDay]) -> dict[str, Series]:
@@ -69,23 +92,31 @@ def _series_by_name(days: Sequence[PastDay]) -> dict[str, Series]:
 def _swaps(series: Mapping[str, Series], changes: Mapping[str, Sequence[Change]]) -> dict[str, Swap]:
     varied = [column for column in series.values() if len(column) > 1 and not is_daily_constant(column)]
     pairs = [(column[-1][1], column[-2][1]) for column in varied]
-    alarmed = {name for name, found in changes.items() if any(change.alarms for change in found)}
-    return find_swaps([(new, old) for new, old in pairs if new.has_ids and old.has_ids], alarmed)
+    swaps = find_swaps(
+        pairs, {name for name, found in changes.items() if any(change.alarm for change in found)}
+    )
+    # If the last day was let through with the two swapped, then today has put them back.
+    older = [(series[name][-1][1], series[name][-3][1]) for name in swaps if len(series[name]) > 2]
+    return (
+        swaps
+        if len(older) < len(swaps)
+        else {name: swaps[name] for name in find_swaps(older, swaps) if name in swaps}
+    )
 
 
 def _comparison(name: str, change: Change, action: Action) -> Comparison:
     status: Literal["ok", "warning", "error", "not_compared"] = "ok"
     if change.judgement is None or action == Action.OFF:
         status = "not_compared"
-    elif change.alarms:
-        status = "error" if action == Action.BLOCK else "warning"
+    elif change.alarm:
+        status = "error" if (action, change.alarm) == (Action.BLOCK, Alarm.BLOCK) else "warning"
     measure, expected = change.measure, change.judgement.expected if change.judgement else None
     return Comparison(
         name, measure.name, measure.title, change.value, expected, measure.unit == "share", status
     )
 
 
-def _finding(change: Change, column: ColumnProfile | None, settings: DriftSettings) -> Finding:
+def _notice(change: Change, column: ColumnProfile | None) -> Notice:
     assert change.judgement
     measure, value, expected = change.measure, change.value, change.judgement.expected
     if measure.name == measures.VARIETY.name:
@@ -98,20 +129,24 @@ def _finding(change: Change, column: ColumnProfile | None, settings: DriftSettin
         usually=change.judgement.usually,
         top=f", {column.commonest[0][0]!r}," if column and column.commonest else "",
     )
-    name = column.column if column else ROWS
-    return Finding(measure.rule.code, _severity(name, settings), message, measure.rule.hint, name)
-
-
-def _swap_finding(swap: Swap, settings: DriftSettings) -> Finding:
-    return Finding(
-        "drift_swapped",
-        _severity(swap.name, settings),
-        f"{swap.name} and {swap.other} look swapped: the ids in {swap.name} match the last day's "
-        f"{swap.other} by {show_share(swap.other_match)}, its own by {show_share(swap.own_match)}.",
-        "Check the order in which the columns are written.",
-        swap.name,
+    return Notice(
+        measure.rule.code, change.alarm, message, measure.rule.hint, column.column if column else ROWS
     )
 
 
-def _severity(column: str, settings: DriftSettings) -> Severity:
-    return Severity.ERROR if settings.action_for(column) == Action.BLOCK else Severity.WARNING
+def _swap_notice(swap: Swap, column: ColumnProfile) -> Notice:
+    return Notice(
+        "drift_swapped",
+        Alarm.BLOCK,
+        f"{swap.name} and {swap.other} look swapped: the values in {swap.name} match the last day's "
+        f"{swap.other} by {show_share(swap.other_match)}, its own by {show_share(swap.own_match)}.",
+        "Check the order in which the columns are written.",
+        column.column,
+    )
+
+
+def _sign_notices(series: Series) -> list[Notice]:
+    (alarm, share, usual), column = sign_change(series), series[-1][1]
+    message = f"Of the numbers in {column.name}, {show_share(share)} are negative, against {show_share(usual)} on recent days."
+    hint = "Check whether a subtraction was turned round, or a negative default is filled in."
+    return [Notice("drift_sign", alarm, message, hint, column.column)] if alarm else []

@@ -1,7 +1,6 @@
-"""Whether a column still holds the ids of recent days, and whether it holds those of another column."""
+"""Whether a column still holds the ids of recent days."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +9,7 @@ from ctrprep.drift.measures import Reading, share_reading
 from ctrprep.profile.day import ColumnProfile
 
 RECENT_DAYS = 7
+KNOWN_DAYS = 28
 _USUAL_IDS = 100
 _LEADERS = 20
 # An id is common if its bucket clearly stands out from the tail of rare ids that all buckets hold.
@@ -17,14 +17,6 @@ _COMMON_SHARE = 0.002
 _COMMON_ROWS = 20
 _COMMON_FACTOR = 3
 _LEAST_REPEATS = 0.15  # well beyond the error of a distinct count
-
-
-@dataclass(frozen=True)
-class Swap:
-    name: str
-    other: str
-    own_match: float  # with its own ids of the day before
-    other_match: float
 
 
 def usual_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading | None:
@@ -56,55 +48,6 @@ def leaders_held(column: ColumnProfile, before: ColumnProfile) -> tuple[int, int
     leaders = _commonest(before.shares, before.present, _LEADERS)
     now, then = (day.shares[leaders] - _tail(day.shares) for day in (column, before))
     return int(np.count_nonzero(now > then / 3)), len(leaders)
-
-
-def find_swaps(
-    pairs: Sequence[tuple[ColumnProfile, ColumnProfile]], changed: Collection[str]
-) -> dict[str, Swap]:
-    """From each id column of today and of the day before, and the names of those whose ids have changed."""
-    swaps: dict[str, Swap] = {}
-    by_ids = _swaps_by_ids([pair for pair in pairs if pair[0].name in changed])
-    for first, second in (*by_ids, *_swaps_by_shares(pairs)):
-        if first.name not in swaps and second.name not in swaps:
-            swaps |= {first.name: first, second.name: second}
-    return swaps
-
-
-def _swaps_by_ids(pairs: Sequence[tuple[ColumnProfile, ColumnProfile]]) -> Iterator[tuple[Swap, Swap]]:
-    if len(pairs) < 2:
-        return
-    before = np.array([old.marks for _, old in pairs])
-    match = np.array([(before == new.marks)[:, new.marks != 0].mean(axis=1) for new, _ in pairs])
-    yield from _mutual(pairs, match, match > 4 * match.diagonal()[:, None] + 0.01)
-
-
-def _swaps_by_shares(pairs: Sequence[tuple[ColumnProfile, ColumnProfile]]) -> Iterator[tuple[Swap, Swap]]:
-    """Finds columns that draw on the same values, such as small integers, by how often each occurs."""
-    if len(pairs) < 2:
-        return
-    today, before = (np.sqrt([column.shares for column in day]) for day in zip(*pairs, strict=True))
-    match = np.minimum(today @ before.T, 1)  # Bhattacharyya's coefficient
-    rows = np.array([[min(new.present, old.present)] for new, old in pairs])
-    filled = np.count_nonzero(today, axis=1)[:, None]
-    own = match.diagonal()[:, None]
-    is_better = match - own > np.maximum(0.02, (10 + 3 * np.sqrt(filled)) / rows)
-    is_close = 1 - match < (1 - own) / 2 + filled / (3 * rows)  # the second part is due to sampling
-    yield from _mutual(pairs, match, is_better & is_close)
-
-
-def _mutual(
-    pairs: Sequence[tuple[ColumnProfile, ColumnProfile]], match: NDArray[np.floating], fits: NDArray[np.bool_]
-) -> Iterator[tuple[Swap, Swap]]:
-    """The columns that each fit the other's past, the best match first."""
-
-    def swap(row: int, other: int) -> Swap:
-        return Swap(
-            pairs[row][0].name, pairs[other][0].name, float(match[row, row]), float(match[row, other])
-        )
-
-    found = np.argwhere(np.triu(fits & fits.T)).tolist()
-    for first, second in sorted(found, key=lambda both: -match[both[0], both[1]] - match[both[1], both[0]]):
-        yield swap(first, second), swap(second, first)
 
 
 def _commonest(shares: NDArray[np.float32], rows: int, limit: int) -> NDArray[np.intp]:

@@ -7,9 +7,10 @@ from typing import Literal
 
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.profile.day import ColumnProfile
+from ctrprep.profile.receipt import Receipt
 from ctrprep.profile.summary import ColumnKind
 
-SPREADS = 5.0  # how many of its usual deviations a measure must stray by
+NEVER = math.inf
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Measure:
     setting: str  # the threshold that users can set for it
     rule: Rule  # its message is a template
     unit: Literal["count", "share", "amount"]
-    floor: float  # the smallest change of level that counts, given a long history
-    gross: float  # the same given a short one, in which weekends cannot be foreseen
-    direction: int = 0  # -1 or 1 where only a fall or a rise is suspect
-    gross_spreads: float = SPREADS  # lower for the few measures that do not multiply with the columns
+    # The least factors that count, for a fall and for a rise.
+    warns: tuple[float, float]
+    blocks: tuple[float, float]
+    is_of_day: bool = False  # one for the whole day, where the others multiply with the columns
+    is_users: bool = False
 
     def with_threshold(self, factor: float) -> "Measure":
-        """A user's threshold holds for any length of history."""
-        return replace(self, floor=math.log(factor), gross=math.log(factor), gross_spreads=SPREADS)
+        factors = (NEVER if self.warns[0] == NEVER else factor, NEVER if self.warns[1] == NEVER else factor)
+        return replace(self, warns=factors, blocks=factors, is_users=True)
 
     def steady(self, level: float) -> float:
         """The level on a scale on which the sampling error is the same everywhere."""
@@ -95,18 +97,29 @@ _KNOWN_IDS = replace(
     message="Of the distinct ids in {name}, {value} recur from recent days, where {expected} were expected.",
 )
 
-_log = math.log
-ROWS = Measure("rows", "good rows", "rows", _VOLUME, "count", 0.15, 0.55, gross_spreads=3.5)
-LABEL_RATE = Measure(
-    "label_rate", "label rate", "label_rate", _LABEL_RATE, "share", 0.10, 0.40, gross_spreads=3.8
+_REPEATS = Rule(
+    "drift_repeats",
+    Effect.BLOCK,
+    "About {value} of the rows repeat another row of the day, against {expected} {usually}.",
+    "Check whether a part of the day was delivered twice, or a join has multiplied rows.",
 )
-PRESENCE = Measure("presence", "rows with a value", "presence", _PRESENCE, "share", 0.05, 0.55)
-TOP_SHARE = Measure("top_share", "commonest value", "top_share", _STUCK, "share", _log(1.5), _log(2.5), 1)
-VARIETY = Measure("variety", "all other values", "top_share", _STUCK, "share", _log(5), _log(10), -1)
-SCALE = Measure("scale", "typical size", "scale", _SCALE, "amount", _log(1.5), _log(2.5))
-LENGTH = Measure("length", "mean list length", "length", _LENGTH, "amount", _log(1.5), _log(2))
-USUAL_IDS = Measure("usual_ids", "recent days' commonest ids", "ids", _USUAL_IDS, "share", 0.10, 0.55, -1)
-KNOWN_IDS = Measure("known_ids", "distinct ids that recur", "ids", _KNOWN_IDS, "share", _log(1.4), 0.55, -1)
+
+ROWS = Measure("rows", "good rows", "rows", _VOLUME, "count", (1.2, 1.25), (1.6, 1.8), is_of_day=True)
+LABEL_RATE = Measure(
+    "label_rate", "label rate", "label_rate", _LABEL_RATE, "share", (1.2, 1.25), (1.6, 3), True
+)
+REPEATS = Measure("repeats", "repeated rows", "repeats", _REPEATS, "share", (NEVER, 2.5), (NEVER, 5), True)
+PRESENCE = Measure("presence", "rows with a value", "presence", _PRESENCE, "share", (1.15, 1.5), (3, NEVER))
+TOP_SHARE = Measure("top_share", "commonest value", "top_share", _STUCK, "share", (NEVER, 1.5), (NEVER, 10))
+VARIETY = Measure("variety", "all other values", "top_share", _STUCK, "share", (3, NEVER), (10, NEVER))
+SCALE = Measure("scale", "typical size", "scale", _SCALE, "amount", (1.5, 1.5), (5, 5))
+LENGTH = Measure("length", "mean list length", "length", _LENGTH, "amount", (1.3, 1.3), (1.8, 3))
+USUAL_IDS = Measure(
+    "usual_ids", "recent days' commonest ids", "ids", _USUAL_IDS, "share", (1.5, NEVER), (NEVER, NEVER)
+)
+KNOWN_IDS = Measure(
+    "known_ids", "distinct ids that recur", "ids", _KNOWN_IDS, "share", (1.5, NEVER), (NEVER, NEVER)
+)
 
 
 def count_reading(count: int) -> Reading:
@@ -115,6 +128,13 @@ def count_reading(count: int) -> Reading:
 
 def share_reading(share: float, trials: int) -> Reading:
     return Reading(share, math.log((share * trials + 0.5) / (trials + 1)), 1 / trials)
+
+
+def repeats_reading(receipt: Receipt) -> Reading:
+    """Its level has a hundredth added, so that a rise from next to nothing must be a large one."""
+    rows = int(receipt.counts.sum())
+    share = 1 - len(receipt.counts) / rows
+    return Reading(share, math.log(share + 0.01), 1 / rows)
 
 
 def column_readings(column: ColumnProfile, rows: int) -> Iterator[tuple[Measure, Reading]]:

@@ -152,6 +152,21 @@ class Fields:
         items = self.items(name)
         return self._joined(items) if items.lods else items.values
 
+    def peek(self, name: str, good_rows: NDArray[np.int64]) -> RawColumn:
+        """As `raw`, of a few of the rows that are kept. Text has no default filled in."""
+        rows = good_rows if self._kept is None else self._kept[good_rows]
+        if self.is_list(name):
+            return self.given_text(name, rows)
+        if name in self.plan.table_rows:
+            return np.asarray(self.tables[self.plan.fields[name].type][self.plan.table_rows[name], rows])
+        given = self.given(name)
+        text = exact_text(select(given.values, rows))
+        return text if given.missing is None else emptied(text, given.missing[rows])
+
+    @cached_property
+    def _kept(self) -> NDArray[np.int64] | None:
+        return None if self.log.kept.all() else np.flatnonzero(self.log.kept)
+
     def raw_columns(self, names: Sequence[str]) -> RawColumns:
         """Those that can stay in the block's tables do."""
         tables = []

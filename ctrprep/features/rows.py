@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,7 @@ from ctrprep.features import combined, dense, ids, nulls, sequences, targets
 from ctrprep.features.fault_log import FaultLog
 from ctrprep.features.field_plan import FieldPlan
 from ctrprep.features.fields import Fields
+from ctrprep.features.id_screen import IdScreen
 from ctrprep.features.inputs import InputRows
 from ctrprep.features.scales import Scale
 
@@ -52,6 +54,7 @@ class RowEncoder:
         by_name = {f.name: f for f in schema.features if f.type == FeatureType.SEQUENCE}
         groups = ([by_name[name] for name in group if name in by_name] for group in schema.aligned_sequences)
         self._aligned = [group for group in groups if len(group) > 1]
+        self._screen = IdScreen(schema) if options.hash_rows else None  # that is, in a pass that judges
 
     def encode(self, rows: InputRows) -> Block:
         log = FaultLog(rows.row_lines, strict=self._options.strict)
@@ -60,6 +63,7 @@ class RowEncoder:
         batch = Batch(self._columns(fields, hasher), fields.rows)
         for group in self._aligned:
             sequences.check_alignment(group, fields)
+        spellings = self._screen.check(fields) if self._screen else {}
         raw = fields.raw_columns(self._options.raw_columns)
         given = {
             name: GivenColumn(fields.raw(name), fields.blank(name)) for name in self._options.given_columns
@@ -74,7 +78,8 @@ class RowEncoder:
                 if hasher:
                     hasher.keep(log.kept)
         faults = (*rows.faults, *log.drain())
-        return Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher, given)
+        block = Block(rows.lines, batch, rejected, text, faults, raw, fields.empty_counts(), hasher, given)
+        return replace(block, peek=fields.peek, id_spellings=spellings) if hasher else block
 
     def _columns(self, fields: Fields, hasher: RowHasher | None) -> dict[str, Column]:
         """The commonest features are encoded a group at a time, which leaves little to do under the GIL."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.profile import documents
+from ctrprep.profile.patterns import Patterns
 from ctrprep.profile.receipt import Receipt
 from ctrprep.profile.summary import ColumnKind, ColumnSummary
 
@@ -39,12 +40,13 @@ class ColumnProfile:
     commonest: tuple[tuple[str, float], ...]
     # Numbers
     nonzero_share: float = 0.0
+    negative_share: float | None = None  # of the numbers other than zero
     log_size: Average | None = None  # of the numbers other than zero
     quantiles: tuple[float, ...] = ()
     # Lists
     length: Average | None = None
     max_length: int | None = None
-    # Ids, by hash bucket: its share of the values, and a mark that tells one of them from others (0: none)
+    # By hash bucket: its share of the values and, for ids, a mark that tells one from others (0: none)
     shares: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
     marks: NDArray[np.uint16] = field(default_factory=lambda: np.empty(0, np.uint16))
 
@@ -57,7 +59,8 @@ class ColumnProfile:
 class Profile:
     rows: int  # the good ones
     columns: tuple[ColumnProfile, ...]
-    receipt: Receipt | None = None  # version 1 of the format has none
+    receipt: Receipt | None = None  # version 1 of the format has neither of these
+    patterns: Patterns | None = None
 
     def describe(self) -> tuple[ColumnSummary, ...]:
         return tuple(
@@ -85,7 +88,8 @@ class Profile:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Profile":
         receipt = Receipt.from_document(document["receipt"]) if document.get("receipt") else None
-        return cls(document["rows"], tuple(map(_stored_column, document["columns"])), receipt)
+        patterns = Patterns.from_document(document["patterns"]) if document.get("patterns") else None
+        return cls(document["rows"], tuple(map(_stored_column, document["columns"])), receipt, patterns)
 
 
 def profile_column(name: str, column: str, kind: ColumnKind, sketch: "Sketch", present: int) -> ColumnProfile:
@@ -97,6 +101,8 @@ def profile_column(name: str, column: str, kind: ColumnKind, sketch: "Sketch", p
         details |= {"shares": shares.astype(np.float32), "marks": sketch.short_marks()}
     elif sketch.values:
         details |= _number_details(*sketch.histogram(), present)
+        if sketch.distinct() < len(shares):  # more would fill all buckets alike
+            details["shares"] = shares.astype(np.float32)
     if sketch.max_length and present:
         mean = sketch.values / present
         spread = max(sketch.squared_lengths / present - mean**2, 0)
@@ -116,6 +122,7 @@ def _number_details(numbers: NDArray[np.float64], counts: NDArray[np.int64], row
         mean = math.fsum(logs * weights) / nonzero
         spread = math.fsum((logs - mean) ** 2 * weights) / nonzero
         details["nonzero_share"] = nonzero / int(counts.sum())
+        details["negative_share"] = int(counts[numbers < 0].sum()) / nonzero
         details["log_size"] = Average(mean, (spread + 1 / nonzero) / max(min(nonzero, rows), 1))
     return details
 

@@ -13,7 +13,7 @@ from ctrprep.columns.faults import Effect
 from ctrprep.columns.row_hashes import HashedRows
 from ctrprep.config.schema import Schema
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker, Format
-from ctrprep.formats.reading.lines import LineFormat
+from ctrprep.formats.reading.lines import Head, LineFormat
 from ctrprep.scan.origins import Origin, origins_of
 from ctrprep.sources.splits import Split
 
@@ -50,7 +50,11 @@ def scan(
     Reading, parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces
     that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
     """
-    file_format = LineFormat(parser) if parser else format_of(schema, options)
+    file_format = (
+        LineFormat(parser, lambda _: Head(has_header=schema.layout.with_header))
+        if parser
+        else format_of(schema, options)
+    )
     block_bytes = block_bytes or _BLOCK_BYTES
     # A slot takes several times a field's memory, also in a row that leaves it out.
     least_line_bytes = max(8 * len(schema.slots), 2 * len(schema.fields), 2 * len(schema.features), 2)

@@ -38,6 +38,7 @@ def load_job_config(job: Job) -> LoadedConfig:
     config = load_config(job.schema, job.functions)
     columns_to_keep(config.schema, job.keep)
     UserChecks(config.schema, job.checks, job.path)
+    job.gates.check_columns(config.schema.column_names)
     job.drift.check_columns(config.schema)
     if job.model is None:
         choose_monitors(job, config, outputs=())

@@ -1,12 +1,11 @@
-from ctrprep import storage
 import re
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
-from pathlib import Path
 
 import pytest
 
+from ctrprep import storage
 from ctrprep.check.split import check_split
 from ctrprep.check.verdict import merge_checks
 from ctrprep.config.drift import DriftSettings

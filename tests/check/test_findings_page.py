@@ -11,6 +11,7 @@ def codes_in(source):
             "Finding",
             "Rule",
             "about_files",
+            "Notice",
         ):
             arguments = [
                 *node.args[:1],

@@ -91,7 +91,9 @@ def test_in_a_long_cell_the_offending_piece_is_shown():
     ],
 )
 def test_labels(field, label, good, faults):
-    block = parse(schema_of([field, "a"], labels=[label]), "".join(f"{cell},\n" for cell in [*faults, *good]))
+    block = parse(
+        schema_of([field, "a"], labels=[label]), "".join(f"{cell},x\n" for cell in [*faults, *good])
+    )
     assert rows_of(block.batch["y"]) == list(good.values())
     assert block.batch["y"].values.dtype == (np.int64 if "INT" in field.type else np.float32)
     assert {line: code for (code, _), lines in faults_of(block).items() for line in lines} == dict(

@@ -1,6 +1,5 @@
 """Line cutting, seen through a parser that keeps each line as it is."""
 
-import bz2
 import codecs
 import gzip
 import io

@@ -164,6 +164,10 @@ _GROUP = shape(
     ("sequence_features*", _ATTENTION),
     ("negative_sampler", FLAG),
 )
+_INPUT_LAYER = shape(("output_seq_and_normal_feature concat_seq_feature", FLAG), partial=True)
+_BLOCK_INPUT = shape(("feature_group_name package_name", TEXT), ("reset_input", _INPUT_LAYER), partial=True)
+_BLOCK = shape(("inputs*", _BLOCK_INPUT), ("input_layer", _INPUT_LAYER), partial=True)
+_PACKAGE = shape(("name", TEXT), ("blocks*", _BLOCK), partial=True)
 MULTI_TASK_MODELS = "model_params mmoe dbmtl simple_multi_task ple"
 _OTHER_MODELS = """dummy wide_and_deep deepfm multi_tower fm dcn autoint dlrm cmbf uniter multi_tower_recall
     dssm mind dropoutnet metric_learning pdn dssm_senet dat rocket_launching"""
@@ -176,8 +180,8 @@ _MODEL = shape(
     (MULTI_TASK_MODELS, shape(("task_towers*", _TOWER), partial=True)),
     ("esmm", shape(("ctr_tower cvr_tower", _TOWER), partial=True)),
     (_OTHER_MODELS, ANY),
-    ("ev_params embedding_regularization restore_filters variational_dropout", ANY),
-    ("loss_weight_strategy backbone", ANY),
+    ("backbone", shape(("blocks*", _BLOCK), ("packages*", _PACKAGE), partial=True)),
+    ("ev_params embedding_regularization restore_filters variational_dropout loss_weight_strategy", ANY),
     one_of=(f"{MULTI_TASK_MODELS} esmm {_OTHER_MODELS}",),
 )
 

@@ -7,7 +7,12 @@ from ctrprep.config.easyrec.code import CodeReader
 from ctrprep.config.easyrec.expansion import expand_features, expand_fields
 from ctrprep.config.easyrec.features import FeatureBuilder, feature_name
 from ctrprep.config.easyrec.fg import load_fg
-from ctrprep.config.easyrec.groups import aligned_sequences, check_groups, check_shared_embeddings
+from ctrprep.config.easyrec.groups import (
+    aligned_sequences,
+    check_groups,
+    check_shared_embeddings,
+    unused_features,
+)
 from ctrprep.config.easyrec.keys import PIPELINE, SAMPLERS
 from ctrprep.config.easyrec.labels import build_labels, find_tasks, grouped_aucs, label_dims
 from ctrprep.config.easyrec.layout import build_fields, build_layout, file_format
@@ -105,6 +110,7 @@ def _build(
             sample_weight=weight,
             aligned_sequences=aligned,
             label_steps=tuple(steps),
+            unused_features=unused_features(model, features),
         ),
         findings=notes.findings(),
         data_paths=data_paths(pipeline),

@@ -4,7 +4,6 @@ A format cuts each range into chunks of whole rows, in order and on one thread. 
 thread: a large chunk alone, and small ones together, so that a tiny file does not cost a block's overhead.
 """
 
-from ctrprep.columns.faults import only_ours
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block
-from ctrprep.columns.faults import Fault, Rule
+from ctrprep.columns.faults import Fault, Rule, only_ours
 from ctrprep.formats.reading.digest import MODULUS, digest_of
 from ctrprep.formats.reading.files import FileRange, SourceFile
 
@@ -36,7 +35,9 @@ class Chunk:
 class ChunkMaker:
     """Makes the chunks of one range, and keeps account of what lies between them."""
 
-    def __init__(self, file_range: FileRange, *, with_digest: bool, least_line_bytes: int, strict: bool = False) -> None:
+    def __init__(
+        self, file_range: FileRange, *, with_digest: bool, least_line_bytes: int, strict: bool = False
+    ) -> None:
         self._strict = strict
         self.file_range = file_range
         # What a line is taken to weigh at least: even an empty one becomes a value in every column.

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block, LineBuffer, LineParser
-from ctrprep.columns.faults import Effect, Rule, only_ours
+from ctrprep.columns.faults import Effect, Rule
 from ctrprep.columns.kernels.vectors import VECTOR, count_bits, low_bits, match_mask
 from ctrprep.columns.text import PADDING
 from ctrprep.errors import DataError

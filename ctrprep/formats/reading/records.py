@@ -4,12 +4,11 @@ A line opens such a row only if the whole row is sound. So one stray quote costs
 inside such a row depends only on the bytes near it, so a file can still be cut anywhere.
 """
 
-from ctrprep.columns.kernels.vectors import signed
 import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.kernels.splitting import LINE_FEED, QUOTE, RETURN, SPACE
-from ctrprep.columns.kernels.vectors import Bytes
+from ctrprep.columns.kernels.vectors import Bytes, signed
 from ctrprep.columns.text import Positions
 from ctrprep.jit import kernel
 

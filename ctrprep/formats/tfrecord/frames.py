@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from ctrprep.columns.faults import Effect, Rule, only_ours
+from ctrprep.columns.faults import Effect, Rule
 from ctrprep.columns.kernels.vectors import Bytes, load_word, signed
 from ctrprep.columns.text import Positions, Text
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker

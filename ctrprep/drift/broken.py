@@ -1,0 +1,99 @@
+"""What only a broken pipeline does to a column. It needs no more than one earlier day to tell.
+
+Some columns belong to the day, such as the weather or a promotion. Their history shows that, and they are let be.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from ctrprep.drift.baseline import Alarm, Judgement, may_be_locked_out
+from ctrprep.profile.day import ColumnProfile, PastDay
+
+# A column on each day that has it, the day in question last.
+Series = Sequence[tuple[PastDay, ColumnProfile]]
+
+RESTLESS = 0.25  # a day's `unrest` from which its rows must be taken to come in bursts
+_USUAL_DAYS = 28
+_FEWEST_ROWS = 15  # that should have been there
+_UNEVEN = 0.3  # of the median, for a share that once was lower still to be no sure thing
+_UNIT_CHANGE = math.log(30)
+_CONSTANT_CHANGE = math.log(100)  # of a number that stays the same all day, such as the weekday
+_FEW_DAYS = 3
+_SIGN_DAYS = 7
+
+
+def is_daily_constant(series: Series) -> bool:
+    """As the date or the weekday is, of which a new value each day is no news."""
+    return all(profile.distinct <= 1 for _, profile in series[-2:])
+
+
+def is_emptied(series: Series) -> bool:
+    (today, column), (_, last) = series[-1], series[-2]
+    shares = [profile.present / past.profile.rows for past, profile in _usual(series)]
+    is_of_the_day = all(profile.distinct <= 1 for _, profile in _usual(series)) and len(shares) < _FEW_DAYS
+    is_sure = _is_sure(shares, today.profile.rows) and not (is_of_the_day and _has_gap(series))
+    return not column.present and last.present > 0 and is_sure
+
+
+def is_stuck(series: Series, unrest: float) -> bool:
+    (_, column), (_, last) = series[-1], series[-2]
+    others = [1 - profile.top_share if profile.distinct > 1 else 0 for _, profile in _usual(series)]
+    if column.distinct != 1 or last.distinct <= 1 or not others:
+        return False
+    dominant = {
+        value for _, profile in _usual(series) for value, share in profile.commonest[:1] if share > 0.5
+    }
+    if column.commonest[0][0] not in dominant and min(profile.distinct for _, profile in _usual(series)) > 2:
+        return min(others) * column.present >= _FEWEST_ROWS
+    is_guess = len(others) < _FEW_DAYS and (min(others) < 0.25 or unrest > RESTLESS or _has_gap(series))
+    return not is_guess and _is_sure(others, column.present)
+
+
+def has_other_unit(series: Series, judgement: Judgement) -> bool:
+    least = _CONSTANT_CHANGE if is_daily_constant(series) else _UNIT_CHANGE
+    column = series[-1][1]
+    assert column.log_size
+    noise = max(1.5 * judgement.largest, 4 * math.sqrt(column.log_size.variance))
+    return abs(judgement.change) > max(least, noise)
+
+
+def sign_change(series: Series) -> tuple[Alarm, float, float]:
+    """With today's share of negative numbers, and the usual one."""
+    column, earlier = series[-1][1], [profile for _, profile in series[-_SIGN_DAYS - 1 : -1]]
+    shares = [share for share in map(_negative_share, earlier) if share is not None]
+    now = _negative_share(column)
+    if now is None or not shares or column.nonzero_share * column.present < _FEWEST_ROWS:
+        return Alarm.NONE, 0, 0
+    distance, usual = min(abs(now - share) for share in shares), median(shares)
+    if distance < 0.2 + 2 * (max(shares) - min(shares)) or is_daily_constant(series):
+        return Alarm.NONE, now, usual
+    # A temperature changes sign too, but only by way of small numbers.
+    sizes = [profile.log_size.mean for profile in earlier if profile.log_size]
+    assert column.log_size
+    keeps_size = max(abs(column.log_size.mean - size) for size in sizes) < math.log(4)
+    is_mirrored = abs(now - (1 - usual)) < 0.05 and keeps_size and np.ptp(sizes) < math.log(4)
+    return Alarm.BLOCK if is_mirrored else Alarm.WARN, now, usual
+
+
+def _negative_share(column: ColumnProfile) -> float | None:
+    """An older profile has only its quantiles to tell."""
+    if column.negative_share is not None or not column.log_size:
+        return column.negative_share
+    signs = [np.sign(number) for number in column.quantiles[1:-1] if number]
+    return float(signs[0] < 0) if len(set(signs)) == 1 else None
+
+
+def _usual(series: Series) -> Series:
+    ordinary = [entry for entry in series[:-1] if not entry[0].accepted]
+    return (ordinary or series[:-1])[-_USUAL_DAYS:]
+
+
+def _has_gap(series: Series) -> bool:
+    return may_be_locked_out(series[-1][0].day, [past.day for past, _ in series[:-1]])
+
+
+def _is_sure(shares: Sequence[float], rows: int) -> bool:
+    return min(shares) * rows >= _FEWEST_ROWS and min(shares) >= _UNEVEN * median(shares)
