@@ -181,7 +181,8 @@ def _read_and_score(run: Run, workers: Workers, results: Results) -> None:
     splits, scoring = results.plan.splits, None
     if not results.failures:
         with _blocking_on_failure("report", results):
-            scoring = plan_scoring(run, results.model, 1 if run.job.dask else workers.threads)
+            threads = 1 if run.job.dask else workers.threads
+            scoring = plan_scoring(run, results.model, results.data.profile, threads)
     results.kept_for_scoring = kept = cells_for_scoring(run, scoring.needed_cells if scoring else ())
     with _blocking_on_failure("read", results):
         results.parts = gather("read", workers.map(read_split, splits, run=run, for_scoring=kept))
@@ -192,6 +193,7 @@ def _read_and_score(run: Run, workers: Workers, results: Results) -> None:
             each = [{"part": part, "lines_before": lines} for part, lines in pairs]
             futures = workers.map(score_part, splits, each, run=run, scoring=scoring)
             results.monitors, results.scores = scoring.monitors, gather("score", futures)
+            results.skew = scoring.skew
             say(f"score: {sum(score.facts['rows'] for score in results.scores):,} rows")
 
 

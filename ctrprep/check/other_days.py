@@ -10,7 +10,7 @@ from ctrprep.check.verdict import DayCheck, as_allowed
 from ctrprep.config.drift import ROWS, Action, DriftSettings
 from ctrprep.config.gates import Gates
 from ctrprep.drift.compare import Drift, compare
-from ctrprep.profile.day import PastDay
+from ctrprep.profile.day import PastDay, Profile
 
 
 def compare_with_others(
@@ -21,11 +21,21 @@ def compare_with_others(
     # A later day that was recorded without a sample may itself be the stale one.
     later = [past for past in others if past.day > day and past.profile.receipt]
     stale = as_allowed(stale_rows(profile, checked.sample, earlier, later), gates.allow_repeated_rows)
+    drift = drift_from_others(day, profile, earlier, settings, gates)
+    action = settings.action_for(ROWS)
+    if profile.receipt and profile.rows and action != Action.OFF and not (stale or gates.allow_repeated_rows):
+        overlaps = overlapping_rows(profile.receipt, checked.sample, earlier)
+        drift = replace(drift, findings=(*as_allowed(overlaps, action == Action.WARN), *drift.findings))
+    return checked.with_findings(stale), drift
+
+
+def drift_from_others(
+    day: date, profile: Profile, earlier: Sequence[PastDay], settings: DriftSettings, gates: Gates
+) -> Drift:
+    """All that the profiles alone can tell."""
     drift = compare(day, profile, earlier, settings, may_repeat=gates.allow_repeated_rows)
     action = settings.action_for(ROWS)
-    if profile.receipt and profile.rows and action != Action.OFF:
-        findings = [*missing_usual_files(day, profile.receipt, earlier)]
-        if not (stale or gates.allow_repeated_rows):
-            findings += overlapping_rows(profile.receipt, checked.sample, earlier)
-        drift = replace(drift, findings=(*as_allowed(findings, action == Action.WARN), *drift.findings))
-    return checked.with_findings(stale), drift
+    if profile.receipt is None or not profile.rows or action == Action.OFF:
+        return drift
+    missing = as_allowed(missing_usual_files(day, profile.receipt, earlier), action == Action.WARN)
+    return replace(drift, findings=(*missing, *drift.findings))

@@ -87,7 +87,7 @@ def merge_checks(
         findings += _one_class_labels(schema, total.labels) if whole_day else ()
         findings += leaks(schema, total.classes, next(iter(rates.values()), None), gates)
     if breaks_budget and not groups.blocks:
-        findings.append(_over_budget(rows, bad_rows, gates.max_bad_row_rate))
+        findings.append(over_budget(rows, bad_rows, gates.max_bad_row_rate))
     profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
     delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
     classes = {file.path: (file.good_rows - file.positives, file.positives) for file in files.values()}
@@ -141,7 +141,7 @@ def _own_settings(schema: Schema) -> Iterator[Finding]:
         yield Finding(rule.code, Severity.ERROR, rule.message, rule.hint)
 
 
-def _over_budget(rows: int, bad_rows: int, rate: float) -> Finding:
+def over_budget(rows: int, bad_rows: int, rate: float) -> Finding:
     allowed = f"the budget is {show_share(rate)}" if rate else "none is allowed"
     return Finding(
         "too_many_bad_rows",

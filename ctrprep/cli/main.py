@@ -17,7 +17,7 @@ from ctrprep.storage import locations
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
-    "A day's run": ("demo", "init", "run", "backfill", "status", "accept"),
+    "A day's run": ("demo", "init", "run", "backfill", "status", "accept", "replay"),
     "Operations": ("serve", "notify", "prune"),
     "One stage alone": ("config", "check", "pre_check", "read", "convert", "score", "metrics"),
 }

@@ -1,7 +1,7 @@
 """What blocks a day: the `gates` section of a job."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, NonNegativeFloat, model_validator
 
@@ -47,6 +47,23 @@ class Gates(Settings):
     monitors: Listed[str] = ()  # those that the three above apply to; none means all
     action: GateAction = "block"  # of the same three
     figures: Listed[FigureGate] = ()
+
+    @property
+    def has_short_forms(self) -> bool:
+        return (self.min_auc, self.max_auc_drop, self.copc) != (None, None, None)
+
+    def short_forms(self, with_auc: Collection[str]) -> list[FigureGate]:
+        """`min_auc`, `max_auc_drop` and `copc`, spelled out for each monitor that they apply to."""
+        limits: dict[str, dict[str, Any]] = {}
+        if (self.min_auc, self.max_auc_drop) != (None, None):
+            limits["auc"] = {"min": self.min_auc, "max_drop": self.max_auc_drop}
+        if self.copc:
+            limits["copc"] = {"min": self.copc[0], "max": self.copc[1]}
+        return [
+            FigureGate.model_construct(monitor=monitor, figure=figure, action=self.action, **own)
+            for monitor in self.monitors or with_auc
+            for figure, own in limits.items()
+        ]
 
     def allows(self, kind: Literal["leaks", "mangled_ids"], column: str) -> bool:
         return not {column, "*"}.isdisjoint(getattr(self, f"allow_{kind}"))

@@ -14,6 +14,7 @@ from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings
 from ctrprep.config.gates import Gates
 from ctrprep.config.own_functions import References
+from ctrprep.config.skew import SkewSettings
 from ctrprep.config.validation import ByName, Choice, Invalid, Listed, Location, Settings, file_of, load_yaml
 from ctrprep.errors import ConfigError, suggest
 from ctrprep.storage.urls import alias
@@ -83,6 +84,7 @@ class Job(Settings):
     checks: Checks = ()
     gates: Gates = Field(default_factory=Gates)
     drift: DriftSettings = Field(default_factory=DriftSettings)
+    skew: SkewSettings | None = None
     format: Choice[Literal["arrow", "parquet"]] = "arrow"
     keep: Listed[str] = ()
     lookback_days: _Days = 3

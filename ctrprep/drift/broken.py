@@ -1,6 +1,6 @@
 """What only a broken pipeline does to a column. It needs no more than one earlier day to tell.
 
-Some columns belong to the day, such as the weather or a promotion. Their history shows that, and they are let be.
+Some columns belong to the day, such as the weather. Their history shows that, and they are let be.
 """
 
 import math
@@ -22,7 +22,8 @@ _UNEVEN = 0.3  # of the median, for a share that once was lower still to be no s
 _UNIT_CHANGE = math.log(30)
 _CONSTANT_CHANGE = math.log(100)  # of a number that stays the same all day, such as the weekday
 _FEW_DAYS = 3
-_SIGN_DAYS = 7
+_FEWEST_BURSTS = 8
+_WEEK = 7
 
 
 def is_daily_constant(series: Series) -> bool:
@@ -38,18 +39,25 @@ def is_emptied(series: Series) -> bool:
     return not column.present and last.present > 0 and is_sure
 
 
+def varies_evenly(series: Series) -> bool:
+    """Whether the values other than the commonest have had about the same share on every earlier day."""
+    others = _other_shares(series)
+    # If they came in bursts at random, this would be the number of bursts in a day.
+    bursts = np.mean(others) ** 2 / max(np.var(others, ddof=len(others) > 1), 1e-12)
+    return bool(min(others) > 0 and bursts >= _FEWEST_BURSTS * (1 + _WEEK / len(others)))
+
+
 def is_stuck(series: Series, unrest: float) -> bool:
     (_, column), (_, last) = series[-1], series[-2]
-    others = [1 - profile.top_share if profile.distinct > 1 else 0 for _, profile in _usual(series)]
-    if column.distinct != 1 or last.distinct <= 1 or not others:
+    others = _other_shares(series)
+    if column.distinct != 1 or last.distinct <= 1 or min(others) * column.present < _FEWEST_ROWS:
         return False
-    dominant = {
-        value for _, profile in _usual(series) for value, share in profile.commonest[:1] if share > 0.5
-    }
-    if column.commonest[0][0] not in dominant and min(profile.distinct for _, profile in _usual(series)) > 2:
-        return min(others) * column.present >= _FEWEST_ROWS
+    usual = [profile for _, profile in _usual(series)]
+    dominant = {value for profile in usual for value, share in profile.commonest[:1] if share > 0.5}
+    if column.commonest[0][0] not in dominant and min(profile.distinct for profile in usual) > 2:
+        return True
     is_guess = len(others) < _FEW_DAYS and (min(others) < 0.25 or unrest > RESTLESS or _has_gap(series))
-    return not is_guess and _is_sure(others, column.present)
+    return not is_guess and varies_evenly(series)
 
 
 def has_other_unit(series: Series, judgement: Judgement) -> bool:
@@ -62,7 +70,7 @@ def has_other_unit(series: Series, judgement: Judgement) -> bool:
 
 def sign_change(series: Series) -> tuple[Alarm, float, float]:
     """With today's share of negative numbers, and the usual one."""
-    column, earlier = series[-1][1], [profile for _, profile in series[-_SIGN_DAYS - 1 : -1]]
+    column, earlier = series[-1][1], [profile for _, profile in series[-_WEEK - 1 : -1]]
     shares = [share for share in map(_negative_share, earlier) if share is not None]
     now = _negative_share(column)
     if now is None or not shares or column.nonzero_share * column.present < _FEWEST_ROWS:
@@ -89,6 +97,10 @@ def _negative_share(column: ColumnProfile) -> float | None:
 def _usual(series: Series) -> Series:
     ordinary = [entry for entry in series[:-1] if not entry[0].accepted]
     return (ordinary or series[:-1])[-_USUAL_DAYS:]
+
+
+def _other_shares(series: Series) -> list[float]:
+    return [1 - profile.top_share if profile.distinct > 1 else 0 for _, profile in _usual(series)]
 
 
 def _has_gap(series: Series) -> bool:

@@ -24,8 +24,9 @@ _LEAST_SURPRISE = 6  # chance would bring none of them back about once in e ** 6
 _LEADERS_LOST = 0.25  # of the leading ids that usually stay common
 _FEWEST_LEADERS = 5
 _ID_DAYS = 21
+_OF_THE_MIX = (measures.TOP_SHARE.name, measures.VARIETY.name, measures.SCALE.name)
 # With one day to go by, only its name tells a column whose ids are new each day from a re-hashed one.
-_PASSING_NAME = re.compile(r"(\b|_)(date|day|dt|ds|hour|minute|req|request|session|time|ts)(id)?(\b|_)", re.I)
+_PASSING_NAME = re.compile(r"(?i)(\b|_)(date|day|dt|ds|minute|req|request|session|time|ts)(id)?(\b|_)")
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Judge:
             alarm = Alarm.BLOCK
         elif name == measures.SCALE.name and broken.is_daily_constant(series):
             alarm = Alarm.NONE
+        elif name in _OF_THE_MIX and is_own_rule and not broken.varies_evenly(series):
+            alarm = min(alarm, Alarm.WARN)
         return replace(change, alarm=alarm)
 
     def _id_changes(self, series: Series) -> list[Change]:
@@ -117,7 +120,7 @@ class Judge:
             is_guess = is_young and (self.unrest > broken.RESTLESS or may_be_locked_out(today.day, days))
             alarm = Alarm.WARN if is_guess else Alarm.BLOCK
             return [replace(change, alarm=alarm if change is shown else Alarm.NONE) for change in changes]
-        # How many ids churn in a day is not known from one day, nor does it hold over days that were left out.
+        # One day does not tell how many ids churn, nor does that hold over days that were left out.
         knows_churn = not is_young and (today.day - last_day.day).days == 1
         most = min(change.alarm for change in changes) if knows_churn else Alarm.NONE
         return [replace(change, alarm=most) for change in changes]

@@ -147,6 +147,9 @@ def _swap_notice(swap: Swap, column: ColumnProfile) -> Notice:
 
 def _sign_notices(series: Series) -> list[Notice]:
     (alarm, share, usual), column = sign_change(series), series[-1][1]
-    message = f"Of the numbers in {column.name}, {show_share(share)} are negative, against {show_share(usual)} on recent days."
+    message = (
+        f"Of the numbers in {column.name}, {show_share(share)} are negative, "
+        f"against {show_share(usual)} on recent days."
+    )
     hint = "Check whether a subtraction was turned round, or a negative default is filled in."
     return [Notice("drift_sign", alarm, message, hint, column.column)] if alarm else []

@@ -31,8 +31,8 @@ def _starved(today: Patterns, label: str, earlier: Sequence[Patterns]) -> Iterat
         yield Notice(
             "drift_label_gap",
             Alarm.BLOCK,
-            f"{label} is positive in next to no row of {today.starved[0]}{more}, unlike in the rest of the day. "
-            "No earlier day had such a gap.",
+            f"{label} is positive in next to no row of {today.starved[0]}{more}, "
+            "unlike in the rest of the day. No earlier day had such a gap.",
             "Check whether the labels of that part were joined, or came too late.",
             label,
         )

@@ -23,6 +23,7 @@ _CHANCE_TIES = 10  # pairs; among few rows, even one moves the AUC that far
 
 class Auc(Monitor):
     figures = ("auc", "bucket_error", "mae", "rmse", "actual_ctr", "predicted_ctr", "copc", "ins_count")
+    detail_figures = ("log_loss", "ne")
     keys: ClassVar[KeyTypes] = {
         "bucket_size": Annotated[int, Field(ge=1, le=MAX_BUCKET_SIZE)],
         "weight": Name,

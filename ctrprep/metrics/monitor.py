@@ -43,6 +43,7 @@ class Resources(NamedTuple):
 
 class Monitor(ABC):
     figures: ClassVar[tuple[str, ...]]  # the names of those that `read` gives
+    detail_figures: ClassVar[tuple[str, ...]] = ()  # those among its `details`, which can gate too
     keys: ClassVar[KeyTypes] = {}  # what it takes in a monitors file, beyond the keys that all take
     keeps_rows: ClassVar[bool] = False  # Those that do share the memory limit.
     spec: MonitorSpec

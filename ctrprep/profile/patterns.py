@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ctrprep.profile.class_sample import ClassSample, SampledColumns
 _MOST_GROUPS, _MOST_BINS = 32, 8
 _ROWS_PER_GROUP = 5  # of the rarer class, for the test to hold
 _STARVED = 0.02  # of the positives that a file or an hour should have
-_LEAST_EXPECTED = 30
+_LEAST_EXPECTED, _LEAST_BURSTS = 30, 15
 
 
 class Dependence(NamedTuple):
@@ -59,11 +60,17 @@ def find_patterns(
 
 
 def _starved(groups: Mapping[str, tuple[float, float]]) -> Iterator[str]:
-    negatives, positives = (sum(counts[kind] for counts in groups.values()) for kind in (0, 1))
-    for name, (own_negatives, own_positives) in groups.items():
-        expected = own_negatives * (positives - own_positives) / max(negatives - own_negatives, 1)
-        if expected >= _LEAST_EXPECTED and own_positives <= _STARVED * expected:
-            yield name
+    """Where positives come in bursts, or follow the time of day, a gap has to be that much wider."""
+    if not groups:
+        return
+    negatives, positives = np.array([*groups.values()], float).T
+    expected = negatives * (positives.sum() - positives) / np.maximum(negatives.sum() - negatives, 1)
+    is_gap = (expected >= _LEAST_EXPECTED) & (positives <= _STARVED * expected)
+    even = negatives[~is_gap] * positives[~is_gap].sum() / max(negatives[~is_gap].sum(), 1)
+    dispersion = ((positives[~is_gap] - even) ** 2 / np.maximum(even, 1)).sum() / max(
+        np.sum(even >= 1) - 1, 1
+    )
+    yield from compress(groups, is_gap & (expected >= _LEAST_BURSTS * dispersion))
 
 
 def _table(groups: NDArray[np.int64], classes: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -29,6 +29,8 @@ def render_html(manifest: Manifest) -> str:
             finding_groups=grouped(manifest.findings),
             tiles=list(sections.tiles(manifest)),
             monitors=list(sections.monitors(manifest)),
+            skew_lines=summary.skew_lines(manifest.skew),
+            skew_table=summary.skew_table(manifest.skew) if manifest.skew else None,
             columns=sections.columns(manifest),
             style=Markup(_source("page.css")),
             script=Markup(script),

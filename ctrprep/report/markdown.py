@@ -28,6 +28,7 @@ def render_markdown(manifest: Manifest) -> str:
     if manifest.monitors:
         blocks += ["## Metrics", _table(summary.monitor_table(manifest))]
         blocks += map(_escape, summary.monitor_notes(manifest))
+    blocks += map(_escape, summary.skew_lines(manifest.skew))
     if conversion := summary.conversion_line(manifest):
         blocks += ["## Model", conversion]
     if manifest.stages:

@@ -83,9 +83,10 @@ def _tile(
 
 
 def monitors(manifest: Manifest) -> Iterator[MonitorView]:
+    all_values = manifest.summary().metrics
     for name, monitor in manifest.monitors.items():
         details = manifest.monitor_details.get(name, {})
-        values = monitor.values | {key: details[key] for key in ("log_loss", "ne") if key in details}
+        values = all_values[name]
         figures = [(figure_title(key), show_figure(key, values[key])) for key in in_order(values)]
         if interval := details.get("auc_interval"):
             figures.insert(1, ("95% interval", f"{interval[0]:.4f} to {interval[1]:.4f}"))

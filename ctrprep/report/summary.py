@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ctrprep.profile.summary import Comparison, show_amount, show_share
 from ctrprep.report.words import counted, label_title
-from ctrprep.store.manifest import Manifest, Stage
+from ctrprep.store.manifest import Manifest, SkewResult, Stage
 
 UNDEFINED = "undefined"
 
@@ -28,9 +28,11 @@ class Table:
 def show_figure(key: str, value: float | None) -> str:
     if value is None:
         return UNDEFINED
-    if key.endswith("_count"):
+    if key.endswith("_difference"):
+        return f"{value:.3g}"
+    if key.endswith("_count") or key.startswith("rows_"):
         return f"{value:,.0f}"
-    return show_share(value) if key.endswith("_ctr") else f"{value:.4f}"
+    return show_share(value) if key.endswith("_ctr") or key.startswith("share_") else f"{value:.4f}"
 
 
 def show_change(comparison: Comparison) -> str:
@@ -102,6 +104,33 @@ def monitor_notes(manifest: Manifest) -> list[str]:
     """Those that bear on the table's figures."""
     notes = [(name, note) for name, monitor in manifest.monitors.items() for note in monitor.notes]
     return [f"{name}: {note}" for name, note in notes if not note.startswith("BUCKET_ERROR")]
+
+
+def skew_lines(skew: SkewResult | None) -> list[str]:
+    if skew is None:
+        return []
+    if skew.share_differing is None:
+        return [f"Skew: no row has a prediction in {skew.logged}."]
+    lines = [
+        f"Skew: {skew.output} is {skew.mean_abs_difference:.3g} from {skew.logged} on average, and more than "
+        f"{skew.tolerance:g} in {show_share(skew.share_differing)} of the rows."
+    ]
+    for place in skew.where[:1]:
+        lines.append(
+            f"The rows whose {place.column} is {place.value!r} are {show_share(place.share_of_rows)} of all, "
+            f"and hold {show_share(place.share_of_difference)} of the difference."
+        )
+    if skew.rows_not_logged:
+        lines.append(f"Left out, for want of a logged prediction: {counted(skew.rows_not_logged, 'row')}.")
+    return lines + [f"{name} has too many values to slice by." for name in skew.too_many_values]
+
+
+def skew_table(skew: SkewResult) -> Table:
+    places = {
+        f"{place.column}: {place.value or '(empty)'}": place.model_dump(exclude={"column", "value"})
+        for place in skew.where
+    }
+    return figure_table("Where", places)
 
 
 def stage_outcome(stage: Stage) -> str:

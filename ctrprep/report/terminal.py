@@ -19,6 +19,7 @@ def render_terminal(manifest: Manifest) -> str:
         blocks.append(
             _lines([*format_table(summary.monitor_table(manifest)), *summary.monitor_notes(manifest)])
         )
+    blocks.append(_lines(summary.skew_lines(manifest.skew)))
     stages = f"Stages: {summary.stage_line(manifest)}" if manifest.stages else None
     blocks.append(_lines([summary.conversion_line(manifest), stages]))
     return "\n\n".join(filter(None, blocks))

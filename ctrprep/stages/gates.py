@@ -1,33 +1,45 @@
-"""The gates on a day's metrics. A gate whose figure is undefined does not pass."""
+"""The gates on a day's figures. A gate whose figure is undefined does not pass."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from ctrprep.config.gates import Gates
+from ctrprep.config.gates import FigureGate, Gates
+from ctrprep.config.skew import SKEW
 from ctrprep.findings import Finding, Severity, Verdict
+from ctrprep.report.summary import figure_title, show_figure
 from ctrprep.store.manifest import Acceptance, DaySummary, MonitorResult
 
 BASELINE_DAYS = 7
 
 _HINT = "Look at the report's slices and columns. If the change is real and harmless, use `ctrprep accept`."
+_STALE_HINT = (
+    "A stale model needs this very day to learn from: give the gate `action: warn`, or accept the day."
+)
+_CODES = {
+    ("auc", "min"): "auc_below_minimum",
+    ("auc", "max_drop"): "auc_dropped",
+    ("copc", "min"): "copc_out_of_range",
+    ("copc", "max"): "copc_out_of_range",
+}
 
 
 def check_gates(
-    gates: Gates, monitors: Mapping[str, MonitorResult], earlier: Sequence[DaySummary]
+    gates: Gates,
+    monitors: Mapping[str, MonitorResult],
+    earlier: Sequence[DaySummary],
+    *,
+    data_findings: Sequence[Finding] = (),
 ) -> list[Finding]:
-    if gates.min_auc is None and gates.max_auc_drop is None and gates.copc is None:
-        return []
-    gated = {
-        name: monitor
-        for name, monitor in monitors.items()
-        if (name in gates.monitors if gates.monitors else "auc" in monitor.values)
-    }
-    if not gated:
+    findings = []
+    is_data_clean = all(finding.code == "no_history" for finding in data_findings)
+    if gates.has_short_forms and not gates.short_forms(_with_auc(monitors)):
         message = "The job has metric gates, but no monitor gives an AUC or a COPC."
         hint = "Give the job a model, or monitors of a logged prediction; or take the gates out."
-        return [Finding("gate_undefined", Severity.ERROR, message, hint)]
-    return [finding for name, monitor in gated.items() for finding in _check(gates, name, monitor, earlier)]
+        findings.append(Finding("gate_undefined", _severity(gates.action), message, hint))
+    for gate in (*gates.short_forms(_with_auc(monitors)), *gates.figures):
+        findings += _check(gate, monitors.get(gate.monitor), earlier, is_data_clean)
+    return findings
 
 
 def overridden(findings: Sequence[Finding], acceptance: Acceptance | None) -> list[Finding]:
@@ -40,50 +52,65 @@ def overridden(findings: Sequence[Finding], acceptance: Acceptance | None) -> li
     ]
 
 
+def _with_auc(monitors: Mapping[str, MonitorResult]) -> list[str]:
+    return [name for name, monitor in monitors.items() if "auc" in monitor.values]
+
+
+def _severity(action: str) -> Severity:
+    return Severity.ERROR if action == "block" else Severity.WARNING
+
+
 def _check(
-    gates: Gates, name: str, monitor: MonitorResult, earlier: Sequence[DaySummary]
+    gate: FigureGate, monitor: MonitorResult | None, earlier: Sequence[DaySummary], is_data_clean: bool
 ) -> Iterator[Finding]:
-    auc, copc = monitor.values.get("auc"), monitor.values.get("copc")
-    if auc is None and (gates.min_auc is not None or gates.max_auc_drop is not None):
-        yield _undefined("AUC", name, monitor)
-    if auc is not None and gates.min_auc is not None and auc < gates.min_auc:
-        message = f"The AUC of {name} is {auc:.4f}, under the minimum of {gates.min_auc:g}."
-        yield Finding("auc_below_minimum", Severity.ERROR, message, " ".join([*monitor.notes, _HINT]))
-    if auc is not None and gates.max_auc_drop is not None:
-        yield from _check_drop(name, auc, gates.max_auc_drop, earlier)
-    if gates.copc and copc is None:
-        yield _undefined("COPC", name, monitor)
-    if gates.copc and copc is not None and not gates.copc[0] <= copc <= gates.copc[1]:
-        message = (
-            f"The COPC of {name} is {copc:.4f}, outside {gates.copc[0]:g} to {gates.copc[1]:g}: "
-            f"there are {'more' if copc > 1 else 'fewer'} clicks than predicted."
+    value, notes = (monitor.values.get(gate.figure), monitor.notes) if monitor else (None, [])
+    title = figure_title(gate.figure) if gate.figure.endswith(("auc", "copc")) else gate.figure
+    subject, severity = f"The {title} of {gate.monitor} is", _severity(gate.action)
+    if value is None:
+        message = " ".join([f"{subject} undefined, so its gate cannot pass.", *notes])
+        hint = "If that is to be expected of this monitor, gate only the others."
+        yield Finding("gate_undefined", severity, message, hint)
+        return
+    usual = _usual(gate, earlier)
+    if usual is None and (gate.max_drop, gate.max_rise) != (None, None):
+        code = "auc_not_compared" if gate.figure == "auc" else "figure_not_compared"
+        message = f"No earlier ready day has the {title} of {gate.monitor}, so its change was not checked."
+        yield Finding(code, Severity.WARNING, message, "It will be from the next day on.")
+    # These are no figures of the model.
+    is_of_data = gate.monitor == SKEW or gate.figure == "actual_ctr" or gate.figure.endswith("_count")
+    is_models = is_data_clean and not is_of_data
+    cause = " The data has no finding, so the model is the likelier cause." if is_models else ""
+    for limit, breach in _breaches(gate, value, usual):
+        if gate.figure == "copc":
+            breach += f": there are {'more' if value > 1 else 'fewer'} clicks than predicted"
+        yield Finding(
+            _CODES.get((gate.figure, limit), "gate_failed"),
+            severity,
+            f"{subject} {show_figure(gate.figure, value)}, {breach}.{cause}",
+            " ".join([*notes, _STALE_HINT if is_models and gate.action == "block" else _HINT]),
         )
-        yield Finding("copc_out_of_range", Severity.ERROR, message, _HINT)
 
 
-def _check_drop(name: str, auc: float, allowed: float, earlier: Sequence[DaySummary]) -> Iterator[Finding]:
-    aucs: list[float] = []
+def _breaches(gate: FigureGate, value: float, usual: float | None) -> Iterator[tuple[str, str]]:
+    if gate.min is not None and value < gate.min:
+        yield "min", f"under the minimum of {gate.min:g}"
+    if gate.max is not None and value > gate.max:
+        yield "max", f"over the maximum of {gate.max:g}"
+    if usual is not None:
+        against = f"against {show_figure(gate.figure, usual)} on recent days"
+        if gate.max_drop is not None and usual - value > gate.max_drop:
+            yield "max_drop", f"{against}: a drop of more than {gate.max_drop:g}"
+        if gate.max_rise is not None and value - usual > gate.max_rise:
+            yield "max_rise", f"{against}: a rise of more than {gate.max_rise:g}"
+
+
+def _usual(gate: FigureGate, earlier: Sequence[DaySummary]) -> float | None:
+    """The median of recent ready days. A change that was accepted is the new normal."""
+    values: list[float] = []
     for day in earlier:
-        past = day.metrics.get(name, {}).get("auc")
+        past = day.metrics.get(gate.monitor, {}).get(gate.figure)
         if day.verdict == Verdict.READY and past is not None:
-            is_new_normal = day.accepted and aucs and _usual(aucs) - past > allowed
-            aucs = [past] if is_new_normal else [*aucs, past]
-    if not aucs:
-        message = f"No earlier ready day has an AUC for {name}, so it was not checked for a drop."
-        yield Finding("auc_not_compared", Severity.WARNING, message, "It will be from the next day on.")
-    elif _usual(aucs) - auc > allowed:
-        message = (
-            f"The AUC of {name} is {auc:.4f}, against {_usual(aucs):.4f} on recent days: "
-            f"a drop of more than {allowed:g}."
-        )
-        yield Finding("auc_dropped", Severity.ERROR, message, _HINT)
-
-
-def _usual(aucs: Sequence[float]) -> float:
-    return median(aucs[-BASELINE_DAYS:])
-
-
-def _undefined(figure: str, name: str, monitor: MonitorResult) -> Finding:
-    message = " ".join([f"The {figure} of {name} is undefined, so its gate cannot pass.", *monitor.notes])
-    hint = "If that is to be expected of this monitor, list the others under `gates.monitors`."
-    return Finding("gate_undefined", Severity.ERROR, message, hint)
+            limits = [limit for limit, _ in _breaches(gate, past, median(values) if values else None)]
+            is_new_normal = day.accepted and not {"max_drop", "max_rise"}.isdisjoint(limits)
+            values = [past] if is_new_normal else [*values, past][-BASELINE_DAYS:]
+    return median(values) if values else None

@@ -12,14 +12,13 @@ from ctrprep.config.load import load_config
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.findings import Finding, Severity, about_files
 from ctrprep.formats.reading.files import SourceFile
-from ctrprep.metrics.monitors_file import load_monitors
 from ctrprep.scan.kept import columns_to_keep
 from ctrprep.sources.done_files import missing_done_files
 from ctrprep.sources.listing import Listing
 from ctrprep.sources.splits import Split, plan_splits
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.run import remember_config
-from ctrprep.stages.targets import choose_monitors
+from ctrprep.stages.targets import check_before_the_model
 
 
 class Plan(BaseModel):
@@ -40,10 +39,7 @@ def load_job_config(job: Job) -> LoadedConfig:
     UserChecks(config.schema, job.checks, job.path)
     job.gates.check_columns(config.schema.column_names)
     job.drift.check_columns(config.schema)
-    if job.model is None:
-        choose_monitors(job, config, outputs=())
-    elif job.monitors:
-        load_monitors(job.monitors)
+    check_before_the_model(job, config)
     return config
 
 

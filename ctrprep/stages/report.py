@@ -4,23 +4,27 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from pydantic import BaseModel
 
-from ctrprep import __version__
+from ctrprep import __version__, storage
 from ctrprep.config.monitors import MonitorSpec
+from ctrprep.config.skew import SKEW
 from ctrprep.errors import CtrprepError
 from ctrprep.findings import Example, Finding, Severity, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
+from ctrprep.metrics.skew import Skew, SkewSpec
 from ctrprep.model.manifest import read_manifest
+from ctrprep.report.summary import skew_lines
 from ctrprep.report.words import counted
 from ctrprep.stages.gates import check_gates, overridden
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict
 from ctrprep.stages.run import Run
-from ctrprep.stages.score import PREDICTIONS_FILE, STATES_FOLDER
+from ctrprep.stages.score import PREDICTIONS_FILE, SKEW_FILE, STATES_FOLDER
 from ctrprep.store.history import recent_summaries
-from ctrprep.store.manifest import Manifest, MonitorResult, Stage
+from ctrprep.store.manifest import Manifest, MonitorResult, SkewResult, Stage, all_figures
 from ctrprep.store.stage import StageOutput
 
 TREND_DAYS = 28
@@ -41,6 +45,7 @@ class Results(BaseModel):
     parts: list[StageOutput] = []
     kept_for_scoring: list[str] = []
     monitors: tuple[MonitorSpec, ...] = ()
+    skew: SkewSpec | None = None
     scores: list[StageOutput] = []
     failures: dict[str, Finding] = {}  # by stage
 
@@ -56,10 +61,11 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
     data, model, scores = results.data, results.model, results.scores
     trend = recent_summaries(run.output, TREND_DAYS, before=run.day)
     monitors = _merged(results.monitors if scores else (), scores)
-    figures = _figures(monitors)
+    figures, details, skew = _figures(monitors), monitors.details(), _skew(results)
     gate_findings = list(data.drift_findings)
     if data.is_fit and not results.failures:
-        gate_findings += check_gates(run.job.gates, figures, trend)
+        gated, of_data = _gated(figures, details, skew), [*data.findings, *data.drift_findings]
+        gate_findings += check_gates(run.job.gates, gated, trend, data_findings=of_data)
     faults = [*data.findings, *results.failures.values()]
     gate_findings = overridden(gate_findings, data.acceptance)
     # Bad rows within the budget are errors that block nothing.
@@ -84,6 +90,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         findings=list(worst_first(dict.fromkeys([*causes, *faults, *gate_findings, *results.plan.warnings]))),
         label_rates=data.label_rates,
         monitors=figures,
+        skew=skew,
         passes=_figures_by_pass(results),
         files=[relative(part.path(name)) for part in parts for name in part.facts["files"]],
         rejected=[relative(data.merged.path(REJECTED_FILE))] if data.bad_rows else [],
@@ -92,7 +99,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         columns=list(parts[0].facts["columns"]) if parts else [],
         kept_for_scoring=results.kept_for_scoring,
         inputs=data.inputs,
-        monitor_details=monitors.details(),
+        monitor_details=details,
         profile=data.profile,
         drift=data.comparisons,
         baseline_days=data.baseline_days,
@@ -116,6 +123,26 @@ def _merged(specs: Sequence[MonitorSpec], scores: Sequence[StageOutput]) -> Moni
 
 def _figures(monitors: Monitors) -> dict[str, MonitorResult]:
     return {name: MonitorResult(**result) for name, result in monitors.results().items()}
+
+
+def _skew(results: Results) -> SkewResult | None:
+    if results.skew is None:
+        return None
+    skew = Skew(results.skew)
+    for score in results.scores:
+        skew.merge_bytes(storage.read_bytes(score.path(SKEW_FILE)))
+    return SkewResult(**skew.result())
+
+
+def _gated(
+    monitors: dict[str, MonitorResult], details: dict[str, dict[str, Any]], skew: SkewResult | None
+) -> dict[str, MonitorResult]:
+    notes = {name: monitor.notes for name, monitor in monitors.items()}
+    notes |= {SKEW: skew_lines(skew)} if skew else {}
+    return {
+        name: MonitorResult(method="", values=values, message="", notes=notes[name])
+        for name, values in all_figures(monitors, details, skew).items()
+    }
 
 
 def _figures_by_pass(results: Results) -> dict[str, dict[str, MonitorResult]]:

@@ -38,17 +38,17 @@ class History:
 
     def before(self, day: date) -> list[PastDay]:
         """The latest days before this one, the oldest first."""
-        return [*map(self._read, [each for each in self._days() if each < day][-REMEMBERED_DAYS:])]
+        return [*map(self.read, [each for each in self._days() if each < day][-REMEMBERED_DAYS:])]
 
     def after(self, day: date) -> list[PastDay]:
         """The next days after this one, the oldest first."""
-        return [*map(self._read, [each for each in self._days() if each > day][:_LATER_DAYS])]
+        return [*map(self.read, [each for each in self._days() if each > day][:_LATER_DAYS])]
 
     def _days(self) -> list[date]:
         matches = filter(None, map(_FILE_NAME.fullmatch, storage.list_names(self.folder)))
         return [date.fromisoformat(match[1]) for match in matches]
 
-    def _read(self, day: date) -> PastDay:
+    def read(self, day: date) -> PastDay:
         path = self.path(day)
         hint = "Delete the file, or check that day again."
         with documents.reading(storage.read_bytes(path), file=path, hint=hint) as document:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ctrprep.config.skew import SKEW
 from ctrprep.findings import Finding, Verdict
 from ctrprep.model.manifest import ModelManifest
 from ctrprep.profile.summary import ColumnSummary, Comparison
@@ -24,6 +25,37 @@ class MonitorResult(BaseModel):
     values: dict[str, int | float | None]
     message: str
     notes: list[str] = []
+
+
+class SkewPlace(BaseModel):
+    column: str
+    value: str
+    ins_count: int
+    share_of_rows: float
+    share_of_difference: float
+    share_differing: float
+    mean_abs_difference: float
+    mean_difference: float
+
+
+class SkewResult(BaseModel):
+    """A difference is the model's output less the logged prediction."""
+
+    logged: str
+    output: str
+    tolerance: float
+    mean_abs_difference: float | None
+    mean_difference: float | None
+    max_abs_difference: float | None
+    share_differing: float | None  # by more than the tolerance
+    ins_count: int
+    rows_not_logged: int
+    where: list[SkewPlace]  # the most telling first
+    too_many_values: list[str]  # columns that could not be sliced by
+
+    @property
+    def figures(self) -> dict[str, int | float | None]:
+        return self.model_dump(exclude={"logged", "output", "tolerance", "where", "too_many_values"})
 
 
 class InputFile(BaseModel):
@@ -77,6 +109,7 @@ class Manifest(BaseModel):
     label_rates: dict[str, float | None] = {}
     monitors: dict[str, MonitorResult] = {}
     passes: dict[str, dict[str, MonitorResult]] = {}
+    skew: SkewResult | None = None
     files: list[str] = []  # none unless the day is ready
     rejected: list[str] = []
     predictions: list[str] = []
@@ -111,8 +144,18 @@ class Manifest(BaseModel):
             rows=self.rows,
             bad_rows=self.bad_rows,
             label_rates=self.label_rates,
-            metrics={name: monitor.values for name, monitor in self.monitors.items()},
+            metrics=all_figures(self.monitors, self.monitor_details, self.skew),
             fingerprint=self.fingerprint,
             revision=self.revision,
             finished_at=self.finished_at,
         )
+
+
+def all_figures(
+    monitors: dict[str, MonitorResult], details: dict[str, dict[str, Any]], skew: SkewResult | None
+) -> dict[str, dict[str, int | float | None]]:
+    """Every figure that can gate, by monitor."""
+    figures = {name: dict(monitor.values) for name, monitor in monitors.items()}
+    for name, own in details.items():
+        figures[name] |= {key: own[key] for key in ("log_loss", "ne") if key in own}
+    return figures | ({SKEW: skew.figures} if skew else {})

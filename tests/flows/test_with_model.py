@@ -53,6 +53,27 @@ def test_easyrec_deepfm_on_criteo_rows(job, run, cases):
     assert (rebuilt["precheck"], rebuilt["convert"], rebuilt["read"]) == ("reused", "ran", "reused")
 
 
+def test_skew_says_how_far_and_where_and_can_gate(job, run):
+    spec = tf.TensorSpec([None], name="price")
+    write_module(job.folder / "export", lambda _, price: {"probs": price / 10}, spec)
+    rows = pd.DataFrame({"click": np.arange(900) % 2, "user": [f"u{row % 9}" for row in range(900)]})
+    rows["price"] = np.random.default_rng(1).uniform(1, 8, 900).round(2)
+    rows["logged"] = (rows["price"] / 10 + 0.1 * (rows["user"] == "u3")).round(4).mask(rows.index < 9)
+    job.write("a.csv", rows.to_csv(header=False, index=False))
+    gate = {"monitor": "skew", "figure": "share_differing", "max": 0.05}
+    job.configure(model="export", monitors=None, skew="logged", gates={"figures": [gate]}, split_mb=0.005)
+    manifest = run(job, status=1)
+
+    skew = manifest["skew"]
+    assert (skew["ins_count"], skew["rows_not_logged"], codes(manifest)) == (891, 9, ["gate_failed"])
+    figures = [skew[key] for key in ("mean_abs_difference", "mean_difference", "share_differing")]
+    assert figures == pytest.approx([0.1 / 9, -0.1 / 9, 1 / 9], abs=1e-6)
+    assert [(each["column"], each["value"], each["ins_count"]) for each in skew["where"]] == [
+        ("user", "u3", 99)
+    ]
+    assert "user: u3" in (job.output() / "report.html").read_text()
+
+
 @pytest.mark.slow
 def test_a_corrupt_model_blocks_the_day_and_fails_only_its_stage(job, run):
     (job.folder / "model.pb").write_bytes(b"\xff not a graph")
