@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import ctrprep.ahead
 import ctrprep.errors
 import ctrprep.jit
 import ctrprep.storage
@@ -15,7 +16,7 @@ import ctrprep.storage
 def test_cache_is_reused_until_an_imported_source_changes(tmp_path):
     package = tmp_path / "ctrprep"
     package.mkdir()
-    for module in (ctrprep.jit, ctrprep.errors):
+    for module in (ctrprep.jit, ctrprep.errors, ctrprep.ahead):
         shutil.copy(module.__file__, package)
     shutil.copytree(Path(ctrprep.storage.__file__).parent, package / "storage")
     (package / "__init__.py").touch()

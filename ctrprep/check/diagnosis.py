@@ -21,6 +21,12 @@ UNEXPECTED_HEADER = Rule(
     "The file starts with a line of column names, but the schema expects none.",
     "Set `with_header: true` in the config's data_config, or remove the line.",
 )
+JSON_LINES = Rule(
+    "wrong_file_format",
+    Effect.BLOCK,
+    "The file is JSON Lines, which the schema does not describe.",
+    "Set input_type to JsonLinesInput, or leave the file out.",
+)
 TRAILING_SEPARATOR = Rule(
     "trailing_separator",
     Effect.BLOCK,
@@ -40,7 +46,7 @@ class Diagnosis:
 def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
     if not file.first_rejected:
         return []
-    for explain in (_other_separator, _trailing_separator):
+    for explain in (_json_lines, _other_separator, _trailing_separator):
         if file.bad_rows == file.rows and (cause := explain(schema, file)):
             return [cause]
     return [*_header(schema, file), *_damage(schema, file)]
@@ -65,6 +71,11 @@ def _is_cut(schema: Schema, line: RejectedLine, header: str | None) -> bool:
     if None in line.columns:
         return line.text.count('"') % 2 == 1 or len(_cells(schema, _QUOTED.sub("", line.text))) < len(names)
     return {str(column).lower() for column in line.columns} == {names[-1].lower()}
+
+
+def _json_lines(schema: Schema, file: FileCheck) -> Diagnosis | None:
+    is_json = not schema.layout.traits.typed and all(text.startswith('{"') for _, text in file.first_rejected)
+    return Diagnosis(JSON_LINES, *file.first_rejected[0], whole_file=True) if is_json else None
 
 
 def _other_separator(schema: Schema, file: FileCheck) -> Diagnosis | None:

@@ -11,6 +11,7 @@ from ctrprep.errors import UsageError
 from ctrprep.report.text import printable
 
 _MAX_PATTERNS_SHOWN = 3
+_MAX_COLUMNS_SHOWN = 100
 
 
 def init(
@@ -20,21 +21,28 @@ def init(
         typer.Option(metavar="FILE", help="An EasyRec config or slot schema.", show_default="inferred"),
     ] = None,
     label: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The label's column or slot.", show_default="guessed")
+        str | None,
+        typer.Option(metavar="NAME", help="The label's column, or a test such as 'rating>=4'."),
     ] = None,
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--as", metavar="NAME=KIND", help="Take a column as id, number or list, or skip it."),
+    ] = None,
+    decimal_mark: Annotated[
+        str, typer.Option(metavar="MARK", help="A point or a comma, where 1,250 could be either.")
+    ] = "",
 ) -> None:
     """Write a job file for some data, and a schema if you have none."""
+    from ctrprep.infer.guess import Wishes
     from ctrprep.infer.job import SECRETS_LEFT_OUT, write_job
 
-    if schema and label:
-        raise UsageError("--label is for an inferred schema; the one given names its own label.")
-    new = write_job(data, schema, label)
+    if schema and (label or kinds or decimal_mark):
+        raise UsageError("--label, --as and --decimal-mark are for an inferred schema, not for one given.")
+    new = write_job(data, schema, Wishes.of(label, kinds or (), decimal_mark))
     lines = []
-    if new.found:
-        lines += [
-            f"Read {new.sample}: {new.found}.",
-            f"Wrote {new.schema}. It is a guess, so read it through.",
-        ]
+    if new.draft:
+        lines += [f"Read {new.sample}: {new.draft.summary}.", "", *_table(new.draft.columns), ""]
+        lines.append(f"Wrote {new.schema}. It is a guess, so read it through.")
     more = " and more" if len(new.patterns) > _MAX_PATTERNS_SHOWN else ""
     lines.append(f"Wrote {new.job}, which reads {', '.join(new.patterns[:_MAX_PATTERNS_SHOWN])}{more}")
     if not any("{day" in pattern for pattern in new.patterns):
@@ -49,3 +57,15 @@ def init(
         f"  ctrprep serve {new.job}",
     ]
     print("\n".join(map(printable, lines)))
+
+
+def _table(columns: list[tuple[str, str, str]]) -> list[str]:
+    """Of very many columns, only the labels and those that are left out."""
+    shown = [
+        row for n, row in enumerate(columns) if n < _MAX_COLUMNS_SHOWN or row[1] in ("label", "left out")
+    ]
+    width = max(len(name) for name, _, _ in [("column", "", ""), *shown])
+    lines = [
+        f"  {name:{width}}  {kind:8}  {why}" for name, kind, why in [("column", "became", "why"), *shown]
+    ]
+    return lines + [f"  and {len(columns) - len(shown):,} more features"] * (len(shown) < len(columns))

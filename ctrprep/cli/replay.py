@@ -26,7 +26,7 @@ def replay(
     load_job_config(loaded)
     replayed = list(replay_days(loaded, days))
     if as_json:
-        print_json({"job": loaded.name, "days": [asdict(day) for day in replayed]})
+        print_json({"job": loaded.name, "days": [asdict(day) | {"day": str(day.day)} for day in replayed]})
         return
     for day in replayed:
         was = "accepted" if day.accepted else day.recorded_verdict

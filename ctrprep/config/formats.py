@@ -43,6 +43,7 @@ _RTP = "RTPInput OdpsRTPInput OdpsRTPInputV2 HiveRTPInput"
 _PARQUET = "ParquetInputV2 ParquetInput ParquetInputV3 HiveParquetInput"
 _CRITEO = ("label", *(f"f{n}" for n in range(1, 14)), *(f"c{n}" for n in range(1, 27)))
 _typed = partial(Traits, splittable=True, typed=True, lists=True)
+_ours = partial(_typed, is_ours=True)
 _criteo = partial(Traits, splittable=True, grouping="ctrprep.formats.criteo_files:pair_files")
 
 FORMATS = {
@@ -52,7 +53,22 @@ FORMATS = {
     "rtp_pairs": _rtp("RTPInputV2"),
     "tfrecord": _records("TFRecordInput", title="TFRecord", signature=rb".{3}\0{5}.{4}[\x0a\x12]"),
     "batch_tfrecord": _records("BatchTFRecordInput", lists=True),
-    "parquet": _typed("ctrprep.formats.parquet:Parquet", _PARQUET, title="Parquet", signature=b"PAR1\x15"),
+    "parquet": _typed(
+        "ctrprep.formats.parquet:Parquet", _PARQUET, title="Parquet", signature=b"PAR1[\0-\x1f]"
+    ),
+    "orc": _ours(
+        "ctrprep.formats.orc:Orc", "OrcInput", title="ORC", signature=rb"ORC(..\0|\n.[\n\x12]|\x08\x03)"
+    ),
+    "avro": _ours(
+        "ctrprep.formats.avro:Avro",
+        "AvroInput",
+        title="Avro",
+        signature=rb"Obj\x01.{1,3}(avro\.|[a-z]{3})",
+        splittable=False,
+    ),
+    "json_lines": _ours("ctrprep.formats.json_lines:reader", "JsonLinesInput", position="line"),
+    "libsvm": _ours("ctrprep.formats.libsvm:libsvm", "LibsvmInput", position="line", named_columns=False),
+    "libffm": _ours("ctrprep.formats.libsvm:libffm", "LibffmInput", position="line"),
     "criteo_binary": _criteo("ctrprep.formats.criteo:CriteoFormat", "CriteoInput", fixed_columns=_CRITEO),
     "svm": _slots(slot_syntax="NAME_LAST", label_leads=True),
     "ctr_csv": _slots(slot_syntax="FIELDS", label_leads=True, named_columns=False, prefixes=()),

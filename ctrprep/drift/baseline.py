@@ -96,11 +96,15 @@ def _judge(measure: Measure, today: Point, earlier: Sequence[Point], unrest: flo
         max(map(abs, residuals), default=0.0),
     )
     sampling = _sampling_error(measure, today.reading, level, basis)
-    prior = math.hypot(_STEADY if measure.is_of_day else _STEADY_COLUMN, _BURSTS * sampling, unrest)
-    days = len(residuals)
+    steady, days = _STEADY if measure.is_of_day else _STEADY_COLUMN, len(residuals)
     seen = judgement.spread * (1 + 3 / max(days, 1))  # few residuals often understate it
-    spread = max(math.sqrt((_PRIOR_DAYS * prior**2 + days * seen**2) / (_PRIOR_DAYS + days)), sampling)
-    alarm = _alarm(measure, judgement, spread, leeway=0 if alike or measure.is_users else _UNLIKE_DAYS)
+    # Only a block allows for bursts that history has not shown yet.
+    priors = (math.hypot(steady, bursts * sampling, unrest) for bursts in (1, _BURSTS))
+    spreads = [
+        max(math.sqrt((_PRIOR_DAYS * prior**2 + days * seen**2) / (_PRIOR_DAYS + days)), sampling)
+        for prior in priors
+    ]
+    alarm = _alarm(measure, judgement, spreads, leeway=0 if alike or measure.is_users else _UNLIKE_DAYS)
     is_as_last = abs(today.reading.level - (alike or earlier)[-1].reading.level) < abs(judgement.change) / 3
     if not measure.is_users and (
         is_as_last or may_be_locked_out(today.day, [point.day for point in earlier])
@@ -109,13 +113,14 @@ def _judge(measure: Measure, today: Point, earlier: Sequence[Point], unrest: flo
     return replace(judgement, alarm=alarm)
 
 
-def _alarm(measure: Measure, judgement: Judgement, spread: float, leeway: float) -> Alarm:
+def _alarm(measure: Measure, judgement: Judgement, spreads: Sequence[float], leeway: float) -> Alarm:
+    """`spreads` has one for a warning, and one for a block."""
     size, side = abs(judgement.change) - leeway, judgement.change > 0
     warning, blocking = (3.5, 4) if measure.is_of_day or measure.is_users else (4.5, 6)
     beyond_all = 0 if measure.is_users else _BEYOND_ALL * judgement.largest
-    if size > max(math.log(measure.blocks[side]), blocking * spread, beyond_all):
+    if size > max(math.log(measure.blocks[side]), blocking * spreads[1], beyond_all):
         return Alarm.BLOCK
-    return Alarm.WARN if size > max(math.log(measure.warns[side]), warning * spread) else Alarm.NONE
+    return Alarm.WARN if size > max(math.log(measure.warns[side]), warning * spreads[0]) else Alarm.NONE
 
 
 def _residuals(points: Sequence[Point], *, weekly: bool) -> list[float]:

@@ -48,16 +48,21 @@ def varies_evenly(series: Series) -> bool:
 
 
 def is_stuck(series: Series, unrest: float) -> bool:
-    (_, column), (_, last) = series[-1], series[-2]
+    column, usual = series[-1][1], [profile for _, profile in _usual(series)]
     others = _other_shares(series)
-    if column.distinct != 1 or last.distinct <= 1 or min(others) * column.present < _FEWEST_ROWS:
+    if column.distinct != 1:
         return False
-    usual = [profile for _, profile in _usual(series)]
-    dominant = {value for profile in usual for value, share in profile.commonest[:1] if share > 0.5}
-    if column.commonest[0][0] not in dominant and min(profile.distinct for profile in usual) > 2:
+    value, leaders = column.commonest[0][0], {top for profile in usual for top, _ in profile.commonest[:1]}
+    is_new = all(value != known for _, profile in series[:-1] for known, _ in profile.commonest)
+    if is_new and len(leaders) == 1 and median(others) * column.present >= _FEWEST_ROWS:
         return True
-    is_guess = len(others) < _FEW_DAYS and (min(others) < 0.25 or unrest > RESTLESS or _has_gap(series))
-    return not is_guess and varies_evenly(series)
+    if series[-2][1].distinct <= 1 or min(others) * column.present < _FEWEST_ROWS:
+        return False
+    dominant = {top for profile in usual for top, share in profile.commonest[:1] if share > 0.5}
+    if value not in dominant and min(profile.distinct for profile in usual) > 2:
+        return True
+    is_guess = len(others) < _FEW_DAYS and (min(others) < 0.25 or unrest > RESTLESS)
+    return not (is_guess or _has_gap(series)) and varies_evenly(series)
 
 
 def has_other_unit(series: Series, judgement: Judgement) -> bool:

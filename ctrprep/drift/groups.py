@@ -1,5 +1,6 @@
 """Groups of rows that are always there: the hours of the day, and a column's main values."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
@@ -28,10 +29,11 @@ def unrest_of(columns: Sequence[Series]) -> float:
     for (_, last), (_, today) in (series[-2:] for series in columns if len(series) > 1):
         if len(today.shares) and len(last.shares):
             counts = np.array([today.shares * today.present, last.shares * last.present])
-            counts = counts[:, (counts.max(axis=0) >= _COMMON_ROWS) & (counts.min(axis=0) > 0)]
+            counts = counts[:, (counts.mean(axis=0) >= _COMMON_ROWS) & (counts.min(axis=0) > 0)]
             if counts.shape[1] >= 3:
                 logs = np.log(counts[0] / counts[1])
-                squares = (logs - np.median(logs)) ** 2 / 0.455 - (1 / counts).sum(axis=0)
+                chance = (1 / counts).sum(axis=0) * (1 + 2 / math.sqrt(counts.shape[1]))
+                squares = (logs - np.median(logs)) ** 2 / 0.455 - chance
                 moves.append(max(float(np.median(squares)), 0) ** 0.5)
     return median(moves) if moves else 0.0
 

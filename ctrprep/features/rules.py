@@ -8,7 +8,7 @@ BAD_NUMBER = Rule(
     "bad_number",
     Effect.REJECT,
     "The value is not a number.",
-    "Write plain digits, without units or thousands separators, and leave an unknown value empty. "
+    "Write plain digits, or give the field a `decimal_mark`, `thousands_mark`, `unit` or `empty_val`. "
     "If every row has it, check that the schema lists the columns in the files' order.",
 )
 NOT_INTEGER = Rule(

@@ -1,5 +1,6 @@
 """From an Arrow column to the values of a field."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import pyarrow as pa
 from ctrprep.columns import strings
 from ctrprep.columns.arrow_arrays import items_of, nulls_of, numbers_of
 from ctrprep.columns.text import Text
+from ctrprep.config.schema import FeatureType, Schema
 from ctrprep.features.inputs import Values
+from ctrprep.features.items import as_bytes, exact_text
 from ctrprep.formats.by_name import empty_values
 
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
@@ -23,9 +26,23 @@ def stored_type(kind: Any) -> Any:
     return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
 
 
-def is_usable(kind: Any) -> bool:
+def list_depth(kind: Any) -> float:
+    """0 for numbers and text, and infinite for structs and maps, which no cell holds."""
     kind = stored_type(kind)
-    return not pa.types.is_nested(stored_type(kind.value_type) if holds_lists(kind) else kind)
+    if holds_lists(kind):
+        return 1 + list_depth(kind.value_type)
+    return math.inf if pa.types.is_nested(kind) else 0
+
+
+def inner_separators(schema: Schema) -> dict[str, str]:
+    """For each field whose feature takes lists of lists, what stands between the items of an inner one."""
+    found = {}
+    for feature in schema.features:
+        if feature.type == FeatureType.SEQUENCE and (feature.step_separator or feature.dim > 1):
+            found[feature.inputs[0]] = feature.step_separator or feature.separator
+        elif feature.type == FeatureType.RAW and feature.step_separator:
+            found[feature.inputs[0]] = feature.separator
+    return found
 
 
 def _unwrapped(array: Any) -> Any:
@@ -34,14 +51,22 @@ def _unwrapped(array: Any) -> Any:
     return array.storage if isinstance(array.type, pa.BaseExtensionType) else array
 
 
-def values_of(column: Any) -> Values:
-    array = _unwrapped(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
+def values_of(column: Any, inner_separator: str = "") -> Values:
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    array = _unwrapped(column)
     if pa.types.is_null(array.type):
         return empty_values(len(array))
     if not holds_lists(array.type):
         return Values(_scalars(array), missing=nulls_of(array))
     items, lod = items_of(array)
     items = _unwrapped(items)
+    if holds_lists(items.type):
+        inner = values_of(items)
+        steps = strings.join_pieces(
+            exact_text(inner.values), np.asarray(inner.lod), as_bytes(inner_separator)[:1]
+        )
+        return Values(steps, lod, nulls_of(array))
     # As text, a null in a list is an empty range, and so means what it would in a CSV cell.
     return Values(_as_text(items) if items.null_count else _scalars(items), lod, nulls_of(array))
 

@@ -98,7 +98,7 @@ class _CsvParser:
         else:
             spaced = self._layout.skips_spaces
             lines, cells = table_of(chunk, *shape, strict=self._strict, quoted=self._quoted, spaced=spaced)
-        lines.faults += columns.faults
+        lines.faults[:0] = columns.faults
         return self._encoder.encode(lines.rows(cells))
 
     def _read_header(self, header: bytes) -> _Columns:

@@ -1,6 +1,6 @@
 """Lines and their cells, for EasyRec's text formats."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from ctrprep.columns.kernels import splitting
 from ctrprep.columns.kernels.splitting import BAD_QUOTES, BOUNDS_ROWS, BOUNDS_SLACK, SPACE
 from ctrprep.columns.kernels.vectors import Bytes
 from ctrprep.columns.text import MAX_BYTES, PADDING, Positions, Text
-from ctrprep.features.inputs import InputRows
+from ctrprep.features.inputs import InputRows, Values
 from ctrprep.findings import MAX_EXAMPLES
 from ctrprep.formats.reading import records
 
@@ -91,7 +91,7 @@ class Lines:
         counts = counts[counts != BAD_QUOTES]
         self.drop(rule, counts != width, lambda at: f"{counts[at]} field{'' if counts[at] == 1 else 's'}")
 
-    def rows(self, cells: Cells) -> InputRows:
+    def rows(self, cells: Cells | Mapping[str, Values]) -> InputRows:
         """`cells` has a row for each line that is left."""
         return InputRows(
             cells, len(self._as_written), self.numbers, self._as_written.take, tuple(self.faults)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import IO, Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ctrprep.columns.faults import Effect, Rule
-from ctrprep.formats.arrow import LEAST_HOLE, READ_BYTES, ArrowFormat
+from ctrprep.formats.arrow import LEAST_HOLE, READ_BYTES, ArrowFormat, raise_unless_damage
 from ctrprep.formats.reading.chunks import ChunkMaker
 from ctrprep.formats.reading.holes import ZEROED
 from ctrprep.storage import is_url
@@ -40,6 +39,10 @@ BAD_ROW_GROUP = Rule(
 
 
 class Parquet(ArrowFormat):
+    @staticmethod
+    def schema_of(stored: IO[bytes]) -> Any:
+        return pq.ParquetFile(stored).schema_arrow
+
     def batches(self, stored: IO[bytes], maker: ChunkMaker, holes: list[int]) -> Iterator[tuple[Any, int]]:
         try:
             # A remote row group is fetched at once, since reading by columns would jump about in it.
@@ -53,7 +56,7 @@ class Parquet(ArrowFormat):
             if holes and _are_in_packed_pages(holes, file.metadata):
                 maker.fault_of_file(ZEROED)
         except Exception as error:
-            _raise_unless_damage(error)
+            raise_unless_damage(error)
             stored.seek(0)
             if maker.file_range.start == 0:
                 maker.fault_of_file(BAD_FOOTER if stored.read(4) == b"PAR1" else NOT_PARQUET)
@@ -99,15 +102,8 @@ def _read_row_group(file: Any, index: int, columns: list[str], maker: ChunkMaker
             unread -= len(batch)
             yield batch
     except Exception as error:
-        _raise_unless_damage(error)
+        raise_unless_damage(error)
         unread = unread or 1
     if unread:
         maker.fault_here(BAD_ROW_GROUP)
         maker.skip_lines(min(max(unread, 0), _MOST_ROWS_PER_GROUP))
-
-
-def _raise_unless_damage(error: Exception) -> None:
-    """Arrow reports much damage as a plain OSError, but unlike failing storage without an error number."""
-    is_plain = type(error) is OSError and error.errno is None
-    if not (is_plain or isinstance(error, pa.ArrowException | UnicodeDecodeError)):
-        raise error

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 class Draft:
     suffix: str
     text: str
-    summary: str  # what was found, in a line
+    summary: str  # the format, in words
+    columns: list[tuple[str, str, str]]  # each one's name, what it became, and why
 
 
 def yaml_text(text: str) -> str:

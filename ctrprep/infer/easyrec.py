@@ -1,76 +1,88 @@
 """Writes the EasyRec config for a sampled table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ctrprep.config.schema import FeatureType
+from ctrprep.errors import UsageError, suggest
 from ctrprep.infer.draft import Draft, config_text
-from ctrprep.infer.roles import Column, Guess, Sample, choose_labels, guess_feature, guess_label
+from ctrprep.infer.guess import Guess, Kind, Wishes
+from ctrprep.infer.labels import Label, choose_labels
+from ctrprep.infer.numbers import read_numbers, shown_decimal_mark
+from ctrprep.infer.roles import guess_feature, leak_in
+from ctrprep.infer.sample import Column, Sample
 
 _EMBEDDING_DIM = 16
-_KIND_NAMES = {FeatureType.RAW: "numeric", FeatureType.ID: "id", FeatureType.TAG: "list"}
 
 
-def draft_config(sample: Sample, label: str | None) -> Draft:
-    labels = choose_labels(sample.columns, label)
-    renamed = {} if sample.has_names else {labels[0].name: "label"}
-    label_names = [renamed.get(column.name, column.name) for column in labels]
+def draft_config(sample: Sample, wishes: Wishes) -> Draft:
+    names = [column.name for column in sample.columns]
+    for name in wishes.kinds:
+        if name not in names:
+            raise UsageError(f"There is no column {name!r} for --as.", hint=suggest(name, names))
+    free = [column for column in sample.columns if column.name not in wishes.kinds]
+    labels = choose_labels(free, wishes.label or sample.label, has_names=sample.has_names)
+    with_commas = (column for column in free if any("," in v or "." in v for v in column.values[:200]))
+    mark = wishes.decimal_mark or shown_decimal_mark(map(read_numbers, with_commas))
+    mark = mark or {'";"': "", '","': "."}.get(sample.settings.get("separator", ""), "")
+    of_labels = {label.column: label.guess for label in labels}
+    renamed = {} if sample.has_names else {labels[0].column.name: "label"}
     guesses = {
-        renamed.get(column.name, column.name): (guess_label if column in labels else guess_feature)(column)
+        renamed.get(column.name, column.name): of_labels.get(column)
+        or _feature(column, wishes.kinds.get(column.name), labels[0], mark)
         for column in sample.columns
     }
+    label_names = [renamed.get(label.column.name, label.column.name) for label in labels]
     lines = [
-        f"# An EasyRec config, guessed by `ctrprep init` from the first {len(labels[0].cells):,} rows.",
+        f"# An EasyRec config, guessed by `ctrprep init` from {len(sample.columns[0].cells):,} sampled rows.",
         "data_config {",
         *(f"  {key}: {value}" for key, value in sample.settings.items()),
         *(f"  label_fields: {config_text(name)}" for name in label_names),
         "  # An empty cell counts as 0 or as no id, unless its field has a default_val.",
-        *(
-            f"  input_fields {{ input_name: {config_text(name)} input_type: {guess.field_type} }}"
-            for name, guess in guesses.items()
-        ),
-        *(
-            f"  # {config_text(name)} is left out: this input type cannot read it."
-            for name in sample.unreadable
-        ),
+        *(_field_line(name, guess) for name, guess in guesses.items()),
+        *(f"  # {config_text(name)} is left out: {why}." for name, why in sample.unreadable.items()),
         "}",
         "",
         "# A RawFeature is a number; min_val and max_val scale it, and boundaries bucket it.",
         "# An IdFeature is one hashed id and a TagFeature a list of them; both read text or integers.",
         "feature_config {",
-        *(line for name, guess in guesses.items() for line in _feature_lines(name, guess)),
+        *(_feature_line(name, guess) for name, guess in guesses.items() if name not in label_names),
         "}",
-        *_model(labels),
+        *_model(labels[0]),
     ]
-    return Draft(".config", "\n".join(lines) + "\n", _summary(sample, label_names, guesses))
+    table = [(name, "label" if name in label_names else g.title, g.why) for name, g in guesses.items()]
+    table += [(name, "left out", why) for name, why in sample.unreadable.items()]
+    return Draft(".config", "\n".join(lines) + "\n", sample.description, table)
 
 
-def _feature_lines(name: str, guess: Guess) -> Iterator[str]:
-    if guess.remark:
-        yield f"  # {config_text(name)} {guess.remark}."
+def _feature(column: Column, kind: Kind | None, label: Label, decimal_mark: str) -> Guess:
+    guess = guess_feature(column, kind, decimal_mark)
+    if kind or guess.feature_type is None or label.positives is None:
+        return guess
+    if leak := leak_in(column, guess, label.positives, decimal_mark):
+        return replace(guess, feature_type=None, why=f"gives the label away: it {leak.describe()}")
+    return guess
+
+
+def _field_line(name: str, guess: Guess) -> str:
+    keys = [*guess.spelling.settings, *([("user_define_fn", guess.formula)] if guess.formula else [])]
+    more = "".join(f" {key}: {config_text(value)}" for key, value in keys)
+    return f"  input_fields {{ input_name: {config_text(name)} input_type: {guess.field_type}{more} }}"
+
+
+def _feature_line(name: str, guess: Guess) -> str:
     if guess.feature_type is None:
-        return
+        return f"  # {config_text(name)} is left out: {config_text(guess.why)[1:-1]}."
     settings = {"input_names": config_text(name), "feature_type": guess.feature_type} | {
         key: config_text(value) if isinstance(value, str) else value for key, value in guess.settings.items()
     }
     if "hash_bucket_size" in settings:
         settings["embedding_dim"] = _EMBEDDING_DIM
-    yield "  features { " + " ".join(f"{key}: {value}" for key, value in settings.items()) + " }"
+    return "  features { " + " ".join(f"{key}: {value}" for key, value in settings.items()) + " }"
 
 
-def _model(labels: list[Column]) -> list[str]:
-    if labels[0].is_binary:
-        return []
-    return [
-        "",
-        "# The label is not just 0 and 1, so any number is allowed. For classes, set num_class instead.",
-        "model_config { loss_type: L2_LOSS }",
-    ]
-
-
-def _summary(sample: Sample, labels: list[str], guesses: dict[str, Guess]) -> str:
-    kinds = [guess.feature_type for guess in guesses.values()]
-    counts = [f"{kinds.count(kind)} {name}" for kind, name in _KIND_NAMES.items() if kind in kinds]
-    summary = (
-        f"{sample.description}; label {', '.join(map(repr, labels))}; features: {', '.join(counts) or 'none'}"
-    )
-    return summary + (f"; not readable: {', '.join(sample.unreadable)}" if sample.unreadable else "")
+def _model(label: Label) -> Iterator[str]:
+    if label.positives is None:
+        yield "\n# The label may be any number. For classes, set num_class instead."
+        yield "model_config { loss_type: L2_LOSS }"
+    elif label.guess.formula:
+        yield "\nmodel_config { loss_type: CLASSIFICATION }"

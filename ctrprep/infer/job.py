@@ -14,9 +14,12 @@ from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.config.load import load_layout
 from ctrprep.config.schema import Layout
 from ctrprep.errors import UsageError
-from ctrprep.infer.draft import yaml_text
+from ctrprep.formats.reading.files import describe
+from ctrprep.infer.draft import Draft, yaml_text
+from ctrprep.infer.guess import Wishes
 from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
-from ctrprep.infer.schema import draft_schema
+from ctrprep.infer.sample import MAX_FILES, spread
+from ctrprep.infer.schema import draft_schema, stored_format
 from ctrprep.sources.listing import find_files
 from ctrprep.storage import file_size, is_url
 from ctrprep.storage.urls import secrets_of
@@ -48,25 +51,25 @@ gates:
 class NewJob:
     job: str
     schema: str
-    found: str | None  # what the data turned out to be, if the schema was inferred
-    sample: str  # the file that was looked at
+    draft: Draft | None  # if the schema was inferred
+    sample: str  # the first file that was looked at
     patterns: list[str]
     day: date | None  # the newest in the files' paths
     lacks_secrets: bool
 
 
-def write_job(data: Sequence[str], schema: str | None = None, label: str | None = None) -> NewJob:
+def write_job(data: Sequence[str], schema: str | None, wishes: Wishes) -> NewJob:
     """Writes into the working directory, under names that are not yet taken."""
-    layout = load_layout(schema) if schema else Layout("csv")
+    layout = load_layout(schema) if schema else _probable_layout(_shortened(data[0]))
     found = {given: _find(given, layout) for given in map(_shortened, data)}
     files = [path for paths in found.values() for path in paths]
     sample = next((path for path in files if file_size(path)), files[0])
     job, schema_stem, output = _free_names()
     if schema:
-        schema, summary = _shortened(schema), None
+        schema, draft = _shortened(schema), None
     else:
-        draft = draft_schema(sample, label)
-        schema, summary = schema_stem + draft.suffix, draft.summary
+        draft = draft_schema([*map(describe, spread(files, 4 * MAX_FILES))], wishes)
+        schema = schema_stem + draft.suffix
         _create(schema, draft.text)
     patterns = merge_parts(
         pattern
@@ -79,7 +82,13 @@ def write_job(data: Sequence[str], schema: str | None = None, label: str | None 
     lacks_secrets = any(is_url(path) and secrets_of(path) for path in (schema, *files))
     _create(job, f"# {SECRETS_LEFT_OUT}\n{text}" if lacks_secrets else text)
     day = max(filter(None, map(last_day, files)), default=None)
-    return NewJob(job, schema, summary, sample, patterns, day, lacks_secrets)
+    return NewJob(job, schema, draft, sample, patterns, day, lacks_secrets)
+
+
+def _probable_layout(given: str) -> Layout:
+    """A binary format's folder may hold side files, which are then no data."""
+    forms = (stored_format(describe(path)) for path in spread(_find(given, Layout("csv")), 3))
+    return Layout(next(filter(None, forms), "csv"))
 
 
 def _shortened(path: str) -> str:

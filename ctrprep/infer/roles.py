@@ -1,174 +1,223 @@
-"""Guesses what each column of a table is for: a label, a number, an id, a list or a vector."""
+"""Guesses what a column that is no label is for: a number, an id, a list, or nothing."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import replace
 
+import numpy as np
+
+from ctrprep.columns.text import Text, offsets_of
+from ctrprep.config.cell_spelling import CellSpelling
 from ctrprep.config.schema import FeatureType, FieldType
-from ctrprep.errors import UsageError, suggest
+from ctrprep.errors import UsageError
+from ctrprep.features.items import Mask
+from ctrprep.formats.header import NUMBER
+from ctrprep.infer.guess import Guess, Kind
+from ctrprep.infer.lists import buckets_for, guess_list, is_named_as_list
+from ctrprep.infer.numbers import Numbers, read_numbers
+from ctrprep.infer.sample import Column
+from ctrprep.profile.leaks import Classes, Leak, find_leak
 
-MAX_SAMPLE_ROWS = 5000
-LIST_SEPARATOR = "|"
 
-NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE](?:\+?[0-9]{1,2}|-[0-9]{1,3}))?")
-_NO_NUMBER = {"", "\\n", "null", "nan", "inf", "-inf"}
-# In order of preference.
-_LABEL_NAMES = re.compile(
-    r"(?:is_?)?(?:(label)|(click|clk|clicked)|(y|target|response)"
-    r"|(buy|bought|purchased?|conversion|converted|cvr|order|installed|attributed)|(label_\w+|\w+_label))"
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile("|".join(words.split()))
+
+
+_PREDICTIONS = _any_of(r"(\w+_)?(pred|prediction|predicted\w*|probs?|probability|p_?ctr|p_?cvr|model_score)")
+_IDS = _any_of(
+    r"""[a-z]?id idx? \w*(user|item|ad|group|movie|video|product|cate|shop|doc|session|device)_?id uuid guid
+    user item code zip zipcode postcode type kind cat cate category class gender sex occupation job segment
+    brand city country region province state channel platform device os browser app site ip advertiser
+    campaign customer sku pid tab slot weekday dow hour month status group cluster key"""
 )
-_PREDICTION_NAMES = re.compile(r"pred|prediction|probs?|p_?ctr|p_?cvr")
-_ID_NAMES = re.compile(
-    r"(?i:(?:^|[\W_])(?:[a-z]?id|(?:user|item|ad)_?id|user|item|code|zip|type)$)|[a-z]I[dD]$"
+_AMOUNTS = _any_of(
+    r"""price cost amount amt count cnt num n total sum avg mean rate ratio pct percent age duration seconds
+    secs ms minutes hours days views clicks impressions likes visits orders distance quantity qty score rating
+    length len size weight height width temp temperature revenue spend income salary balance fee discount
+    bid seats speed dwell ctr value"""
 )
+_ENTITIES = _any_of(
+    r"u?id|user\w*|item\w*|uid|device\w*|ad\w*|product\w*|customer\w*|sku|movie\w*|video\w*|ip"
+)
+_ROW_IDS = _any_of(
+    r"""(\w+_)?(req|request|impression|imp|row|record|event|log|trace|pv|search|srch|session|sample|instance|ins
+    |display|transaction|txn|order|auction|bid|click)_?(id|uuid|key|no) id uuid guid index idx row rownum
+    unnamed_\d+ level_0""".replace("\n    |", "|")
+)
+_TIMES = _any_of(r"ts|time|timestamp|datetime|date|dt|ds|day|epoch|hour|at|stamp|created|updated")
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])? ?(?:Z|[A-Z]{3,4}|[-+]\d\d:?(?:\d\d)?)?"
+_DATE = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:19|20)\d\d|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d(?= )"
+    r"|\d\d?\.?[- /][A-Za-z]{3,9}[- /,]+\d{2,4}|(?:[A-Za-z]{3,9},? ){1,2}\d\d?,? \d{4}"
+)
+_MOMENT = re.compile(rf"(?:{_DATE})(?:(?:[T :_]|, ){_CLOCK})?|\d\d?:\d\d:\d\d(?:\.\d+)?")
 _LARGEST_EXACT_FLOAT32 = 2**24
-_MOSTLY = 0.98  # a few bad rows in the sample must not change a column's type
+_FEW_CODES = 32
+_FEWEST_UNIQUE = 50
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    cells: Sequence[str]  # a stored list is joined by LIST_SEPARATOR
-    stored_type: FieldType | None = None  # in formats that have types; of the items, for a list
-    is_list: bool = False
-
-    @cached_property
-    def values(self) -> list[str]:
-        """The cells that are neither empty nor a mark for a missing number."""
-        return [value for cell in self.cells if (value := cell.strip()).lower() not in _NO_NUMBER]
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        return not self.is_list and _mostly([bool(NUMBER.fullmatch(value)) for value in self.values])
-
-    @cached_property
-    def is_binary(self) -> bool:
-        answers = [re.fullmatch(r"[01](\.0*)?|true|false", cell.strip().lower()) for cell in self.cells]
-        return not self.is_list and _mostly([bool(answer) for answer in answers])
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The first rows of a file."""
-
-    description: str
-    settings: dict[str, str]  # of `data_config`, as they are to be written
-    columns: list[Column]
-    has_names: bool = True  # false where the columns are only numbered
-    unreadable: Sequence[str] = ()  # the columns of a kind that the input type does not read
-
-
-@dataclass(frozen=True)
-class Guess:
-    field_type: FieldType
-    feature_type: FeatureType | None  # None leaves the column out of the features
-    settings: dict[str, str | int] = field(default_factory=dict)
-    remark: str = ""  # what the user should know; it follows the column's name
-
-
-def _mostly(answers: Sequence[bool]) -> bool:
-    return bool(answers) and sum(answers) >= min(_MOSTLY * len(answers), max(len(answers) - 1, 10))
-
-
-def _label_rank(name: str) -> int | None:
-    match = _LABEL_NAMES.fullmatch(name.strip().lower())
-    return match.lastindex if match else None
-
-
-def choose_labels(columns: Sequence[Column], wanted: str | None) -> list[Column]:
-    """The main label, then any other column of 0 and 1 that is named like an outcome."""
-    usable = [column for column in columns if column.is_binary or column.is_numeric]
-    named = [column for column in usable if _label_rank(column.name)]
-    named.sort(key=lambda column: (not column.is_binary, _label_rank(column.name)))
-    binary = [column for column in usable if column.is_binary]
-    # A label varies, and usually stands at one end of the row.
-    binary.sort(
-        key=lambda column: (len(set(column.values)) < 2, column is not columns[0], column is not columns[-1])
-    )
-    signed = [column for column in usable if set(column.values) == {"-1", "1"}]
-    candidates = [*named, *binary, *signed] if wanted is None else [c for c in usable if c.name == wanted]
-    if not candidates:
-        problem = (
-            "No column looks like a label." if wanted is None else f"No column {wanted!r} holds numbers."
-        )
-        choices = suggest(wanted or "", [column.name for column in usable])
-        hint = f"Name it with --label. {choices} Above the rows there may be one header line, but no title."
-        raise UsageError(problem, hint=hint)
-    main = candidates[0]
-    return [main, *(column for column in named if column.is_binary and column is not main)]
-
-
-def guess_label(column: Column) -> Guess:
-    if column.stored_type:
-        return Guess(column.stored_type, None)
-    if not column.is_numeric:
-        return Guess(FieldType.BOOL, None)
-    is_whole = column.is_binary and not any("." in value for value in column.values)
-    return Guess(FieldType.INT32 if is_whole else FieldType.FLOAT, None)
-
-
-def guess_feature(column: Column) -> Guess:
+def guess_feature(column: Column, kind: Kind | None = None, decimal_mark: str = "") -> Guess:
+    """`kind` is what the user has said that it is."""
     text_type = column.stored_type or FieldType.STRING
-    if column.is_numeric and _PREDICTION_NAMES.fullmatch(column.name.lower()):
-        return Guess(
-            column.stored_type or FieldType.FLOAT, None, remark="looks like a prediction, so it is left out"
-        )
-    if separator := _list_separator(column):
-        return _guess_list(column, separator, text_type)
-    if text_type in (FieldType.FLOAT, FieldType.DOUBLE) or _holds_amounts(column):
-        return Guess(column.stored_type or FieldType.FLOAT, FeatureType.RAW)
+    if kind == Kind.SKIP:
+        return Guess(text_type if column.is_list else FieldType.STRING, None, "you said so")
+    if kind == Kind.LIST or column.is_list:
+        listed = guess_list(column, is_sure=True)
+        assert listed
+        return replace(listed, why="you said so") if kind else listed
+    is_text = column.stored_type == FieldType.STRING and not _is_named(_AMOUNTS, column)
+    numbers = read_numbers(column, decimal_mark)
+    if kind == Kind.ID:
+        return _id(column, numbers, "you said so")
+    if kind == Kind.NUMBER and numbers is None:
+        raise UsageError(f"{column.name!r} does not hold numbers, but values such as {_example(column)}.")
+    if kind is None and (why := _no_feature(column, numbers)):
+        is_score = numbers and _PREDICTIONS.fullmatch("_".join(column.words))
+        spelling = numbers.spelling if numbers and is_score else CellSpelling()
+        return Guess(FieldType.FLOAT if is_score else text_type, None, why, {}, spelling)
+    if numbers and (kind or not _may_be_list(column, numbers)):
+        if kind or numbers.spelling.is_of_numbers:
+            is_amount, why = True, "you said so" if kind else f"written like {_example(column)}"
+        else:
+            is_amount, why = _is_amount(column, numbers, is_text)
+        if is_amount:
+            return _number(column, numbers, why)
+        return _unless_unique(column, _id(column, numbers, why))
+    if listed := guess_list(column):
+        return listed
     words = [value for value in column.values if not NUMBER.fullmatch(value)]
     is_doubtful = 0 < 2 * len(words) < len(column.values)
-    remark = (
-        f"is mostly numbers, but is taken for an id since it holds {words[0][:20]!r}" if is_doubtful else ""
-    )
-    return Guess(text_type, FeatureType.ID, {"hash_bucket_size": _buckets(column.values)}, remark)
+    if is_doubtful and _is_named(_AMOUNTS, column) and not _is_named(_IDS, column):
+        raise UsageError(
+            f"{column.name!r} is mostly numbers, but also holds {words[0][:40]!r}.",
+            hint=f"Write its numbers in one way, or give --as {column.name + '=id'!r}, or skip it so.",
+        )
+    why = f"mostly numbers, but it holds {words[0][:20]!r}" if is_doubtful else "text"
+    return _unless_unique(column, _id(column, None, "true or false" if text_type == FieldType.BOOL else why))
 
 
-def _holds_amounts(column: Column) -> bool:
-    if not column.is_numeric or column.stored_type == FieldType.STRING or _ID_NAMES.search(column.name):
-        return False
-    whole = [value for value in column.values if re.fullmatch(r"-?[0-9]+", value)]
-    if 2 * len(whole) <= len(column.values):
+def leak_in(column: Column, guess: Guess, positives: Mask, decimal_mark: str) -> Leak | None:
+    classes, cells = Classes(positives), [cell.strip() for cell in column.cells]
+    if separator := guess.spelling.list_sep or guess.settings.get("separator"):
+        rows = [[*filter(None, cell.strip("[](){}").split(str(separator)))] for cell in cells]
+        items = [item.strip(" '\"") for row in rows for item in row]
+        is_vector = guess.feature_type == FeatureType.RAW and all(map(NUMBER.fullmatch, items))
+        values = np.array(items, float) if is_vector else Text.from_strings(items)
+        return find_leak(column.name, values, classes, offsets_of(np.array([*map(len, rows)])))
+    numbers = read_numbers(column, decimal_mark) if guess.feature_type == FeatureType.RAW else None
+    return find_leak(column.name, numbers.values if numbers else Text.from_strings(cells), classes)
+
+
+def _is_named(words: re.Pattern[str], column: Column) -> bool:
+    return any(map(words.fullmatch, column.words))
+
+
+def _example(column: Column) -> str:
+    return repr(max(column.values[:200], key=len, default="")[:40])
+
+
+def _no_feature(column: Column, numbers: Numbers | None) -> str | None:
+    name = "_".join(column.words)
+    if not column.values:
+        return "empty in every sampled row"
+    if numbers and _PREDICTIONS.fullmatch(name):
+        return "named like a prediction"
+    if column.mostly(_MOMENT) or (numbers and _is_moment(column, numbers)):
+        return "a date or time, which later days will not have again"
+    is_varied = len(column.counts) >= max(len(column.values) / (2 if name == "id" else 100), 2)
+    is_rare = len(column.counts) > _FEW_CODES or len(column.counts) == len(column.values)
+    return "names the row or its request" if _ROW_IDS.fullmatch(name) and is_varied and is_rare else None
+
+
+def _is_moment(column: Column, numbers: Numbers) -> bool:
+    """Seconds since 1970 or a fraction of them, or a date's digits."""
+    low, high = np.nanquantile(numbers.values, [0.02, 0.98])
+    is_named = _is_named(_TIMES, column)
+    if is_named and column.mostly(r"(?:19|20)?\d\d(?:0\d|1[012])[0-3]\d(?:\d\d){0,3}"):
         return True
-    is_padded = any(len(value) > 1 and value.startswith("0") for value in whole)
-    return not is_padded and 2 * sum(abs(float(value)) > _LARGEST_EXACT_FLOAT32 for value in whole) < len(
-        whole
+    if is_named:
+        return bool(low >= 1e8)
+    is_recent = any(low >= 8e8 * unit and high <= 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    return is_recent and high < 1.05 * low and not (_is_named(_IDS, column) or _is_named(_AMOUNTS, column))
+
+
+def _may_be_list(column: Column, numbers: Numbers) -> bool:
+    """`245,299` and `245 299` are lists as well as numbers. Raises where nothing tells which."""
+    mark = numbers.spelling.thousands_mark or numbers.spelling.decimal_mark
+    marks = {numbers.spelling.thousands_mark, numbers.spelling.decimal_mark or "."} - {""}
+    rows = [value.split(mark) for value in column.counts] if mark in (",", " ") else []
+    has_both = len(marks) > 1 and all(any(each in value for value in column.counts) for each in marks)
+    if not rows or has_both or numbers.spelling.unit:
+        return False
+    if is_named_as_list(column):
+        return True
+    if _is_named(_AMOUNTS, column) or any(part[0] == "0" and part[1:] for row in rows for part in row[1:]):
+        return False
+    if numbers.spelling.thousands_mark:
+        return all(len(row[0]) == 3 for row in rows)
+    if all(len(row) == 2 for row in rows):
+        return False
+    raise UsageError(
+        f"{column.name!r} holds values such as {_example(column)}: numbers with a decimal comma, or lists.",
+        hint=f"Say which, with --as {column.name + '=number'!r} or --as {column.name + '=list'!r}.",
     )
 
 
-def _list_separator(column: Column) -> str | None:
-    if column.is_list:
-        return LIST_SEPARATOR
-    # Prose and URLs hold such marks too.
-    plain = [value for value in column.values if " " not in value and "://" not in value]
-    for separator in "\x03|;,":
-        if 10 * sum(separator in value for value in plain) > len(column.values):
-            return separator
-    return None
+def _is_amount(column: Column, numbers: Numbers, is_text: bool) -> tuple[bool, str]:
+    values = numbers.values[np.isfinite(numbers.values)]
+    # The last word decides: `item_count` is an amount, and `price_id` an id.
+    named = [word for word in column.words if _IDS.fullmatch(word) or _AMOUNTS.fullmatch(word)]
+    is_id = bool(named) and bool(_IDS.fullmatch(named[-1])) and not _AMOUNTS.fullmatch(named[-1])
+    if is_id and column.words[0] in ("n", "num", "count", "cnt", "total", "avg"):
+        is_id = False
+    if 50 * np.count_nonzero(values % 1) > len(values) and not (is_id and named[-1].endswith("id")):
+        return True, "has fractions"
+    if named:
+        return not is_id, f"named like {'an id' if is_id else 'an amount'}"
+    if is_text:
+        return False, "stored as text"
+    if any(re.fullmatch(r"0\d+", value) for value in column.counts):
+        return False, "padded with zeros"
+    if not len(values) or np.median(abs(values)) > _LARGEST_EXACT_FLOAT32:
+        return False, "too large for an amount"
+    low, quarter, middle, upper, high = np.quantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
+    is_nameless = re.fullmatch(r"(?i)[a-z]{1,5}_?\d+", column.name) is not None
+    if low < -1:
+        return True, "has negative values"
+    if len(column.counts) <= _FEW_CODES and not (
+        is_nameless and high > low + 1 and middle - low <= (high - low) / 4
+    ):
+        return False, "a few whole numbers"
+    if upper - quarter < 0.35 * (high - low) and not (len(column.counts) * 1000 < low):
+        return True, "bunched like a count or a measure"
+    return False, "whole numbers, spread like codes"
 
 
-def _guess_list(column: Column, separator: str, field_type: FieldType) -> Guess:
-    rows = [value.split(separator) for value in column.values]
-    items = [item for row in rows for item in row if item]
-    settings: dict[str, str | int] = {"separator": separator}
-    widths = {len(row) for row in rows}
-    has_fractions = all(map(NUMBER.fullmatch, items)) and any("." in item for item in items)
-    if has_fractions and len(widths) == 1:
-        return Guess(field_type, FeatureType.RAW, settings | {"raw_input_dim": widths.pop()})
-    if field_type in (FieldType.FLOAT, FieldType.DOUBLE):
-        return Guess(field_type, None, remark="is a list of numbers whose length varies, so it is left out")
-    if _mostly([item.count(":") == 1 and bool(NUMBER.fullmatch(item.partition(":")[2])) for item in items]):
-        settings["kv_separator"] = ":"
-    return Guess(field_type, FeatureType.TAG, settings | {"hash_bucket_size": _buckets(items)})
+def _number(column: Column, numbers: Numbers, why: str) -> Guess:
+    if other := numbers.other_reading:
+        readings = " or ".join(f"as in {each.example}" for each in (numbers.spelling, other))
+        raise UsageError(
+            f"{column.name!r} holds values such as {_example(column)}, in which the mark may part thousands "
+            f"or decimals: {readings}.",
+            hint="Say which mark starts the decimals, with --decimal-mark . or --decimal-mark ,",
+        )
+    kind = FieldType.INT64 if column.stored_type == FieldType.INT64 else FieldType.FLOAT
+    return Guess(kind, FeatureType.RAW, why, {}, numbers.spelling)
 
 
-def _buckets(values: Sequence[str]) -> int:
-    """Few where the sample has shown nearly every value, so that hardly any was seen just once."""
-    counts = Counter(values)
-    seen_once = sum(count == 1 for count in counts.values())
-    if not values or 100 * seen_once > len(values):
-        return 1_000_000
-    return int(10 ** len(str(len(counts) * 100)))
+def _id(column: Column, numbers: Numbers | None, why: str) -> Guess:
+    settings: dict[str, str | int] = {"hash_bucket_size": buckets_for(column.values)}
+    is_double = column.stored_type == FieldType.FLOAT or any(
+        re.fullmatch(r"\d+\.0+", v) for v in column.counts
+    )
+    if numbers and is_double and not (numbers.values % 1 > 0).any():
+        return Guess(FieldType.INT64, FeatureType.ID, f"{why}; stored as doubles", settings, numbers.spelling)
+    kind = column.stored_type if column.stored_type not in (None, FieldType.FLOAT) else FieldType.STRING
+    return Guess(kind or FieldType.STRING, FeatureType.ID, why, settings)
+
+
+def _unless_unique(column: Column, guess: Guess) -> Guess:
+    """Users and items may be so many that no sample shows one twice."""
+    is_unique = len(column.counts) == len(column.values) >= _FEWEST_UNIQUE
+    if is_unique and not any(_ENTITIES.fullmatch(word) for word in column.words if word != "id"):
+        return Guess(guess.field_type, None, "different in every sampled row", {}, guess.spelling)
+    return guess

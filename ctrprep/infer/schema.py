@@ -1,37 +1,62 @@
-"""Tells a file's format from its first bytes, and drafts the schema for it."""
+"""Tells the files' format from their first bytes, and drafts the schema for it."""
 
+import re
+from collections.abc import Sequence
+
+from ctrprep.config.formats import FORMATS
 from ctrprep.errors import DataError, UsageError
-from ctrprep.formats.reading.files import SourceFile, describe, open_unchanged
+from ctrprep.formats import libsvm, slots
+from ctrprep.formats.header import is_wordy
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.formats.reading.lines import first_lines
 from ctrprep.infer.delimited import sample_delimited
 from ctrprep.infer.draft import Draft
 from ctrprep.infer.easyrec import draft_config
-from ctrprep.infer.parquet import sample_parquet
-from ctrprep.infer.roles import MAX_SAMPLE_ROWS
+from ctrprep.infer.guess import Wishes
+from ctrprep.infer.json_lines import sample_json_lines
+from ctrprep.infer.libsvm import sample_libsvm
+from ctrprep.infer.sample import MAX_FILES, Sample, as_text, sampled_lines, spread
 from ctrprep.infer.slots import draft_slot_schema
-from ctrprep.infer.tfrecord import sample_tfrecord
+from ctrprep.infer.stored import sample_stored
+from ctrprep.infer.tfrecord import is_tfrecord, sample_tfrecord
 
-_SAMPLE_BYTES = 4 << 20
+_HEAD_BYTES = 2**20
+_HEAD_LINES = 5000
 
 
-def draft_schema(path: str, label: str | None = None) -> Draft:
-    """`label` names the label's column or slot, where the guess is not wanted."""
+def stored_format(file: SourceFile) -> str | None:
+    """Of those that a library reads."""
+    with open_unchanged(file) as stored:
+        head = stored.read(64)
+    known = {name: row.signature for name, row in FORMATS.items() if row.typed and row.signature}
+    return next((name for name, signature in known.items() if re.match(signature, head, re.DOTALL)), None)
+
+
+def draft_schema(files: Sequence[SourceFile], wishes: Wishes) -> Draft:
+    files = spread([file for file in files if file.size] or files, MAX_FILES)
     try:
-        return _draft(describe(path), label)
+        found = _sample(files, wishes)
+        return found if isinstance(found, Draft) else draft_config(found, wishes)
     except (DataError, UsageError) as error:
         message = error.message.replace(", which the schema does not describe", "")
-        raise UsageError(message, hint=error.hint, file=path) from None
+        raise UsageError(message, hint=error.hint, file=error.file or files[0].path) from None
 
 
-def _draft(file: SourceFile, label: str | None) -> Draft:
-    with open_unchanged(file) as stored:
-        if stored.read(4) == b"PAR1":
-            return draft_config(sample_parquet(stored), label)
-    if records := sample_tfrecord(file, _SAMPLE_BYTES):
-        return draft_config(records, label)
-    found = first_lines(file, _SAMPLE_BYTES)[:MAX_SAMPLE_ROWS]
-    if not (lines := [line.rstrip(b"\r").decode(errors="surrogateescape") for line in found]):
+def _sample(files: Sequence[SourceFile], wishes: Wishes) -> Sample | Draft:
+    if form := stored_format(files[0]):
+        return sample_stored(files, form)
+    if is_tfrecord(files[0]):
+        return sample_tfrecord(files)
+    if not (
+        head := [as_text(line.rstrip(b"\r")) for line in first_lines(files[0], _HEAD_BYTES)[:_HEAD_LINES]]
+    ):
         raise UsageError("The file is empty.")
-    if "\0" in lines[0]:
+    if "\0" in head[0]:
         raise UsageError("The file is binary.", hint="Give an EasyRec config for it with --schema.")
-    return draft_slot_schema(lines, label) or draft_config(sample_delimited(lines), label)
+    opening = "".join([line for line in head[:50] if not is_wordy(line)][:3])
+    if re.match(r'\s*(\[\s*)?\{\s*"|\s*[\[{]$', opening) or head[0].strip() in ("[", "{"):
+        return sample_json_lines(files)
+    if sample_libsvm(head) and (pairs := sample_libsvm([*map(as_text, sampled_lines(files, libsvm.look))])):
+        return pairs
+    lines = [*map(as_text, sampled_lines(files, slots.look))]
+    return (lines and draft_slot_schema(lines, wishes)) or sample_delimited(files, head)

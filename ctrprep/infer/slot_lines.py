@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ctrprep.errors import UsageError
-from ctrprep.infer.roles import NUMBER
+from ctrprep.formats.header import NUMBER
 
 _AGREEMENT = 0.75
 _PAIR = re.compile(r"[^:,\t]+:[^:,\t]+")
@@ -72,11 +71,6 @@ def _named_slots(rows: list[list[str]]) -> SlotSample | None:
         return SlotSample(form, len(rows), slots, prefixes=("ins_id",) if has_lead else ())
     if not slot_first:
         return SlotSample("svm", len(rows), slots, leads)
-    if _are_ids(lefts):
-        raise UsageError(
-            "The lines look like LIBSVM's `label index:value`, which is none of Paddle's slot formats.",
-            hint="Write the label as a slot, as in `label:1 3:0.5`.",
-        )
     return None  # a table whose cells happen to hold colons
 
 

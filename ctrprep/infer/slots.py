@@ -7,21 +7,33 @@ from statistics import mode
 
 from ctrprep.config.formats import traits_of
 from ctrprep.config.schema import Slot
+from ctrprep.errors import UsageError
+from ctrprep.formats.header import NUMBER
 from ctrprep.infer.draft import Draft, yaml_text
-from ctrprep.infer.roles import NUMBER, Column, choose_labels
+from ctrprep.infer.guess import Wishes
+from ctrprep.infer.labels import choose_labels
+from ctrprep.infer.sample import Column
 from ctrprep.infer.slot_lines import SlotSample, read_slot_lines
 
+_ZERO_OR_ONE = r"[01](\.0*)?"
 _GAP_FILLING = 1.5  # how much longer a range may be than the numbers seen in it
 
 
-def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
+def draft_slot_schema(lines: list[str], wishes: Wishes) -> Draft | None:
     """None if the lines are in no slot format."""
     sample = read_slot_lines(lines)
     if sample is None:
         return None
+    if wishes.kinds:
+        raise UsageError(
+            "--as is for tables, but these lines hold slots.", hint="Edit the schema afterwards."
+        )
+    label = wishes.label
     slots = [_slot(name, rows) for name, rows in sample.slots.items()]
     if sample.leading_label is None:
-        label_column = choose_labels(_single_valued(sample), label)[0]
+        label_column = choose_labels(_single_valued(sample), label, has_names=False, anywhere=True)[0].column
+        if label and label_column.name != label:
+            raise UsageError(f"--label must name a slot, but is {label!r}.")
     else:
         label_column = Column(label or "label", sample.leading_label)
     if traits_of(sample.format).named_columns:
@@ -30,20 +42,22 @@ def draft_slot_schema(lines: list[str], label: str | None) -> Draft | None:
         slots = [replace(slot, name="label") if slot.name == label_column.name else slot for slot in slots]
         label_column = replace(label_column, name="label")
     lines = [
-        f"# A slot schema, guessed by `ctrprep init` from the first {sample.rows:,} rows.",
+        f"# A slot schema, guessed by `ctrprep init` from {sample.rows:,} sampled rows.",
         f"format: {sample.format}",
         *([f"prefixes: [{', '.join(sample.prefixes)}]"] if sample.prefixes else []),
         f"label: {yaml_text(label_column.name)}",
-        f"label_kind: {'binary' if label_column.is_binary else 'real'}  # binary, class or real",
+        f"label_kind: {'binary' if label_column.mostly(_ZERO_OR_ONE) else 'real'}  # binary, class or real",
         '# A slot holds uint64 ids unless its type is dense. "[1-26]" stands for 26 slots.',
         "slots:",
         *_slot_lines(slots, label_column.name),
     ]
-    features = [slot for slot in slots if slot.name != label_column.name]
-    dense = sum(slot.dense for slot in features)
-    slot_counts = f"{len(features) - dense} of ids, {dense} dense"
-    summary = f"format {sample.format}; label {label_column.name!r}; slots: {slot_counts}"
-    return Draft(".yaml", "\n".join(lines) + "\n", summary)
+    table = [(label_column.name, "label", "you named it" if label else "its name, place or two classes")]
+    table += [
+        (slot.name, *(("number", "has fractions or signs") if slot.dense else ("id", "whole numbers")))
+        for slot in slots
+        if slot.name != label_column.name
+    ]
+    return Draft(".yaml", "\n".join(lines) + "\n", f"the slot format {sample.format}", table)
 
 
 def _slot(name: str, rows: list[list[str]]) -> Slot:

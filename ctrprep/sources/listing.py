@@ -1,6 +1,7 @@
 """From the paths that users give to the list of a day's files."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,10 @@ from ctrprep.sources.walk import match_files, matches_locally
 from ctrprep.storage import is_url, locations
 
 _MARKER_ENDINGS = ("_SUCCESS", ".done", ".crc", "_$folder$")
+# What tools and people leave beside the files of a binary format.
+_SIDE_FILE = re.compile(
+    r"(?i)\.(pbtxt|avsc|md)$|(^|/)(readme|license|schema|metadata|manifest|stats|statistics)(\.(txt|json|ya?ml))?$"
+)
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -54,6 +59,8 @@ def find_files(
         is_one_named_file = paths == separate == [pattern]
         unfinished = set() if is_one_named_file else surroundings.look(pattern, paths)
         data = [each for each in matches if not (each[0] in unfinished or _is_marker(each[0], skip_names))]
+        if not (layout.traits.is_text or paths == separate):
+            data = [each for each in data if not _SIDE_FILE.search(each[0])]
         if paths == [pattern] and not data:
             markers.append(pattern)  # as when a shell has expanded `day/*`
         elif not data:

@@ -64,13 +64,13 @@ def _groups(files: Sequence[SourceFile], split_bytes: int) -> Iterator[list[Sour
 
 def _ranges(layout: Layout, file: SourceFile, split_bytes: int) -> list[FileRange]:
     count = -(-_stored_bytes(file) // split_bytes)
-    if count <= 1 or not _can_start_anywhere(layout, file):
+    if count <= 1 or not can_start_anywhere(layout, file):
         return [FileRange(file, 0, file.size)]
     edges = sorted({file.size * index // count for index in range(count + 1)})
     return [FileRange(file, start, end) for start, end in pairwise(edges)]
 
 
-def _can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
+def can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
     if not (layout.traits.is_text and layout.traits.splittable):
         return layout.traits.splittable
     with storage_errors(file.path), open_file(file.path) as stored:

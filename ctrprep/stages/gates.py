@@ -16,7 +16,8 @@ _HINT = "Look at the report's slices and columns. If the change is real and harm
 _STALE_HINT = (
     "A stale model needs this very day to learn from: give the gate `action: warn`, or accept the day."
 )
-_CODES = {
+NOT_COMPARED = ("figure_not_compared", "auc_not_compared")
+CODES = {
     ("auc", "min"): "auc_below_minimum",
     ("auc", "max_drop"): "auc_dropped",
     ("copc", "min"): "copc_out_of_range",
@@ -73,7 +74,7 @@ def _check(
         return
     usual = _usual(gate, earlier)
     if usual is None and (gate.max_drop, gate.max_rise) != (None, None):
-        code = "auc_not_compared" if gate.figure == "auc" else "figure_not_compared"
+        code = NOT_COMPARED[gate.figure == "auc"]
         message = f"No earlier ready day has the {title} of {gate.monitor}, so its change was not checked."
         yield Finding(code, Severity.WARNING, message, "It will be from the next day on.")
     # These are no figures of the model.
@@ -84,7 +85,7 @@ def _check(
         if gate.figure == "copc":
             breach += f": there are {'more' if value > 1 else 'fewer'} clicks than predicted"
         yield Finding(
-            _CODES.get((gate.figure, limit), "gate_failed"),
+            CODES.get((gate.figure, limit), "gate_failed"),
             severity,
             f"{subject} {show_figure(gate.figure, value)}, {breach}.{cause}",
             " ".join([*notes, _STALE_HINT if is_models and gate.action == "block" else _HINT]),

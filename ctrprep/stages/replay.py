@@ -11,7 +11,7 @@ from ctrprep.check.verdict import as_allowed, over_budget
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.drift import ROWS, Action
 from ctrprep.config.job import Job
-from ctrprep.findings import Finding, Severity, Verdict, worst_first
+from ctrprep.findings import Finding, Verdict, worst_first
 from ctrprep.profile.day import PastDay, Profile
 from ctrprep.stages.gates import check_gates
 from ctrprep.stages.precheck import PROFILE_FILE
@@ -77,8 +77,9 @@ def _judged(
 ) -> tuple[list[Finding], str]:
     recorded = manifest.findings if manifest else []
     if profile is None:
-        errors = [f for f in recorded if f.is_error] or [Finding("recorded", Severity.ERROR, summary.reason)]
-        return errors if summary.reason else [], "Only a new run can judge this day, so its verdict stands."
+        errors = [finding for finding in recorded if finding.is_error and summary.reason]
+        reason = "" if errors else summary.reason
+        return errors, f"{reason} Only a new run can judge this day, so its verdict stands.".lstrip()
     findings = [*drift_from_others(summary.day, profile, profiles, job.drift, job.gates).findings]
     if is_over_budget(summary.bad_rows, summary.rows, job.gates.max_bad_row_rate):
         findings.append(over_budget(summary.rows, summary.bad_rows, job.gates.max_bad_row_rate))

@@ -45,6 +45,10 @@ class Logs:
     def history(self, start, stop):
         return [self.past(number) for number in range(start, stop)]
 
+    def warnings(self, number, earlier, change=dict):
+        drift = compare(self.days[number], self.check(number, change).profile, earlier, DriftSettings())
+        return {(found.code, found.column) for found in drift.findings if not found.is_error}
+
     def errors(self, number, earlier, change=dict):
         day = self.check(number, change)
         drift = compare(self.days[number], day.profile, earlier, DriftSettings())
@@ -70,6 +74,9 @@ def test_each_incident_is_caught_by_name_with_long_or_short_history(logs, incide
     change, expected = INCIDENTS[incident]
     for start, today in ((0, 56), (42, 56), (49, 56), (0, 1), (0, 3)):
         errors = logs.errors(today, logs.history(start, today), change)
+        if incident == "label rate halved" and today == 1:  # one small day does not show that it is steady
+            assert logs.warnings(today, logs.history(start, today), change) == expected
+            continue
         assert errors.keys() == expected
         if incident != "duplicated shard":
             assert all(
@@ -80,7 +87,7 @@ def test_each_incident_is_caught_by_name_with_long_or_short_history(logs, incide
 def test_a_finding_shows_the_stuck_value_and_both_numbers(logs):
     (message,) = logs.errors(56, logs.history(0, 56), INCIDENTS["stuck id"][0]).values()
     assert re.fullmatch(
-        r"One value, '-1', makes up 100% of user, against 1\.\d+% for the commonest on a usual Monday.",
+        r"One value, '-1', makes up 100% of user, against 1\.\d+% for the commonest on .*",
         message,
     )
 
@@ -107,12 +114,31 @@ def test_ids_that_are_hashed_anew_into_the_same_range(logs):
         assert logs.errors(3, history, after).keys() == {("drift_ids", "item")}
 
 
-def test_a_small_change_needs_a_long_history(logs):
+def test_a_change_that_the_world_could_make_only_warns(logs):
     def thinned(columns):
         return {name: cells[: int(0.72 * len(cells))] for name, cells in columns.items()}
 
-    assert logs.errors(56, logs.history(49, 56), thinned) == {}
-    assert logs.errors(56, logs.history(0, 56), thinned).keys() == {("drift_rows", "rows")}
+    assert logs.errors(56, logs.history(0, 56), thinned) == {}
+    assert logs.warnings(56, logs.history(0, 56), thinned) == {("drift_rows", "rows")}
+
+
+def test_a_file_without_positives_is_blocked_from_the_second_day(logs):
+    def unjoined(columns):
+        return columns | {"click": [cell if row % 2 else "0" for row, cell in enumerate(columns["click"])]}
+
+    assert logs.errors(1, logs.history(0, 1), unjoined).keys() == {("drift_label_gap", "click")}
+
+
+def test_history_without_the_newer_figures_is_used_whole(logs):
+    def as_version_1(past):
+        columns = tuple(replace(column, negative_share=None) for column in past.profile.columns)
+        return replace(past, profile=replace(past.profile, columns=columns, receipt=None, patterns=None))
+
+    earlier = [*map(as_version_1, logs.history(0, 56))]
+    assert logs.errors(56, earlier) == {}
+    for incident in ("negated", "half the rows", "label rate halved", "swapped"):
+        change, expected = INCIDENTS[incident]
+        assert logs.errors(56, earlier, change).keys() == expected
 
 
 def test_churn_over_days_that_were_left_out_does_not_block(logs):

@@ -2,6 +2,8 @@ import ast
 import re
 from pathlib import Path
 
+from ctrprep.stages import gates
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -26,4 +28,5 @@ def test_the_page_lists_exactly_the_codes_in_the_source():
         r"^\| (`.*?`) \|", (ROOT / "docs" / "findings.md").read_text(encoding="utf-8"), re.M
     )
     listed = {code for cell in first_cells for code in re.findall(r"`(\w+)`", cell)}
-    assert listed == {code for source in sources for code in codes_in(source)}
+    chosen = {*gates.CODES.values(), *gates.NOT_COMPARED, "gate_failed"}
+    assert listed == chosen | {code for source in sources for code in codes_in(source)}

@@ -217,7 +217,7 @@ def test_files_whose_names_never_recur_are_counted(logs):
 
 
 def test_fewer_files_on_purpose(logs):
-    logs.record(logs.shards(), logs.shards(), logs.shards(rows=1500), logs.shards(3), logs.shards(1))
+    logs.record(logs.shards(), logs.shards(), logs.shards(rows=1700), logs.shards(3), logs.shards(1))
 
 
 def test_a_writer_that_fills_each_file_needs_fewer_on_a_quiet_day(logs):

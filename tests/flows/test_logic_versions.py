@@ -32,7 +32,7 @@ feature_configs { input_names: "price" feature_type: RawFeature boundaries: [2, 
 """
 LINES = [
     *(
-        f"{n % 3 // 2},u{n % 17},{n % 32 / 4},{n % 8 / 8},t{n % 5}:0.5|t9:2,a{n % 7}|b,{n % 6}\n"
+        f"{n % 11 // 8},u{n % 17},{n % 32 / 4},{n % 8 / 8},t{n % 5}:0.5|t9:2,a{n % 7}|b,{n % 6}\n"
         for n in range(300)
     ),
     *("\n", "1,u1\n", "2,u1,1,0.5,,,0\n", "0,,x,0.5,,,0\n", '1,"u,2",NULL,0.25,t1,,\n'),

@@ -12,6 +12,7 @@ import tensorflow as tf
 import ctrprep
 from ctrprep.config.easyrec import pipeline
 from ctrprep.formats.reading import files
+from ctrprep.formats.reading.records import MAX_RECORD_BYTES
 from tests.support.jobs import statuses
 from tests.support.tf_models import write_module
 
@@ -57,7 +58,9 @@ def test_a_run_reads_it_twice_and_a_new_model_not_at_all(job, run, counts):
         return manifest
 
     assert with_model("like_the_encoder", 1000)["kept_for_scoring"] == []
-    assert 2 * size <= counts["bytes"] < 2 * size + 200_000 < 2.1 * size
+    assert (
+        2 * size <= counts["bytes"] < 2 * size + 2 * MAX_RECORD_BYTES < 2.1 * size
+    )  # the converter's sample
     assert counts["configs"] == 2  # once by the command, to fail early, and once by the flow
     day = ctrprep.open_day(job.output())
     batch = next(day.batches())

@@ -89,16 +89,15 @@ def test_odd_names_and_further_labels(init):
     assert list(features(schema)) == ['a "b", \\c']
 
 
-def test_a_doubtful_column_gets_a_remark(init):
+def test_a_word_for_no_number_is_an_empty_cell(init):
     write("d.csv", "click;price\n1;2.5\n0;n/a\n1;3\n")
-    assert features(init("d.csv", rows=3)) == {"price": ("Id", 1)}
-    assert "since it holds 'n/a'" in Path("schema.config").read_text()
+    assert features(init("d.csv", rows=3)) == {"price": ("Raw", 1)}
 
 
 def test_signed_labels_and_cells_with_colons(init):
     write("d.tsv", "1\tuser:7\n-1\tuser:8\n")
     schema = init("d.tsv", rows=2)
-    assert (schema.labels[0].kind, features(schema)) == ("real", {"c2": ("Id", 1)})
+    assert (schema.labels[0].kind, features(schema)) == ("binary", {"c2": ("Id", 1)})
 
 
 def test_a_label_of_the_user_s_choice(init):
@@ -112,7 +111,7 @@ def test_parquet(init):
     import pyarrow.parquet as pq
 
     pq.write_table(pa.Table.from_pylist([row | {"nested": {"a": 1}} for row in clicks()]), "d")
-    assert features(init("d", rows=40)) == GUESSED
+    assert features(init("d", rows=40)) == GUESSED | {"nested.a": ("Id", 1)}
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
@@ -129,8 +128,7 @@ def test_tfrecord(init, compression):
                 kind = {int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(values[0])]
                 getattr(example.features.feature[name], kind).value.extend(values)
             writer.write(example.SerializeToString())
-    assert features(init("d", rows=40)) == {name: GUESSED[name] for name in ("city", "price", "user_id")}
-    assert '# "tags" is left out' in Path("schema.config").read_text()
+    assert features(init("d", rows=40)) == GUESSED
 
 
 @pytest.mark.parametrize(
@@ -218,7 +216,7 @@ def test_nothing_is_overwritten(cli):
         (b"click,a,a\n1,2,3\n", "twice"),
         (b"click,a\n", "no rows"),
         (b"PK\x03\x04", "ends in the middle"),
-        (b"PAR1....", "cannot be read"),
+        (b"PAR1\x15...", "cannot be read"),
     ],
 )
 def test_data_that_cannot_be_understood(cli, content, words):

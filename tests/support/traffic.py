@@ -99,7 +99,7 @@ def swapped(first, second):
 
 
 def halve_clicks(columns):
-    return columns | {"click": [cell if row % 2 else "0" for row, cell in enumerate(columns["click"])]}
+    return columns | {"click": [cell if row % 4 > 1 else "0" for row, cell in enumerate(columns["click"])]}
 
 
 def halve_rows(columns):
@@ -116,6 +116,7 @@ INCIDENTS = {
     "emptied behind a default": (changed("price", lambda cell: ""), {("drift_presence", "price")}),
     "a rare column emptied": (changed("coupon", lambda cell: ""), {("drift_presence", "coupon")}),
     "label rate halved": (halve_clicks, {("drift_label_rate", "click")}),
+    "negated": (changed("price", lambda cell: f"-{cell}"), {("drift_sign", "price")}),
     "unit change, normalised": (
         changed("price", lambda cell: str(float(cell) * 1000)),
         {("drift_scale", "price")},
@@ -124,7 +125,7 @@ INCIDENTS = {
         changed("views", lambda cell: str(int(cell) * 1000)),
         {("drift_scale", "views")},
     ),
-    "duplicated shard": (double_a_shard, {("duplicate_file", None)}),
+    "duplicated shard": (double_a_shard, {("duplicate_file", None), ("drift_repeats", "rows")}),
     "swapped": (swapped("user", "item"), {("drift_swapped", "user"), ("drift_swapped", "item")}),
     "re-hashed text": (rehashed("item"), {("drift_ids", "item")}),
     "re-hashed integers": (rehashed("city"), {("drift_ids", "city")}),

@@ -107,7 +107,8 @@ def _pass_marks(data: Bytes, at: int, end: int, unit: Bytes, bracket: int) -> tu
     """What may stand on one side of the digits: where it ends, and its minuses, brackets and units."""
     minuses = brackets = units = 0
     while at < end:
-        if step := _match_size(data, at, end, unit):
+        step = _match_size(data, at, end, unit)
+        if step:
             units += 1
         elif _three_bytes(data, at, end) == _MINUS_SIGN:
             minuses, step = minuses + 1, 3
@@ -241,12 +242,13 @@ def _write_quoted(data: Bytes, start: int, end: int, target: Bytes, size: int) -
     return at + 1, size if at < end else _FAILED
 
 
-@inline
+@kernel
 def _escaped(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The character that an escape stands for, and the escape's length."""
     letter = signed(data[at + 1])
     digits = 4 if letter == _LOWER_U else 2 if letter == _LOWER_X else 0
-    if digits and (code := _hexadecimal(data, at + 2, digits, end)) >= 0:
+    code = _hexadecimal(data, at + 2, digits, end)
+    if digits > 0 and code >= 0:
         if code >> 10 == 0xD800 >> 10 and data[at + 6] == _BACKSLASH and data[at + 7] == _LOWER_U:
             low = _hexadecimal(data, at + 8, 4, end)
             if low >> 10 == 0xDC00 >> 10:
@@ -259,7 +261,7 @@ def _escaped(data: Bytes, at: int, end: int) -> tuple[int, int]:
     return _TAB if letter == _LOWER_T else _RETURN if letter == _LOWER_R else letter, 2
 
 
-@inline
+@kernel
 def _hexadecimal(data: Bytes, start: int, digits: int, end: int) -> int:
     value = 0
     for at in range(start, start + digits):

@@ -22,14 +22,17 @@ _KINDS = (
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "a 7z or RAR archive", _UNPACK),
     (rb"SQLite format 3\0", "an SQLite database", _EXPORT),
     (rb"\x93NUMPY|\x89HDF\r\n|\x80[\x04\x05]\x95", "a NumPy, HDF5 or pickle file", _EXPORT),
-    (rb"Obj\x01.{1,3}avro\.", "an Avro file", _EXPORT),
     (rb"SEQ\x06.org\.apache", "a Hadoop SequenceFile", _EXPORT),
 )
 
 
 def foreign_file(head: bytes) -> Rule | None:
     known = [
-        (row.signature, f"a {row.title} file", _DECLARE.format(row.input_types.split()[0]))
+        (
+            row.signature,
+            f"{'an' if row.title[0] in 'AO' else 'a'} {row.title} file",
+            _DECLARE.format(row.input_types.split()[0]),
+        )
         for row in FORMATS.values()
         if row.signature
     ]

@@ -12,10 +12,10 @@ from ctrprep.formats.slots.plan import grammar_of, parts_of
 
 def reader(schema: Schema, options: ReadOptions) -> LineFormat:
     parts = parts_of(schema)
-    return LineFormat(SlotParser(parts, grammar_of(schema.layout.format, parts), options), _look)
+    return LineFormat(SlotParser(parts, grammar_of(schema.layout.format, parts), options), look)
 
 
-def _look(head: bytes) -> Head:
+def look(head: bytes) -> Head:
     return Head(title_lines(head, is_slot_title))
 
 

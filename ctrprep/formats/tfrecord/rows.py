@@ -11,9 +11,9 @@ from ctrprep.columns import strings
 from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.columns.faults import Effect, Fault, Rule
 from ctrprep.columns.text import Text, offsets_of
-from ctrprep.config.schema import Field, FieldType, Schema
+from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Schema
 from ctrprep.features.inputs import InputRows, Values
-from ctrprep.features.items import exact_text
+from ctrprep.features.items import Items, exact_text, positions_within
 from ctrprep.features.rows import RowEncoder
 from ctrprep.formats.by_name import empty_values
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
@@ -47,7 +47,8 @@ VALUE_COUNT = Rule(
     "record_value_count",
     Effect.REJECT,
     "The feature holds the wrong number of values.",
-    "TFRecordInput takes one, with lists joined into a string; BatchTFRecordInput takes input_shape a step.",
+    "TFRecordInput takes several only for tags, sequences and vectors, and EasyRec's own reader never does. "
+    "BatchTFRecordInput takes input_shape a step.",
 )
 VALUE_KIND = Rule(
     "record_value_kind",
@@ -62,6 +63,7 @@ class TfRecordFormat:
         self._encoder = RowEncoder(schema, options)
         self._is_batched = schema.layout.traits.lists
         self._fields = [field if self._is_batched else replace(field, shape=1) for field in schema.fields]
+        self._lists = {} if self._is_batched or options.strict else _list_features(schema)
         self._parser = ExampleParser(field.name for field in self._fields)
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
@@ -85,8 +87,9 @@ class TfRecordFormat:
         for field, counts in zip(self._fields, step_counts, strict=True):
             steps = examples.steps[field.name][owners] + (rows - row_starts[owners])
             cells = _Cells(field, examples.features[field.name], steps, counts[owners] > 0)
-            columns[field.name] = cells.values()
-            faults += cells.faults(rows)
+            lists = cells.lists(self._lists[field.name]) if field.name in self._lists else None
+            columns[field.name] = lists or cells.values()
+            faults += cells.faults(rows, is_list=lists is not None)
         block = self._encoder.encode(InputRows(columns, len(record_of_row), rows, faults=tuple(faults)))
         if block.hasher:
             block.hasher.lines = record_of_row[block.hasher.lines]
@@ -136,8 +139,35 @@ class _Cells:
         lod = None if shape == 1 else np.arange(rows + 1) * shape
         return Values(values, lod, is_missing if is_missing.any() else None)
 
-    def faults(self, rows: Indices) -> list[Fault]:
-        broken = [(VALUE_COUNT, (self._counts != 0) & (self._counts != self._field.shape))]
+    def lists(self, feature: Feature) -> Values | None:
+        """None while no row has several values. A lone string is still split at the feature's separator."""
+        if self._counts.max(initial=0) <= 1:
+            return None
+        lod, values = offsets_of(self._counts), None
+        owners = np.repeat(np.arange(len(self._steps)), self._counts)
+        for kind, stored in self._by_kind.items():
+            is_own = (np.diff(stored.lod)[self._steps] > 0)[owners]
+            own = stored.values.take((stored.lod[self._steps][owners] + positions_within(lod))[is_own])
+            own = _widened(own) if kind != self._declared or self._field.type == FieldType.DOUBLE else own
+            if len(self._by_kind) > 1:
+                blank = exact_text(empty_values(len(owners)).values if values is None else values)
+                own = strings.replace(blank, is_own, exact_text(own)) if is_own.any() else blank
+            values = own
+        assert values is not None
+        if not isinstance(values, Text):
+            return Values(values, lod)
+        is_lone = (self._counts == 1)[owners]
+        pieces = Items("", values.take(is_lone)).split(
+            feature.separator, whole=feature.type == FeatureType.SEQUENCE
+        )
+        counts = np.ones(len(values), np.int64)
+        counts[is_lone] = np.diff(pieces.lod)
+        items, is_piece = values.take(np.repeat(np.arange(len(values)), counts)), np.repeat(is_lone, counts)
+        items.starts[is_piece], items.ends[is_piece] = pieces.text().starts, pieces.text().ends
+        return Values(items, offsets_of(counts)[lod])
+
+    def faults(self, rows: Indices, *, is_list: bool) -> list[Fault]:
+        broken = [(VALUE_COUNT, (self._counts != 0) & (self._counts != self._field.shape) & (not is_list))]
         if self._other_kinds:
             broken.append((VALUE_KIND, np.any(list(self._other_kinds.values()), axis=0)))
         return [Fault(rule, self._field.name, rows[mask]) for rule, mask in broken if mask.any()]
@@ -147,6 +177,19 @@ class _Cells:
         feature = self._by_kind[kind]
         positions = (feature.lod[steps, np.newaxis] + np.arange(self._field.shape)).ravel()
         return feature.values.take(np.minimum(positions, len(feature.values) - 1))
+
+
+def _list_features(schema: Schema) -> dict[str, Feature]:
+    """By field, where all of its features take several values."""
+    lists: dict[str, Feature] = {}
+    singles = {label.name for label in schema.labels}
+    for feature in schema.features:
+        is_list = feature.type in (FeatureType.TAG, FeatureType.SEQUENCE) or feature.dim > 1
+        if is_list and not (feature.type == FeatureType.RAW and feature.step_separator):
+            lists |= dict.fromkeys(feature.inputs, feature)
+        else:
+            singles.update(feature.inputs)
+    return {name: feature for name, feature in lists.items() if name not in singles}
 
 
 def _judge_records(
