@@ -39,7 +39,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 print_row(peers.compare(case, Path(folder), options.scale))
     if costs := [COSTS[name] for name in names if name in COSTS]:
-        print_header("Cost", "Measured", "Target")
+        print_header("Cost", "Measured")
         for cost in costs:
             with tempfile.TemporaryDirectory() as folder:
                 for row in cost(Path(folder), options.scale):

@@ -1,11 +1,16 @@
 """The whole pre-check, profiles included, against Polars, which only parses."""
 
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from benchmarks import criteo_data
 from benchmarks.harness import Answer, Case
+
+CONDITIONS = [{"rows": "label <= 1 and F2 >= -1"}, {"rows": "F3 + F4 >= 0"}, {"rows": "C1 <> C2"}]
+KEY = {"unique": ["C3", "C12"], "max_rate": 1}
 
 
 def generate(folder: Path, rows: int) -> None:
@@ -13,20 +18,32 @@ def generate(folder: Path, rows: int) -> None:
     criteo_data.write_rows(folder / "rows.tsv", rows)
 
 
-def ours(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
+def ours(
+    folder: Path,
+    threads: int,
+    data: str = "rows.tsv",
+    config: str = "criteo.config",
+    checks: Sequence[dict] = (),
+) -> Callable[[], Callable[[], Answer]]:
     from ctrprep.check.split import check_split
+    from ctrprep.check.user import UserChecks
     from ctrprep.check.verdict import merge_checks
+    from ctrprep.config.checks import Check
     from ctrprep.config.load import load_schema
     from ctrprep.sources.listing import find_files
     from ctrprep.sources.splits import whole_files
 
-    schema = load_schema(folder / "criteo.config")
+    schema = load_schema(folder / config)
+    own = UserChecks(schema, [Check(name=str(check), **check) for check in checks], "")
 
     def work() -> Callable[[], Answer]:
-        listing = find_files(folder / "rows.tsv", schema.layout)
-        day = merge_checks(
-            schema, listing, [check_split(schema, whole_files(listing.files), threads=threads)]
-        )
+        listing = find_files(folder / data, schema.layout)
+        with tempfile.TemporaryDirectory() as scratch:
+            split, recorder = whole_files(listing.files), own.recorder(scratch)
+            day = merge_checks(
+                schema, listing, [check_split(schema, split, threads=threads, recorder=recorder)]
+            )
+            day = own.judge(day, [scratch])
         return lambda: {
             "rows": day.rows - day.bad_rows,
             "clicks": round((day.label_rates["label"] or 0) * day.rows),
@@ -57,4 +74,15 @@ def polars(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
     return work
 
 
-CASES = [Case("check", 2_000_000, generate, ours, polars, "Polars read_csv", target=2)]
+CASES = [
+    Case("check", 2_000_000, generate, ours, polars, "Polars read_csv"),
+    Case("own-checks", 2_000_000, generate, partial(ours, checks=CONDITIONS), ours, "no checks"),
+    Case(
+        "own-checks-unique",
+        2_000_000,
+        generate,
+        partial(ours, checks=[*CONDITIONS[:2], KEY]),
+        ours,
+        "no checks",
+    ),
+]

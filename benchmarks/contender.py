@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from benchmarks.harness import Answer, Case
 
-TOPICS = ("check", "text_rows", "multislot", "metrics", "scoring")
+TOPICS = ("check", "formats", "text_rows", "multislot", "metrics", "scoring")
 
 
 def all_cases() -> dict[str, Case]:

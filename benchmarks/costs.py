@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import criteo_data
+from benchmarks import criteo_data, formats
 from benchmarks.harness import is_dry_run
 from benchmarks.measure import time_command
 from benchmarks.scoring import DEEPFM
 
-Row = tuple[str, str, str]
+Row = tuple[str, str]
 
 CTRPREP = ("-m", "ctrprep")
 DAY = "2024-01-01"
@@ -28,7 +28,17 @@ def memory(folder: Path, scale: float) -> Iterator[Row]:
     for command in ("check", "read"):
         small, large = (_stage(command, schema, folder / f"{rows}.tsv")[1] for rows in sizes)
         title = f"Peak memory of `{command}`, {sizes[0]:,} and {sizes[1]:,} rows"
-        yield title, f"{small:,.0f} and {large:,.0f} MB: {large / small:.2f} x", "under 1,000 MB; 1.3 x"
+        yield title, f"{small:,.0f} and {large:,.0f} MB: {large / small:.2f} x"
+
+
+def memory_of_formats(folder: Path, scale: float) -> Iterator[Row]:
+    for form, fewest in (("json", 200_000), ("orc", 500_000), ("avro", 100_000)):
+        data, peaks, rows = folder / f"rows.{form}", [], _scaled(fewest, scale)
+        for count in (rows, rows, 10 * rows)[-1 if is_dry_run(scale) else 0 :]:  # the first compiles kernels
+            formats.write(data, criteo_data.tables(count))
+            peaks.append(_stage("check", folder / f"rows.{form}.config", data)[1])
+        measured = " and ".join(f"{peak:,.0f}" for peak in peaks[-2:])
+        yield f"Peak memory of `check` on {form}, {rows:,} and {10 * rows:,} rows", f"{measured} MB"
 
 
 def flow(folder: Path, scale: float) -> Iterator[Row]:
@@ -44,7 +54,7 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
         work = {name: stage["seconds"] for name, stage in manifest["stages"].items()}
         shares = ", ".join(f"{name} {part / sum(work.values()):.0%}" for name, part in work.items())
         measured = f"{seconds:.0f} s, {peak_mb:,.0f} MB; {shares}"
-        yield f"The whole flow on {rows:,} rows", measured, "under 3,000 MB; linear"
+        yield f"The whole flow on {rows:,} rows", measured
 
 
 def small_files(folder: Path, scale: float) -> Iterator[Row]:
@@ -61,7 +71,7 @@ def small_files(folder: Path, scale: float) -> Iterator[Row]:
         timer(few)
         of_few, of_many = timer(few), timer(many)
         measured = f"{of_many:.1f} s against {of_few:.1f} s: {of_many / of_few:.2f} x"
-        yield f"{title} on {rows:,} rows in {count:,} files, against 20", measured, "2 x"
+        yield f"{title} on {rows:,} rows in {count:,} files, against 20", measured
 
 
 def start_up(folder: Path, scale: float) -> Iterator[Row]:
@@ -72,13 +82,19 @@ def start_up(folder: Path, scale: float) -> Iterator[Row]:
     for title, command in (("`--help`", (*CTRPREP, "--help")), ("`check` of 1,000 rows", check)):
         seconds = _best_seconds(repeats, *command)
         measured = f"{seconds:.2f} s against {imports:.2f} s: {seconds / imports:.2f} x"
-        yield f"{title}, against importing Numba and pyarrow", measured, "2 x"
+        yield f"{title}, against importing Numba and pyarrow", measured
     if not is_dry_run(scale):
         seconds, _ = time_command(*check, env={**os.environ, "CTRPREP_CACHE_DIR": str(folder / "cache")})
-        yield "The same `check` with no kernel compiled yet", f"{seconds:.0f} s", "-"
+        yield "The same `check` with no kernel compiled yet", f"{seconds:.0f} s"
 
 
-COSTS = {"memory": memory, "flow": flow, "small-files": small_files, "start-up": start_up}
+COSTS = {
+    "memory": memory,
+    "memory-formats": memory_of_formats,
+    "flow": flow,
+    "small-files": small_files,
+    "start-up": start_up,
+}
 
 
 def _scaled(rows: int, scale: float) -> int:

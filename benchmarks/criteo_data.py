@@ -20,7 +20,7 @@ _ID_COUNTS = [1500, 600, 10**7, 2 * 10**6, 300, 25, 12_000, 600, 3, 90_000, 5000
 _ROWS_AT_A_TIME = 100_000
 
 
-def write_config(path: Path) -> None:
+def write_config(path: Path, input_type: str = "CSVInput") -> None:
     """An EasyRec config that scales the numbers and hashes the ids."""
     types = {"label": "INT32", **dict.fromkeys(NUMBERS, "FLOAT"), **dict.fromkeys(IDS, "STRING")}
     settings = {
@@ -28,7 +28,7 @@ def write_config(path: Path) -> None:
         **dict.fromkeys(IDS, f"feature_type: IdFeature hash_bucket_size: {BUCKETS} embedding_dim: 8"),
     }
     lines = [
-        'data_config { input_type: CSVInput separator: "\\t" label_fields: "label"',
+        f'data_config {{ input_type: {input_type} separator: "\\t" label_fields: "label"',
         *(f'  input_fields {{ input_name: "{name}" input_type: {kind} }}' for name, kind in types.items()),
         "}",
         *(f'feature_configs {{ input_names: "{name}" {setting} }}' for name, setting in settings.items()),

@@ -21,7 +21,6 @@ class Case:
     ours: Side
     peer: Side
     peer_name: str
-    target: float  # our rows per CPU second over the peer's, on one thread
     tolerance: float = 0.0  # relative, between the answers' figures that both sides give
 
 

@@ -56,8 +56,6 @@ def scikit_learn(folder: Path, threads: int) -> Callable[[], Callable[[], Answer
 
 _PEER = "scikit-learn roc_auc_score"
 CASES = [
-    Case(
-        "eight-figures", 10_000_000, generate, partial(ours, False), scikit_learn, _PEER, 55, tolerance=1e-5
-    ),
-    Case("per-user-auc", 10_000_000, generate, partial(ours, True), scikit_learn, _PEER, 5, tolerance=1e-8),
+    Case("eight-figures", 10_000_000, generate, partial(ours, False), scikit_learn, _PEER, tolerance=1e-5),
+    Case("per-user-auc", 10_000_000, generate, partial(ours, True), scikit_learn, _PEER, tolerance=1e-8),
 ]

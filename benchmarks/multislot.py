@@ -81,11 +81,9 @@ def paddles(folder: Path, threads: int) -> Callable[[], Callable[[], Answer]]:
 
 _PADDLE = "Paddle InMemoryDataset"
 CASES = [
-    Case("multislot", 600_000, generate, ours, paddles, _PADDLE, target=4),
-    Case(
-        "multislot-64-bit", 300_000, partial(generate, largest_id=2**64 - 1), ours, paddles, _PADDLE, target=4
-    ),
-    Case("multislot-dense", 400_000, partial(generate, floats=13), ours, paddles, _PADDLE, target=4),
+    Case("multislot", 600_000, generate, ours, paddles, _PADDLE),
+    Case("multislot-64-bit", 300_000, partial(generate, largest_id=2**64 - 1), ours, paddles, _PADDLE),
+    Case("multislot-dense", 400_000, partial(generate, floats=13), ours, paddles, _PADDLE),
     Case(
         "multislot-300-slots",
         54_000,
@@ -93,7 +91,6 @@ CASES = [
         ours,
         ours_on_narrow_rows,
         "ctrprep, as many values in 26 slots",
-        target=1,
         tolerance=1e-4,
     ),
 ]

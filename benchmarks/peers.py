@@ -15,7 +15,7 @@ from benchmarks.contender import Contender, Outcome, Timing, contender
 from benchmarks.harness import Case, is_dry_run
 
 COLUMNS = (
-    "Work", "Peer", "Rows", "Rows per CPU s", "Peer's", "Ratio", "Target", "Wall s, all cores", "Peer's",
+    "Work", "Peer", "Rows", "Rows per CPU s", "Peer's", "Ratio", "Wall s, all cores", "Peer's",
     "Gain from all cores", "Gain from a process on each", "Peak MB", "Peer's",
 )  # fmt: skip
 _MIN_ROWS = 2_000
@@ -61,7 +61,6 @@ def compare(case: Case, folder: Path, scale: float) -> list[str]:
         *(case.name, case.peer_name, f"{rows:,}"),
         *(f"{float(f'{rate:.3g}'):,.0f}" for rate in rates),
         spread(lambda each: each["peer"].cpu_seconds / each["ours"].cpu_seconds),
-        f"{case.target:g} x",
         f"{median(each['wide'].wall_seconds for each in rounds):.2f}",
         f"{peer_wall:.2f}",
         spread(lambda each: each["ours"].wall_seconds / each["wide"].wall_seconds),

@@ -80,7 +80,7 @@ def tensorflow(export, output, folder, threads):
 
 def case(name, export, output):
     sides = (partial(side, export, output) for side in (ours, tensorflow))
-    return Case(name, 500_000, partial(generate, export), *sides, "TensorFlow", target=1, tolerance=1e-6)
+    return Case(name, 500_000, partial(generate, export), *sides, "TensorFlow", tolerance=1e-6)
 
 
 CASES = [

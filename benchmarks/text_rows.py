@@ -128,7 +128,7 @@ _PLAIN, _GZIP = partial(write_criteo, "rows.tsv"), partial(write_criteo, "rows.t
 _TF_CRITEO, _TF_SEQUENCES = partial(tf_data_read, _decode_criteo), partial(tf_data_read, _decode_sequences)
 
 CASES = [
-    Case("read", 1_000_000, _PLAIN, our_read, _TF_CRITEO, "tf.data", 8),
-    Case("read-gzip", 1_000_000, _GZIP, our_read, _TF_CRITEO, "tf.data", 4),
-    Case("read-sequences", 200_000, write_sequences, our_read, _TF_SEQUENCES, "tf.data", 5),
+    Case("read", 1_000_000, _PLAIN, our_read, _TF_CRITEO, "tf.data"),
+    Case("read-gzip", 1_000_000, _GZIP, our_read, _TF_CRITEO, "tf.data"),
+    Case("read-sequences", 200_000, write_sequences, our_read, _TF_SEQUENCES, "tf.data"),
 ]
