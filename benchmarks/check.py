@@ -10,12 +10,17 @@ from benchmarks import criteo_data
 from benchmarks.harness import Answer, Case
 
 CONDITIONS = [{"rows": "label <= 1 and F2 >= -1"}, {"rows": "F3 + F4 >= 0"}, {"rows": "C1 <> C2"}]
-KEY = {"unique": ["C3", "C12"], "max_rate": 1}
+KEY = {"unique": ["C26", "C1"]}
 
 
 def generate(folder: Path, rows: int) -> None:
     criteo_data.write_config(folder / "criteo.config")
     criteo_data.write_rows(folder / "rows.tsv", rows)
+
+
+def generate_with_key(folder: Path, rows: int) -> None:
+    criteo_data.write_config(folder / "criteo.config")
+    criteo_data.write_rows(folder / "rows.tsv", rows, numbered="C26")
 
 
 def ours(
@@ -80,7 +85,7 @@ CASES = [
     Case(
         "own-checks-unique",
         2_000_000,
-        generate,
+        generate_with_key,
         partial(ours, checks=[*CONDITIONS[:2], KEY]),
         ours,
         "no checks",

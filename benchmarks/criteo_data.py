@@ -36,16 +36,16 @@ def write_config(path: Path, input_type: str = "CSVInput") -> None:
     path.write_text("\n".join(lines) + "\n")
 
 
-def write_rows(path: Path, rows: int, *, seed: int = 0) -> None:
-    """Compressed if the name ends in `.gz`."""
+def write_rows(path: Path, rows: int, *, seed: int = 0, numbered: str = "") -> None:
+    """Compressed if the name ends in `.gz`. The column `numbered` has another id in every row."""
     with (igzip.open if path.suffix == ".gz" else open)(path, "wb") as file:
-        for table in tables(rows, seed=seed):
+        for table in tables(rows, seed=seed, numbered=numbered):
             csv.write_csv(
                 table, file, csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
             )
 
 
-def tables(rows: int, *, seed: int = 0) -> Iterator[pa.Table]:
+def tables(rows: int, *, seed: int = 0, numbered: str = "") -> Iterator[pa.Table]:
     """The rows, some at a time, with nulls for blanks."""
     random = np.random.default_rng(seed)
     for first in range(0, rows, _ROWS_AT_A_TIME):
@@ -58,6 +58,8 @@ def tables(rows: int, *, seed: int = 0) -> Iterator[pa.Table]:
             ranks = (distinct ** random.random(count)).astype(np.uint32)  # Zipf's law
             ids = hex_ids(ranks + np.uint32(index << 24))
             columns[name] = pa.array(ids, pa.string(), mask=random.random(count) < _ID_BLANKS.get(index, 0))
+        if numbered:
+            columns[numbered] = pa.array(hex_ids(np.arange(first, first + count)), pa.string())
         yield pa.table(columns)
 
 

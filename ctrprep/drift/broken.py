@@ -44,10 +44,24 @@ def varies_evenly(series: Series) -> bool:
     others = _other_shares(series)
     # If they came in bursts at random, this would be the number of bursts in a day.
     bursts = np.mean(others) ** 2 / max(np.var(others, ddof=len(others) > 1), 1e-12)
-    return bool(min(others) > 0 and bursts >= _FEWEST_BURSTS * (1 + _WEEK / len(others)))
+    is_even = min(others) > 0 and bursts >= _FEWEST_BURSTS * (1 + _WEEK / len(others))
+    return bool(is_even and not comes_in_bursts(series))
 
 
-def is_stuck(series: Series, unrest: float) -> bool:
+def comes_in_bursts(series: Series) -> bool:
+    """Whether a different value leads on most days, and one has made up half of a day, as a busy user can."""
+    usual = [profile for _, profile in _usual(series)]
+    leaders = {top for profile in usual for top, _ in profile.commonest[:1]}
+    return len(leaders) > 2 and max(profile.top_share for profile in usual) > 0.5
+
+
+def is_crowded(series: Series) -> bool:
+    """Whether one value has nearly all of a column that is usually well mixed."""
+    return len(series) > 1 and series[-1][1].top_share >= 0.9 and median(_other_shares(series)) >= 0.4
+
+
+def is_stuck(series: Series, unrest: float, crowded_columns: int) -> bool:
+    """One busy user crowds several columns at once: their id, their place, their hour."""
     column, usual = series[-1][1], [profile for _, profile in _usual(series)]
     others = _other_shares(series)
     if column.distinct != 1:
@@ -58,9 +72,11 @@ def is_stuck(series: Series, unrest: float) -> bool:
         return True
     if series[-2][1].distinct <= 1 or min(others) * column.present < _FEWEST_ROWS:
         return False
+    if len(usual) >= _WEEK and crowded_columns == 1 and is_crowded(series):
+        return True
     dominant = {top for profile in usual for top, share in profile.commonest[:1] if share > 0.5}
     if value not in dominant and min(profile.distinct for profile in usual) > 2:
-        return True
+        return not comes_in_bursts(series) or 2 * column.present > median(day.present for day in usual)
     is_guess = len(others) < _FEW_DAYS and (min(others) < 0.25 or unrest > RESTLESS)
     return not (is_guess or _has_gap(series)) and varies_evenly(series)
 

@@ -41,6 +41,7 @@ class Change:
 class Judge:
     settings: DriftSettings
     unrest: float
+    crowded_columns: int
 
     def of_day(self, days: Sequence[PastDay]) -> list[Change]:
         """The rows and, where they were sampled, their repeats."""
@@ -85,7 +86,9 @@ class Judge:
             return change
         is_own_rule = not change.measure.is_users
         if (name == measures.PRESENCE.name and broken.is_emptied(series)) or (
-            name == measures.TOP_SHARE.name and is_own_rule and broken.is_stuck(series, self.unrest)
+            name == measures.TOP_SHARE.name
+            and is_own_rule
+            and broken.is_stuck(series, self.unrest, self.crowded_columns)
         ):
             alarm = Alarm.BLOCK
         elif name == measures.TOP_SHARE.name and change.value < _DOMINANT_SHARE:

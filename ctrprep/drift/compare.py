@@ -8,7 +8,7 @@ from typing import Literal
 from ctrprep.config.drift import ROWS, Action, DriftSettings
 from ctrprep.drift import measures
 from ctrprep.drift.baseline import Alarm
-from ctrprep.drift.broken import Series, is_daily_constant, sign_change
+from ctrprep.drift.broken import Series, is_crowded, is_daily_constant, sign_change
 from ctrprep.drift.changes import Change, Judge
 from ctrprep.drift.groups import missing_hours, missing_value, unrest_of
 from ctrprep.drift.labels import label_notices
@@ -47,7 +47,7 @@ def compare(
         return Drift((), (), len(earlier))
     days = [*earlier, PastDay(day, profile)]
     series = _series_by_name(days)
-    judge = Judge(settings, unrest_of([*series.values()]))
+    judge = Judge(settings, unrest_of([*series.values()]), sum(map(is_crowded, series.values())))
     changes = {name: judge.of_column(column) for name, column in series.items()}
     swaps = _swaps(series, changes)
 

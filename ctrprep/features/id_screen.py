@@ -20,7 +20,9 @@ from ctrprep.jit import inline, kernel
 # How a value is spelled. A column's spellings are these, or-ed together.
 WHOLE, POINT_ZERO, DECIMAL, ROUNDED, LONG = 1, 2, 4, 8, 16
 NUMERIC = 32  # most of its values are numbers, unlike those of a column of search words
+_WANTED = 64
 
+_FEW_COLUMNS = 6  # more are slower to search than the whole block
 _EXACT_DIGITS = 15
 _LOOKED_AT = 64  # cells of a block, where it has no point
 _FEWEST_LONG = 16
@@ -57,13 +59,14 @@ class IdScreen:
         }
         places = {name: place for place, name in enumerate(self._types)}
         self._columns = np.array([places[name] for name in self._separators], np.int64)
+        self._is_list = np.array([*map(bool, self._separators.values())], np.bool_)
 
     def check(self, fields: Fields) -> dict[str, int]:
         """Reports what is mangled, or may be. Gives the spellings of each column, for the day to judge."""
         found = dict.fromkeys(self._separators, DECIMAL)
         if cells := fields.cells:
             table = np.empty(len(found), np.int64)
-            _glance(cells.data, cells.starts, cells.ends, cells.rows, self._columns, table)
+            _glance(cells.data, cells.starts, cells.ends, cells.rows, self._columns, self._is_list, table)
             found = dict(zip(found, table.tolist(), strict=True))
         for name, glance in found.items():
             is_plain = not glance & (POINT_ZERO | DECIMAL | ROUNDED | LONG)
@@ -155,22 +158,39 @@ def _holds(data: Bytes, starts: Positions, ends: Positions, one: int, other: int
 
 @kernel
 def _glance(
-    data: Bytes, starts: Positions, ends: Positions, rows: int, columns: Integers, found: Integers
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    rows: int,
+    columns: Integers,
+    is_list: NDArray[np.bool_],
+    found: Integers,
 ) -> None:
-    """For each column, the spellings of its first cells, and DECIMAL if any cell may be a float."""
-    size = 0
-    for column in columns[: len(columns) * (rows > 0)]:
-        size = max(size, signed(ends[column, rows - 1]))
-    has_marks = _range_holds(data, 0, size, POINT, PLUS)
+    """For each column, the spellings of a few cells, and DECIMAL if any cell may be a float.
+
+    0 for single ids of which hardly any is a number: no spelling of theirs could block.
+    """
+    size = wanted = 0
+    for index in range(len(columns)):
+        spellings = numbers = filled = 0
+        for row in range(0, rows, rows // _LOOKED_AT + 1):
+            start, end = signed(starts[columns[index], row]), signed(ends[columns[index], row])
+            spelling = _spelling(data, start, end)
+            spellings, numbers, filled = (
+                spellings | spelling,
+                numbers + (spelling > 0),
+                filled + (end > start),
+            )
+            size = max(size, signed(ends[columns[index], rows - 1]))
+        is_wanted = is_list[index] or 4 * numbers >= filled
+        found[index] = (spellings | NUMERIC * (2 * numbers > filled) | _WANTED) if is_wanted else 0
+        wanted += is_wanted
+    has_marks = wanted <= _FEW_COLUMNS or _range_holds(data, 0, size, POINT, PLUS)
     for index in range(len(columns)):
         own_starts, own_ends = starts[columns[index], :rows], ends[columns[index], :rows]
-        found[index] = DECIMAL if has_marks and _holds(data, own_starts, own_ends, POINT, PLUS) else 0
-        lead = 0
-        for row in range(min(rows, _LOOKED_AT)):
-            spelling = _spelling(data, signed(own_starts[row]), signed(own_ends[row]))
-            found[index] |= spelling
-            lead += 1 if spelling else -(own_ends[row] > own_starts[row])
-        found[index] |= NUMERIC * (lead > 0)
+        if found[index] and has_marks and _holds(data, own_starts, own_ends, POINT, PLUS):
+            found[index] |= DECIMAL
+        found[index] &= ~_WANTED
 
 
 @kernel

@@ -91,7 +91,7 @@ def reader(schema: Schema, options: ReadOptions) -> LineFormat:
 
 
 def look(start: bytes) -> Head:
-    return Head(title_lines(start, is_wordy))
+    return Head(title_lines(start, lambda line: is_wordy(line.lstrip("`"))))
 
 
 class _JsonParser:

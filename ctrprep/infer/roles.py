@@ -129,13 +129,14 @@ def _no_feature(column: Column, numbers: Numbers | None) -> str | None:
 
 
 def _is_moment(column: Column, numbers: Numbers) -> bool:
-    """Seconds since 1970 or a fraction of them, or a date's digits."""
+    """Seconds since 1970 or a fraction of them, a date's digits, or a spreadsheet's count of days."""
     low, high = np.nanquantile(numbers.values, [0.02, 0.98])
     is_named = _is_named(_TIMES, column)
     if is_named and column.mostly(r"(?:19|20)?\d\d(?:0\d|1[012])[0-3]\d(?:\d\d){0,3}"):
         return True
     if is_named:
-        return bool(low >= 1e8)
+        is_excels = low >= 30_000 and high < 1.3 * low <= 80_000  # days since 1900
+        return bool(low >= 1e8 or is_excels)
     is_recent = any(low >= 8e8 * unit and high <= 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
     return is_recent and high < 1.05 * low and not (_is_named(_IDS, column) or _is_named(_AMOUNTS, column))
 

@@ -53,7 +53,7 @@ def _sample(files: Sequence[SourceFile], wishes: Wishes) -> Sample | Draft:
         raise UsageError("The file is empty.")
     if "\0" in head[0]:
         raise UsageError("The file is binary.", hint="Give an EasyRec config for it with --schema.")
-    opening = "".join([line for line in head[:50] if not is_wordy(line)][:3])
+    opening = "".join([line for line in head[:50] if not is_wordy(line.lstrip("`"))][:3])
     if re.match(r'\s*(\[\s*)?\{\s*"|\s*[\[{]$', opening) or head[0].strip() in ("[", "{"):
         return sample_json_lines(files)
     if sample_libsvm(head) and (pairs := sample_libsvm([*map(as_text, sampled_lines(files, libsvm.look))])):

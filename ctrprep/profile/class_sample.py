@@ -10,20 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block
+from ctrprep.columns.cells import Cells
 from ctrprep.columns.kernels.keys import key_of_text, scramble
 from ctrprep.columns.kernels.tables import Integers, Words
-from ctrprep.columns.kernels.vectors import Bytes, Word, signed
+from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits, signed
+from ctrprep.columns.raw import RawColumns
 from ctrprep.columns.strings import parse_numbers
 from ctrprep.columns.text import PADDING, Positions, Text
 from ctrprep.config.schema import LabelKind, Schema
 from ctrprep.features.items import exact_text
-from ctrprep.jit import kernel
+from ctrprep.jit import inline, kernel
 from ctrprep.profile.hours import hours_of, time_fields
 from ctrprep.profile.probes import Probe, plan_probes
 from ctrprep.profile.summary import ColumnKind
 
 WIDTH = 16  # bytes of a value; a longer text ends in a zero and two bytes of its hash
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2048, 256, 2**17  # of each class
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 2048, 256, 40_000  # of each class
 _NO_LIMIT = 2**64 - 1
 
 
@@ -56,6 +58,8 @@ class SampledColumns:
         self.label = main.name if main and main.kind == LabelKind.BINARY and main.dim == 1 else None
         self.probes = [probe for probe in plan_probes(schema) if probe.kind != ColumnKind.LABEL]
         self.times = time_fields(schema)
+        self._places = {probe.column: place for place, probe in enumerate(self.probes)}
+        self._is_amount = {probe.column: _is_amount(probe) for probe in self.probes}
 
     def values(self, sample: ClassSample) -> dict[str, Text | NDArray[Any]]:
         """Text, integer ids, or amounts as floats."""
@@ -78,7 +82,10 @@ class SampledColumns:
 
     def read(self, block: Block, rows: Integers) -> Bytes:
         cells = np.zeros((len(self.probes) + len(self.times), len(rows), WIDTH), np.uint8)
+        done = self._read_tables(block, rows, cells)
         for probe, target in zip(self.probes, cells, strict=False):
+            if probe.column in done:
+                continue
             values: Any = block.peek(probe.column, rows) if probe.field else _first_values(block, probe, rows)
             if _is_amount(probe):
                 numbers = parse_numbers(values, np.float64)[0] if isinstance(values, Text) else values
@@ -87,10 +94,27 @@ class SampledColumns:
                 target.view(np.int64)[:, 0] = values
             else:
                 text = exact_text(values)
-                _abridge(text.data, text.starts, text.ends, target)
+                _abridge(text.data, text.starts, text.ends, target.view(np.uint64))
         for name, target in zip(self.times, cells[len(self.probes) :], strict=True):
             target.view(np.int64)[:, 0] = hours_of(name, block.peek(name, rows))
         return cells
+
+    def _read_tables(self, block: Block, rows: Integers, cells: Bytes) -> set[str]:
+        """The columns that lie side by side take one call for all. Gives their names."""
+        done: set[str] = set()
+        for table in block.raw.tables if isinstance(block.raw, RawColumns) else ():
+            values, is_text = table.values, isinstance(table.values, Cells)
+            names = [name for name in table.columns if self._is_amount.get(name) == (not is_text)]
+            places = np.array([self._places[name] for name in names], np.int64)
+            sources = np.array([table.columns[name] for name in names], np.int64)
+            if isinstance(values, Cells):
+                _abridge_columns(
+                    values.data, values.starts, values.ends, sources, rows, places, cells.view(np.uint64)
+                )
+            else:
+                cells.view(np.float64)[places, :, 0] = values[sources[:, np.newaxis], rows]
+            done.update(names)
+        return done
 
 
 class ClassSampler:
@@ -156,11 +180,32 @@ def _first_values(block: Block, probe: Probe, rows: Integers) -> Any:
 
 
 @kernel
-def _abridge(data: Bytes, starts: Positions, ends: Positions, target: Bytes) -> None:
+def _abridge(data: Bytes, starts: Positions, ends: Positions, target: Words) -> None:
     for row in range(len(starts)):
-        start, size = signed(starts[row]), signed(ends[row] - starts[row])
-        for offset in range(size if size <= WIDTH else WIDTH - 3):
-            target[row, offset] = data[start + offset]
-        if size > WIDTH:
-            hashed = scramble(key_of_text(data, start, size))
-            target[row, WIDTH - 2], target[row, WIDTH - 1] = hashed >> Word(56), hashed >> Word(48) | Word(1)
+        _abridge_cell(data, signed(starts[row]), signed(ends[row] - starts[row]), target[row])
+
+
+@kernel
+def _abridge_columns(
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    sources: Integers,
+    rows: Integers,
+    places: Integers,
+    cells: Words,
+) -> None:
+    for index in range(len(sources)):
+        for at in range(len(rows)):
+            start, end = signed(starts[sources[index], rows[at]]), signed(ends[sources[index], rows[at]])
+            _abridge_cell(data, start, end - start, cells[places[index], at])
+
+
+@inline
+def _abridge_cell(data: Bytes, start: int, size: int, target: Words) -> None:
+    """Two words, with no branch on a short cell's size, so that the fetches of many cells overlap."""
+    target[0] = load_word(data, start) & low_bits(8 * min(size, 8))
+    target[1] = load_word(data, start + 8) & low_bits(8 * max(min(size, WIDTH) - 8, 0))
+    if size > WIDTH:
+        hashed = scramble(key_of_text(data, start, size)) >> Word(48)
+        target[1] = target[1] & low_bits(40) | (hashed | Word(0x100)) << Word(48)

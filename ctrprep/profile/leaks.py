@@ -31,6 +31,7 @@ _PARTIAL_PRECISION = 0.9
 
 _LEAST_ROWS = 50
 _LEAST_CLASS_ROWS = 10
+_BURST_ROWS = 60  # so few of a class may all be one session, with its user, place and hour
 _LEAST_EVIDENCE = 25  # chance would give such a table about once in e ** 25 tries
 _MOST_NAMED_VALUES = 2
 _FEW_VALUES = 8
@@ -103,6 +104,8 @@ class _Judge:
             is_nothing = names[0].lower() in _NOTHING
             # Among many values, one that has all of a rare class is a burst, such as one user's session.
             most = len(names) if own == self._larger or len(keys) <= _FEW_VALUES else int(is_nothing)
+            if self.totals.min() < _BURST_ROWS and len(keys) > 2:
+                most = int(is_nothing)
             for count in range(1, most + 1):
                 others = ~np.isin(codes, typical[:count])
                 shown = " or ".join(_quoted(name, values) for name in names[:count])

@@ -15,6 +15,7 @@ from ctrprep.profile.class_sample import ClassSample, SampledColumns
 _MOST_GROUPS, _MOST_BINS = 32, 8
 _ROWS_PER_GROUP = 5  # of the rarer class, for the test to hold
 _STARVED = 0.02  # of the positives that a file or an hour should have
+_FEWEST_HOURS = 5  # with positives, to show how evenly they come
 _LEAST_EXPECTED, _LEAST_BURSTS = 30, 15
 
 
@@ -51,7 +52,8 @@ def find_patterns(
             counts = np.bincount(of_rows + 1, sample.weights * is_even, 25)[1:]
             hours.append((name, counts.astype(int).tolist()))
             table = _table(of_rows + 1, classes)[:, 1:]
-            starved += _starved({f"hour {hour} of {name}": tuple(each) for hour, each in enumerate(table.T)})
+            if np.count_nonzero(table[1]) >= _FEWEST_HOURS:
+                starved += _starved({f"hour {hour} of {name}": tuple(n) for hour, n in enumerate(table.T)})
     totals = classes.sum(axis=1)
     tested = columns.values(sample).items() if totals.min() >= 2 * _ROWS_PER_GROUP else ()
     dependences = [_dependence(name, values, classes) for name, values in tested]

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ctrprep.columns.arrow_arrays import numbers_of
+from ctrprep.columns.arrow_arrays import nulls_of, numbers_of
 from ctrprep.columns.block import Block
 from ctrprep.errors import UsageError
 from ctrprep.sql import engine
@@ -37,13 +38,23 @@ def evaluate(conditions: Sequence[Condition], block: Block) -> list[NDArray[np.u
     operands = dict.fromkeys(operand for condition in conditions for operand in condition.operands)
     readings = {operand: operand.read(block) for operand in operands}
     rows = _relation({operand: as_arrow(reading) for operand, reading in readings.items()})
-    answers = rows.project(", ".join(_outcomes(conditions))).to_arrow_table()
-    outcomes = [np.concatenate([numbers_of(chunk) for chunk in column.chunks]) for column in answers.columns]
+    try:
+        answers = rows.project(", ".join(f"({each.sql}) AS c{n}" for n, each in enumerate(conditions)))
+        outcomes = [*map(_outcome, answers.to_arrow_table().columns)]
+    except duckdb.Error:  # catching each row's error takes half as long again
+        answers = rows.project(", ".join(_outcomes(conditions)))
+        outcomes = [*map(_outcome, answers.to_arrow_table().columns)]
     for condition, outcome in zip(conditions, outcomes, strict=True):
         for operand in condition.operands:
             if (unreadable := readings[operand].unreadable) is not None:
                 outcome[unreadable & (outcome == UNKNOWN)] = FAULTY
     return outcomes
+
+
+def _outcome(column: Any) -> NDArray[np.uint8]:
+    array = column.combine_chunks()
+    outcome, nulls = numbers_of(array).astype(np.uint8), nulls_of(array)
+    return outcome if nulls is None else np.where(nulls, np.uint8(UNKNOWN), outcome)
 
 
 def _outcomes(conditions: Sequence[Condition]) -> Iterable[str]:

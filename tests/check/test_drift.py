@@ -1,3 +1,4 @@
+import random
 import re
 from dataclasses import replace
 from datetime import timedelta
@@ -127,6 +128,20 @@ def test_a_file_without_positives_is_blocked_from_the_second_day(logs):
         return columns | {"click": [cell if row % 2 else "0" for row, cell in enumerate(columns["click"])]}
 
     assert logs.errors(1, logs.history(0, 1), unjoined).keys() == {("drift_label_gap", "click")}
+
+
+def test_shuffled_labels_are_blocked_where_they_went_with_a_feature(logs):
+    def by_city(columns):
+        clicks = zip(columns["click"], columns["city"], strict=True)
+        return columns | {"click": [click if int(city) % 2 else "0" for click, city in clicks]}
+
+    def shuffled(columns):
+        clicks = by_city(columns)["click"]
+        return columns | {"click": random.Random(1).sample(clicks, len(clicks))}
+
+    earlier = [logs.past(number, by_city) for number in range(3)]
+    assert logs.errors(3, earlier, by_city) == {}
+    assert logs.errors(3, earlier, shuffled).keys() == {("drift_label_unlinked", "click")}
 
 
 def test_history_without_the_newer_figures_is_used_whole(logs):

@@ -104,3 +104,8 @@ def test_chance_is_no_leak(rows, rate):
         clicks = labels(rate, rows, seed)
         columns = random.normal(size=rows), random.integers(0, 8, rows), (random.random(rows) < rate) * 1.0
         assert not any(judge(column, clicks) for column in columns)
+
+
+def test_one_customer_s_few_rows_are_a_burst_and_no_leak():
+    customers = Text.from_strings(["12472"] * 14 + [str(12000 + row % 5) for row in range(145)])
+    assert find_leak("customer", customers, Classes(np.arange(159) < 14)) is None

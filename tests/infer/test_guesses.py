@@ -118,6 +118,7 @@ def test_an_item_has_one_id_wherever_it_stands(init, rows, join):
         ("when", lambda row: f"24.12.2026 10:{row % 60:02}", None),
         ("when", lambda row: f"12/24/2026 9:{row % 60:02} PM", None),
         ("when", lambda row: f"{1 + row % 3} Dec 2026", None),
+        ("date", lambda row: 46380 + row % 3, None),
         ("Unnamed: 0", lambda row: row, None),
         ("RequestID", lambda row: f"r{row // 4}", None),
         ("token", lambda row: f"{draw.getrandbits(64):x}", None),

@@ -92,3 +92,14 @@ def test_lists_in_tfrecord(build, cli):
         "pre_check", "--pipeline_config_path", "pipeline.config", "--data_input_path", "day.tfrecord"
     )
     assert strict.status == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("leak_in_a_config", "--allow-leak"), ("ids_in_scientific_notation", "--allow-mangled-ids")],
+)
+def test_a_column_can_be_allowed(cases, cli, name, option):
+    folder = cases / "own-logs" / name
+    check = "check", folder / "p.config", folder / "d.csv", option
+    column = "after" if "leak" in name else "item_id"
+    assert [cli(*check, given).status for given in (column, "user_id", "nothing")] == [0, 1, 2]

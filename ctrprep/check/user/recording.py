@@ -151,8 +151,12 @@ def _keys(key: tuple[Operand, ...], block: Block) -> _Keys:
     columns, null = {}, np.zeros(len(block.batch), np.bool_)
     for operand in key:
         values, missing, _ = operand.read(block)
-        values = values if isinstance(values, Text) else values + values.dtype.type(0)  # -0.0 is 0.0
+        if isinstance(values, Text):
+            columns[operand.alias] = values.to_arrow()
+            values = Text.from_arrow(columns[operand.alias])  # so that the scattered cells are fetched once
+        else:
+            values = values + values.dtype.type(0)  # -0.0 is 0.0
+            columns[operand.alias] = to_arrow(values)
         hasher.add_field(operand.column, values, None, None)
-        columns[operand.alias] = values.to_arrow() if isinstance(values, Text) else to_arrow(values)
         null |= missing
     return _Keys({**columns, "hash": to_arrow(hasher.finish().hashes)}, null)
