@@ -6,6 +6,7 @@ pull: []
 
 definitions:
   job: &job /srv/ctrprep/job.yaml
+  tags: &tags ["ctrprep:my-job"]
   pool: &pool
     name: ctrprep
     job_variables:
@@ -17,6 +18,7 @@ deployments:
     entrypoint: ctrprep.flows.daily:daily
     work_pool: *pool
     parameters: {job: *job}
+    tags: *tags
     schedules:
       # The time zone must be that of the job file, which turns a run's time into its data day.
       - {cron: "30 2 * * *", timezone: UTC, slug: daily}
@@ -24,7 +26,20 @@ deployments:
       - name: ctrprep-my-job-arrival
         expect: [ctrprep.data.arrived]
         match: {prefect.resource.id: ctrprep.dataset.my-job}
-        parameters: {day: "{{ event.payload.day | default('none given', true) | string }}"}
+        parameters:
+          day: "{% set day = event.payload.day | default('') | string | trim %}{% set digits = day | replace('-', '') %}{{ day if digits.isdigit() and digits | length == 8 else 'none given' }}"
+
+  - name: my-job
+    entrypoint: ctrprep.flows.accept:accept
+    work_pool: *pool
+    parameters: {job: *job}
+    tags: *tags
+
+  - name: my-job
+    entrypoint: ctrprep.flows.backfill:backfill
+    work_pool: *pool
+    parameters: {job: *job}
+    tags: *tags
 
   - name: my-job
     entrypoint: ctrprep.flows.arrival:watch

@@ -1,10 +1,11 @@
 """The deployments and the automation that `ctrprep serve` registers."""
 
 from importlib.resources import files
+from typing import Any
 from urllib.parse import quote
 
 import yaml
-from prefect import get_client
+from prefect import Flow, get_client
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.events.schemas.automations import AutomationCore
@@ -13,11 +14,18 @@ from prefect.types.entrypoint import EntrypointType
 
 from ctrprep.config.job import Job
 from ctrprep.errors import ConfigError
+from ctrprep.flows.accept import accept
+from ctrprep.flows.backfill import backfill
 from ctrprep.flows.daily import daily
+from ctrprep.flows.forms import NO_DAY
+from ctrprep.flows.links import PAGES_TAG, tag_of
 from ctrprep.tasks.events import ARRIVED_EVENT, resource_id
 
-# As text, whatever it was sent as: a run that fails on a wrong day is seen, and one that is refused is not.
-_DAY_OF_EVENT = "{{ event.payload.day | default('none given', true) | string }}"
+# A run that fails on a wrong day is seen, and one that is refused is not. So such a day is put as none.
+_DAY_OF_EVENT = (
+    "{% set day = event.payload.day | default('') | string | trim %}{% set digits = day | replace('-', '') %}"
+    f"{{{{ day if digits.isdigit() and digits | length == 8 else '{NO_DAY}' }}}}"
+)
 
 
 class _Deployment(RunnerDeployment):
@@ -27,7 +35,15 @@ class _Deployment(RunnerDeployment):
         return f"{self.flow_name}/{quote(self.name).replace('.', '%2E')}"
 
 
-def deployment_of(job: Job) -> RunnerDeployment:
+def deployments_of(job: Job, pages_url: str = "") -> list[RunnerDeployment]:
+    return [
+        deployment_of(job, pages_url),
+        _deployment(accept, job, pages_url),
+        _deployment(backfill, job, pages_url),
+    ]
+
+
+def deployment_of(job: Job, pages_url: str = "") -> RunnerDeployment:
     """One deployment takes the schedule, runs from the UI and arrivals."""
     cron = job.schedule.cron
     try:
@@ -41,13 +57,17 @@ def deployment_of(job: Job) -> RunnerDeployment:
         match={"prefect.resource.id": resource_id(job)},
         parameters={"day": _DAY_OF_EVENT},
     )
+    return _deployment(daily, job, pages_url, schedules=schedules, triggers=[arrival])
+
+
+def _deployment(flow: Flow[..., Any], job: Job, pages_url: str, **starts: Any) -> RunnerDeployment:
     deployment = _Deployment.from_flow(
-        daily,
+        flow,
         name=job.name,
         parameters={"job": job.path},
-        schedules=schedules,
-        triggers=[arrival],
+        tags=[tag_of(job), *([f"{PAGES_TAG}{pages_url}"] if pages_url and flow is accept else [])],
         entrypoint_type=EntrypointType.MODULE_PATH,
+        **starts,
     )
     return deployment.model_copy(update={"name": job.name})  # Prefect cuts off a final `.py`
 

@@ -5,11 +5,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from urllib.parse import quote
 
 from prefect.runner import Runner
 
 from ctrprep.config.job import Job, load_job
-from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
+from ctrprep.deployments.register import crash_automation, deployments_of, register_automation
+from ctrprep.errors import ConfigError
+from ctrprep.flows.alerting import watch_for_alerts
 from ctrprep.flows.arrival import request_due_days
 from ctrprep.flows.gaps import describe_missed
 from ctrprep.flows.settle import days_to_settle, settle
@@ -21,18 +24,21 @@ MAX_PAUSE_SECONDS = 300
 MAX_RUNS = 8
 
 
-def serve_jobs(ui_address: str, job_paths: list[str]) -> None:
+def serve_jobs(ui_address: str, pages_address: str, job_paths: list[str]) -> None:
     # Pausing would drop the runs that fall due while this process is down.
     runner = Runner(pause_on_shutdown=False, query_seconds=POLL_SECONDS, prefetch_seconds=0, limit=MAX_RUNS)
     register_automation(crash_automation())
     for job in map(load_job, job_paths):
-        runner.add_deployment(deployment_of(job))
+        for deployment in deployments_of(job, pages_address):
+            runner.add_deployment(deployment)
         ways = [f"on schedule {job.schedule.cron!r} ({job.schedule.timezone})"] if job.schedule.cron else []
         ways += ["when its done file appears"] if job.done_file else []
         advice = "" if ways else "; to run it by itself, give the job a `schedule` or a `done_file`"
         print(printable(f"{job.name}: runs {', '.join([*ways, 'on notify'])} and from the UI{advice}"))
-        for duty in (_start_runs, _announce_owed_days):
-            threading.Thread(target=_keep_doing, args=[duty, job.path], daemon=True).start()
+        pages = (job.pages_url or pages_address).rstrip("/")
+        print(printable(f"{job.name}: its days are at {pages}/{quote(job.name)}/"))
+        for duty in (_start_runs, _announce_owed_days, watch_for_alerts):
+            threading.Thread(target=_keep_doing, args=[duty, job], daemon=True).start()
     print(f"Prefect UI: {ui_address}\nPress Ctrl-C to stop.", flush=True)
     asyncio.run(runner.start())
 
@@ -49,12 +55,18 @@ def _announce_owed_days(job: Job) -> list[str]:
     return troubles
 
 
-def _keep_doing(duty: Callable[[Job], list[str]], job_path: str) -> None:
+def _keep_doing(duty: Callable[[Job], list[str]], job: Job) -> None:
     """Each trouble is told once, when it begins."""
     told: list[str] = []
+    job_path = job.path
     while True:
         try:
-            troubles = duty(load_job(job_path))
+            try:
+                job = load_job(job_path)
+            except ConfigError:
+                if duty is not watch_for_alerts:  # which must go on, since every run now fails
+                    raise
+            troubles = duty(job)
         except Exception as error:  # the watcher must outlive an outage, or a job file that is half edited
             troubles = [f"Cannot watch the job. {error}"]
         for trouble in troubles:
@@ -65,4 +77,4 @@ def _keep_doing(duty: Callable[[Job], list[str]], job_path: str) -> None:
 
 
 if __name__ == "__main__":
-    serve_jobs(sys.argv[1], sys.argv[2:])
+    serve_jobs(sys.argv[1], sys.argv[2], sys.argv[3:])

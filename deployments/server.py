@@ -23,7 +23,7 @@ def require_auth_off_loopback(host: str, auth: str | None) -> None:
         is_loopback = host == "localhost"
     if not is_loopback and not auth:
         raise UsageError(
-            f"Will not serve on {host!r} without a password: whoever reaches a Prefect server can run code.",
+            f"Will not serve on {host!r} without a password: anyone could read rows and run code.",
             hint="Set PREFECT_SERVER_API_AUTH_STRING=user:password, or leave out --host.",
         )
 
@@ -33,9 +33,8 @@ def local_server(
     host: str, port: int, env: Mapping[str, str] = os.environ
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Yields the server's address and process, once it answers."""
-    _require_free(host, port)
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    address = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    require_free(host, port, "Choose another --port, or set PREFECT_API_URL to use a server that is running.")
+    address = address_of(host, port)
     arguments = ["--factory", "prefect.server.api.server:create_app", "--log-level", "warning"]
     arguments += ["--host", host, "--port", str(port), "--timeout-graceful-shutdown", "3"]
     # Without this, the UI calls port 4200 whichever port served it.
@@ -44,14 +43,19 @@ def local_server(
         yield address, process
 
 
-def _require_free(host: str, port: int) -> None:
+def address_of(host: str, port: int) -> str:
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+
+
+def require_free(host: str, port: int, hint: str) -> None:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise StorageError(
             f"Cannot listen on {host}, port {port}: {os.strerror(error.errno) if error.errno else error}.",
-            hint="Choose another --port, or set PREFECT_API_URL to use a server that is running already.",
+            hint=hint,
         ) from error
 
 

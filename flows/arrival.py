@@ -8,6 +8,7 @@ from prefect import flow, get_run_logger
 
 from ctrprep.config.job import Job, load_job
 from ctrprep.config.load import load_layout
+from ctrprep.flows.alerting import watch_for_alerts
 from ctrprep.flows.gaps import describe_missed, find_gaps
 from ctrprep.flows.served_job import Request, served
 from ctrprep.flows.settle import days_to_settle, finished_manifest, recent_days, settle
@@ -68,13 +69,14 @@ def request_due_days(job: Job, now: datetime | None = None) -> Watched:
 
 @flow(name="ctrprep-watch")
 def watch(job: str) -> list[date]:
-    """Announce the days that are still owed, and start a run for each day that is due.
+    """Announce the days that are still owed, send alerts, and start a run for each day that is due.
 
     Args:
         job: The job file's absolute path.
     """
     loaded = load_job(job)
     troubles = settle(loaded, days_to_settle(loaded))
+    troubles += watch_for_alerts(loaded)
     watched = request_due_days(loaded)
     for line in troubles + ([describe_missed(watched.missed)] if watched.missed else []):
         get_run_logger().warning("%s", printable(line))

@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
-from ctrprep.config.job import Job
+from prefect import State, flow
+from prefect.states import Completed, Failed
+
+from ctrprep.config.day_pattern import parse_day
+from ctrprep.config.job import Job, load_job
 from ctrprep.errors import StorageError
 from ctrprep.flows.connection import require_server
 from ctrprep.flows.daily import run_day
+from ctrprep.flows.forms import Day
 from ctrprep.store.manifest import Manifest
 
 
@@ -21,3 +26,23 @@ def run_days(
             yield day, run_day(job, day, force=force, threads=threads)
         except StorageError as error:
             yield day, error
+
+
+@flow(name="ctrprep-backfill", flow_run_name="backfill {first} to {last}")
+def backfill(first: Day, last: Day, force: bool = False, *, job: str) -> State[None]:
+    """Run each day of a range, in order, and go on past blocked days.
+
+    Args:
+        first: The first day, as 2026-12-24 or 20261224.
+        last: The last day, which is included.
+        force: Redo every stage, even those whose inputs have not changed.
+        job: The job file's absolute path. Leave it as it is.
+    """
+    if parse_day(first) > parse_day(last):
+        return Failed(name="Refused", message=f"{first} is after {last}. Swap them.")
+    outcomes = list(run_days(load_job(job), parse_day(first), parse_day(last), force=force))
+    if failed := [str(day) for day, outcome in outcomes if isinstance(outcome, StorageError)]:
+        return Failed(message=f"Could not run: {', '.join(failed)}. Their own runs say why.")
+    if blocked := [str(day) for day, outcome in outcomes if not getattr(outcome, "is_ready", False)]:
+        return Failed(name="Blocked", message=f"Blocked: {', '.join(blocked)}. Their own runs say why.")
+    return Completed(name="Ready", message=f"Every day from {first} to {last} is ready.")

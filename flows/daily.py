@@ -1,25 +1,34 @@
 """The flows that prepare one day: one for deployments, and one for the command line."""
 
+import time
+from contextlib import suppress
 from datetime import date
+from uuid import UUID
 
 import httpx
-from prefect import State, flow
+from prefect import State, flow, get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.sorting import TaskRunSort
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
 from prefect.states import Completed, Failed
 
 from ctrprep.config.job import Job, load_job
 from ctrprep.cores import thread_count
-from ctrprep.errors import CtrprepError
+from ctrprep.errors import CtrprepError, StorageError
 from ctrprep.flows.connection import FLOW_NAME, require_server
+from ctrprep.flows.forms import DayOrNone
 from ctrprep.flows.served_job import data_day
 from ctrprep.flows.stage_order import Prepared, prepare_day
 from ctrprep.flows.tracebacks import hide_expected_tracebacks
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
-from ctrprep.tasks.server_errors import server_failure
+from ctrprep.tasks.server_errors import server_errors, server_failure
+from ctrprep.tasks.verdict import show_verdict
 
 # Someone who asks for a day by name is waiting for the answer, so only a short delay is sat out.
 WAIT_SECONDS_BY_HAND = 60
+_RECORDING_SECONDS = 15
 
 hide_expected_tracebacks()
 
@@ -34,7 +43,7 @@ def _run_name() -> str:
 
 
 @flow(name=FLOW_NAME, flow_run_name=_run_name)
-def daily(day: str = "", force: bool = False, *, job: str) -> State[None]:
+def daily(day: DayOrNone = "", force: bool = False, *, job: str) -> State[None]:
     """Check a day of click logs and, if it is fit to train on, prepare it.
 
     Args:
@@ -50,7 +59,7 @@ def daily(day: str = "", force: bool = False, *, job: str) -> State[None]:
         threads=thread_count(loaded.threads),
         wait_seconds=WAIT_SECONDS_BY_HAND if day.strip() else loaded.schedule.wait_minutes * 60,
     )
-    return _final_state(prepared)
+    return final_state(prepared)
 
 
 def run_day(
@@ -65,13 +74,15 @@ def run_day(
         """Check a day of click logs and, if it is fit to train on, prepare it."""
         count = thread_count(threads or job.threads)
         results.append(prepare_day(job, day, force=force, threads=count, wait_seconds=wait_seconds))
-        return _final_state(results[0])
+        return final_state(results[0])
 
     require_server()
     try:
         state = run(day, force, return_state=True)
         if not results:
             state.result()
+        elif not get_current_settings().api.url:
+            _wait_until_tasks_are_recorded(state.state_details.flow_run_id)
     except httpx.HTTPError as error:
         if not results:  # a day that is published keeps its verdict, though Prefect could not be told
             raise server_failure(error) from error
@@ -82,11 +93,37 @@ def _data_day(job: Job, day: str) -> date:
     return data_day(job, day, flow_run.get_scheduled_start_time())
 
 
-def _final_state(prepared: Prepared) -> State[None]:
+def final_state(prepared: Prepared) -> State[None]:
     manifest = prepared.manifest
     notes = ["It is unchanged, so there was nothing to do."] if prepared.is_unchanged else []
     rest = printable(" ".join(["", *notes, *prepared.troubles]))
+    outcome = (
+        f"ready: {manifest.rows - manifest.bad_rows:,} rows."
+        if manifest.is_ready
+        else f"blocked. {manifest.reason}"
+    )
+    report = manifest.links.report or prepared.report_path
+    message = printable(f"{manifest.day} is {outcome}{rest} Report: {report}")
+    show_verdict(manifest.is_ready, message, return_state=True)
     if not manifest.is_ready:
-        return Failed(message=f"{manifest.day} is blocked. {printable(manifest.reason)}{rest}")
-    message = f"{manifest.day} is ready: {manifest.rows - manifest.bad_rows:,} rows.{rest}"
-    return Completed(name="Unchanged" if prepared.is_unchanged else "Completed", message=message)
+        return Failed(name="Blocked", message=message)
+    return Completed(name="Unchanged" if prepared.is_unchanged else "Ready", message=message)
+
+
+def _wait_until_tasks_are_recorded(run_id: UUID | None) -> None:
+    """The embedded server stops with this process, and would leave the last tasks as running."""
+    ours = FlowRunFilter.model_validate({"id": {"any_": [run_id]}})
+    deadline = time.monotonic() + _RECORDING_SECONDS
+    with suppress(StorageError), server_errors(), get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            latest = client.read_task_runs(
+                flow_run_filter=ours, sort=TaskRunSort.EXPECTED_START_TIME_DESC, limit=1
+            )
+            if (
+                latest
+                and latest[0].name.startswith("verdict")
+                and latest[0].state
+                and latest[0].state.is_final()
+            ):
+                return
+            time.sleep(0.1)

@@ -39,7 +39,7 @@ def find_gaps(served: ServedJob) -> Gaps:
         expected = days
         due = [day for day in days if first_day_served <= day < first_recent]
     else:
-        times = {day: at for day in days if (at := _scheduled_at(job.schedule, day)) and at <= served.now}
+        times = {day: at for day in days if (at := scheduled_at(job.schedule, day)) and at <= served.now}
         is_paused = deployment.paused or not any(schedule.active for schedule in deployment.schedules)
         expected = list(times)
         due = [] if is_paused else [day for day, at in times.items() if at > first_served]
@@ -56,7 +56,7 @@ def describe_missed(days: Sequence[date]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _scheduled_at(schedule: Schedule, day: date) -> datetime | None:
+def scheduled_at(schedule: Schedule, day: date) -> datetime | None:
     """When the schedule first runs this data day, if it does."""
     if schedule.cron is None:
         return None

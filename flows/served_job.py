@@ -40,6 +40,13 @@ def data_day(job: Job, day: str, scheduled_at: datetime) -> date:
     return parse_day(day) if day.strip() else job.schedule.data_day(scheduled_at)
 
 
+def tag_run(tag: str) -> None:
+    """On the run alone: a tag on each task would make Prefect look for its concurrency limit."""
+    if tag not in (tags := flow_run.get_tags()):
+        with suppress(StorageError), server_errors(), get_client(sync_client=True) as client:
+            client.update_flow_run(flow_run.id, tags=[*tags, tag])
+
+
 def label_run(revision: str) -> None:
     """Say which files this run works on. Until it does, it stands for whatever is delivered."""
     if deployment.get_id():

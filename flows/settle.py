@@ -8,16 +8,12 @@ from ctrprep import storage
 from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError
 from ctrprep.stages.announcement import is_owed
-from ctrprep.store.claims import turn_at
+from ctrprep.store.claims import Busy, do_not_wait, turn_at
 from ctrprep.store.history import published_manifest
 from ctrprep.store.layout import REPORT, Output
 from ctrprep.store.manifest import Manifest
 from ctrprep.store.outbox import Outbox, is_wholly_published, open_days
 from ctrprep.tasks.announce import deliver
-
-
-class _Busy(Exception):
-    """A run has the day, and will announce it."""
 
 
 def recent_days(job: Job, now: datetime | None = None) -> list[date]:
@@ -31,7 +27,7 @@ def settle(job: Job, days: Iterable[date]) -> list[str]:
     troubles = []
     for day in days:
         try:
-            with suppress(_Busy), turn_at(Output(job.output), day, on_wait=_do_not_wait):
+            with suppress(Busy), turn_at(Output(job.output), day, on_wait=do_not_wait):
                 _settle_day(job, day)
         except (CtrprepError, OSError) as error:
             troubles.append(f"{day} is not announced yet. {error}")
@@ -60,7 +56,3 @@ def _settle_day(job: Job, day: date) -> None:
         deliver(job, manifest, set(), repeats=False)
     else:
         raise CtrprepError("Its run ended while publishing it.", hint="The day's next run completes it.")
-
-
-def _do_not_wait() -> None:
-    raise _Busy

@@ -1,9 +1,9 @@
 """The order of the stages for one day.
 
 ```
-        ┌─ precheck (per split) ─ data verdict ─ read (per split) ─┐
-config ─┤                                                          ├─ score (per part) ─ report ─ publish
-        └─ convert ────────────────────────────────────────────────┘
+        ┌─ precheck (per split) ─ data verdict ─┬─ read (per split) ─ score (per part) ─ report ─ publish
+config ─┤                                       │
+        └─ convert ─────────────────────────────┘
 ```
 """
 
@@ -11,16 +11,19 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, TypeVar, cast
 
+from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
 from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
+from ctrprep.flows.alerting import alert_of_failure, alert_of_verdict
+from ctrprep.flows.links import links_of, tag_of
 from ctrprep.flows.progress import say
-from ctrprep.flows.served_job import label_run
+from ctrprep.flows.served_job import label_run, tag_run
 from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
 from ctrprep.flows.workers import Workers, gather, start_workers
 from ctrprep.model.manifest import DamagedModel
@@ -28,14 +31,15 @@ from ctrprep.report.words import counted
 from ctrprep.sources.done_files import missing_done_files
 from ctrprep.sources.splits import whole_files
 from ctrprep.stages.delivery import find_delivery
+from ctrprep.stages.pages import refresh_pages
 from ctrprep.stages.precheck import PROFILE_FILE, with_contents
 from ctrprep.stages.read import cells_for_scoring
 from ctrprep.stages.report import Results
 from ctrprep.stages.run import InputChanged, Run
 from ctrprep.stages.score import plan_scoring
 from ctrprep.store.claims import running, turn_at
-from ctrprep.store.layout import Output
-from ctrprep.store.manifest import Manifest
+from ctrprep.store.layout import REPORT, Output
+from ctrprep.store.manifest import Links, Manifest
 from ctrprep.tasks.announce import announce
 from ctrprep.tasks.config import load_config
 from ctrprep.tasks.convert import convert_model
@@ -50,18 +54,40 @@ Argument = TypeVar("Argument")
 MAX_REPLANS = 2
 SAMPLED_FILES = 20  # that the conversion may take its rows from
 # What differs between two runs of a day of which the second had nothing to do.
-_OF_THE_RUN = {"stages", "finished_at", "superseded", "ctrprep_version"}
+_OF_THE_RUN = {"stages", "finished_at", "superseded", "ctrprep_version", "links", "job_file", "schema_file"}
 
 
 @dataclass(frozen=True)
 class Prepared:
     manifest: Manifest
+    report_path: str
     is_unchanged: bool  # all of it was published and announced already
     troubles: tuple[str, ...] = ()  # after publishing, when nothing can change the verdict any more
 
 
 def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds: float) -> Prepared:
-    """Run the stages inside the current flow, publish the day as ready or as blocked, and announce it."""
+    """Run the stages inside the current flow, publish the day as ready or as blocked, and make that known."""
+    tag_run(tag_of(job))
+    links = links_of(job, day, flow_run.get_id())
+    try:
+        prepared = _prepare_day(job, day, force, threads, wait_seconds, links)
+    except Exception as error:
+        for line in alert_of_failure(job, day, error, links):
+            say(line)
+        raise
+    troubles = alert_of_verdict(job, day)
+    try:
+        refresh_pages(job, day)
+    except StorageError as error:
+        troubles.append(f"The overview is not up to date. {error}")
+    for line in troubles:
+        say(line)
+    return replace(prepared, troubles=(*prepared.troubles, *troubles))
+
+
+def _prepare_day(
+    job: Job, day: date, force: bool, threads: int, wait_seconds: float, links: Links
+) -> Prepared:
     _settle_other_days(job, day)
     waited = _wait_for_done_files(job, day, wait_seconds)
     output = Output(job.output)
@@ -73,7 +99,7 @@ def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds:
         before = _finished_result(job, day)
         for replans_left in reversed(range(MAX_REPLANS + 1)):
             try:
-                manifest = _run_stages(job, day, force, workers, waited)
+                manifest = _run_stages(job, day, force, workers, waited, links)
                 break
             except InputChanged as change:
                 if not replans_left:
@@ -83,7 +109,7 @@ def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds:
     is_unchanged = before == _result_of(manifest)
     for line in troubles + (["Nothing has changed since the day's last run."] if is_unchanged else []):
         say(line)
-    return Prepared(manifest, is_unchanged, tuple(troubles))
+    return Prepared(manifest, output.day(day, REPORT), is_unchanged, tuple(troubles))
 
 
 def _settle_other_days(job: Job, day: date) -> None:
@@ -134,7 +160,7 @@ def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
     return waited
 
 
-def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float) -> Manifest:
+def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float, links: Links) -> Manifest:
     label_run("")
     plan = load_config(job, day, waited)
     if plan.fingerprint:  # or else it has given up on the done file
@@ -154,7 +180,7 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
     data = judge_data(run, _as_is(plan), checks)
     say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
 
-    results = Results(plan=plan, checks=checks, data=data)
+    results = Results(plan=plan, checks=checks, data=data, links=links)
     if conversion:
         with _blocking_on_failure("convert", results):
             results.model = model = conversion.result()

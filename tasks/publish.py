@@ -3,9 +3,9 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from ctrprep.profile.day import Profile
-from ctrprep.report.html import render_html
 from ctrprep.report.markdown import render_markdown
 from ctrprep.stages.announcement import settings_digest
+from ctrprep.stages.pages import report_page
 from ctrprep.stages.run import Run
 from ctrprep.storage import read_bytes
 from ctrprep.store.layout import MANIFEST
@@ -20,7 +20,9 @@ from ctrprep.tasks.stage_task import stage_task
 def publish(run: Run, manifest: Manifest, profile_path: str) -> str:
     """Write the report, the manifest and, for a ready day, the marker. Gives the manifest's path."""
     Outbox(run.output, run.day).enter(manifest, settings_digest(run))
-    publish_day(run.output, manifest, render_html(manifest), Profile.from_bytes(read_bytes(profile_path)))
+    publish_day(
+        run.output, manifest, report_page(run.output, manifest), Profile.from_bytes(read_bytes(profile_path))
+    )
     return run.output.day(run.day, MANIFEST)
 
 

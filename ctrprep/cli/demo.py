@@ -57,7 +57,7 @@ def _suggest_next_steps(site: "Site") -> None:
     steps = {
         f"ctrprep run {job} --day {site.spare_day}": "prepare the next day",
         f"ctrprep status {job}": "see the days side by side",
-        f"ctrprep serve {job}": "open the Prefect UI, with the daily schedule",
+        f"ctrprep serve {job}": "open the overview and the Prefect UI",
         "ctrprep init YOUR_DATA": "write a job for your own logs",
     }
     print(f"\nAs intended, {site.good_day} is ready and {site.faulty_day} is blocked. Try next:")

@@ -17,12 +17,15 @@ def prune(
 ) -> None:
     """Remove old days, and stage outputs that nothing needs. The history that drift uses stays."""
     from ctrprep.config.job import load_job
+    from ctrprep.stages.pages import refresh_pages
     from ctrprep.store.layout import Output
     from ctrprep.store.prune import prune_output
 
     loaded = load_job(job)
     today = loaded.schedule.local_day(datetime.now(UTC))
     pruned = prune_output(Output(loaded.output), keep_days, today, dry_run=dry_run)
+    if pruned.days and not dry_run:
+        refresh_pages(loaded, pruned.days[-1])
     days, running = list(map(str, pruned.days)), list(map(str, pruned.running))
     if as_json:
         print_json({"days": days, "orphans": pruned.orphans, "running": running, "dry_run": dry_run})

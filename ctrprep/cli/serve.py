@@ -19,11 +19,15 @@ def serve(
     jobs: Annotated[list[str], typer.Argument(metavar="JOB...", help="The job files.")],
     port: Annotated[int, typer.Option(min=1, max=65535, help="The local server's port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="Its address. All but loopback need a password.")] = "127.0.0.1",
+    reports_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="That of the jobs' pages.", show_default="--port plus 1"),
+    ] = None,
 ) -> None:
-    """Serve the Prefect UI, the daily schedule and the arrival triggers, until stopped."""
+    """Serve the Prefect UI, the jobs' pages, the daily schedule and the arrival triggers, until stopped."""
     job_paths = _checked_paths(jobs)
     with _until_signalled(), ExitStack() as started:
-        _serve(job_paths, host, port, started)
+        _serve(job_paths, host, port, reports_port or port % 65535 + 1, started)
 
 
 @contextmanager
@@ -46,39 +50,46 @@ def _until_signalled() -> Iterator[None]:
 
 def _checked_paths(paths: list[str]) -> list[str]:
     from ctrprep.deployments.register import deployment_of
+    from ctrprep.tasks.alerts import require_usable_urls
 
     by_name: dict[str, str] = {}
     for job in map(checked_job, paths):
         deployment_of(job)
+        require_usable_urls(job)
         if by_name.setdefault(job.name, job.path) != job.path:
             message = f"{by_name[job.name]} and {job.path} are both named {job.name!r}."
             raise UsageError(message, hint="Give each job its own `name`.")
     return list(by_name.values())
 
 
-def _serve(job_paths: list[str], host: str, port: int, started: ExitStack) -> None:
+def _serve(job_paths: list[str], host: str, port: int, pages_port: int, started: ExitStack) -> None:
     from prefect.settings import get_current_settings
 
-    from ctrprep.deployments.server import local_server, require_auth_off_loopback
+    from ctrprep.deployments.pages import PASSWORD_VARIABLE
+    from ctrprep.deployments.server import address_of, local_server, require_auth_off_loopback, require_free
     from ctrprep.deployments.tether import tethered
     from ctrprep.flows.connection import require_server
 
     settings = get_current_settings()
     env = dict(os.environ)
     processes = {}
+    secret = (settings.api.auth_string if settings.api.url else None) or settings.server.api.auth_string
+    auth = secret.get_secret_value() if secret else None
+    require_auth_off_loopback(host, auth)
+    require_free(host, pages_port, "Choose another --reports-port.")
+    arguments = [host, str(pages_port), *job_paths]
+    pages = tethered("ctrprep.deployments.pages", arguments, env | {PASSWORD_VARIABLE: auth or ""})
+    processes["server of the pages"] = started.enter_context(pages)
     if settings.api.url:
         require_server()
         address = settings.ui_url or settings.api.url
     else:
-        secret = settings.server.api.auth_string
-        auth = secret.get_secret_value() if secret else None
-        require_auth_off_loopback(host, auth)
         print("Starting the Prefect server...", file=sys.stderr, flush=True)
         address, processes["Prefect server"] = started.enter_context(local_server(host, port))
         if port != DEFAULT_PORT:
             print(f"For `ctrprep notify` to find it: export PREFECT_API_URL={address}/api", flush=True)
         env |= {"PREFECT_API_URL": f"{address}/api"} | ({"PREFECT_API_AUTH_STRING": auth} if auth else {})
-    runner = tethered("ctrprep.deployments.runner", [address, *job_paths], env)
+    runner = tethered("ctrprep.deployments.runner", [address, address_of(host, pages_port), *job_paths], env)
     processes["runner"] = started.enter_context(runner)
     while True:
         for name, process in processes.items():

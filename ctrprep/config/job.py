@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 from ctrprep import storage
+from ctrprep.config.alerts import Alerts
 from ctrprep.config.checks import Checks
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings
@@ -89,6 +90,8 @@ class Job(Settings):
     keep: Listed[str] = ()
     lookback_days: _Days = 3
     webhook: str | None = None  # an alias, which `with_secrets` turns into the URL
+    alerts: Alerts | None = None
+    pages_url: str | None = None  # at which browsers reach what `serve` serves
     threads: int | None = Field(default=None, ge=1)
     split_mb: float = Field(default=256, ge=0.001)
     dask: Annotated[str, AfterValidator(storage.location)] | None = None
@@ -125,6 +128,13 @@ class Job(Settings):
         if len(patterns) > 1:
             storage.locations(given)  # refuses two that only their secrets tell apart
         return patterns
+
+    @field_validator("pages_url")
+    @classmethod
+    def _is_public(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^/\s@?#]+(/[^\s?#]*)?", url):
+            raise Invalid("must be an http:// or https:// URL, without a password or a query.")
+        return url
 
     @field_validator("webhook")
     @classmethod

@@ -92,8 +92,8 @@ def has_other_unit(series: Series, judgement: Judgement) -> bool:
 def sign_change(series: Series) -> tuple[Alarm, float, float]:
     """With today's share of negative numbers, and the usual one."""
     column, earlier = series[-1][1], [profile for _, profile in series[-_WEEK - 1 : -1]]
-    shares = [share for share in map(_negative_share, earlier) if share is not None]
-    now = _negative_share(column)
+    shares = [share for share in map(negative_share, earlier) if share is not None]
+    now = negative_share(column)
     if now is None or not shares or column.nonzero_share * column.present < _FEWEST_ROWS:
         return Alarm.NONE, 0, 0
     distance, usual = min(abs(now - share) for share in shares), median(shares)
@@ -107,7 +107,7 @@ def sign_change(series: Series) -> tuple[Alarm, float, float]:
     return Alarm.BLOCK if is_mirrored else Alarm.WARN, now, usual
 
 
-def _negative_share(column: ColumnProfile) -> float | None:
+def negative_share(column: ColumnProfile) -> float | None:
     """An older profile has only its quantiles to tell."""
     if column.negative_share is not None or not column.log_size:
         return column.negative_share

@@ -35,6 +35,7 @@ class Change:
     value: float
     judgement: Judgement | None  # None without an earlier reading
     alarm: Alarm = Alarm.NONE
+    points: Sequence[Point] = ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Judge:
         if factor := self.settings.threshold_for(column, measure.setting):
             measure = measure.with_threshold(factor)
         judgement = judge(measure, today, earlier, self.unrest)
-        return Change(measure, today.reading.value, judgement, judgement.alarm)
+        return Change(measure, today.reading.value, judgement, judgement.alarm, points)
 
     def _in_context(self, change: Change, series: Series) -> Change:
         name, alarm = change.measure.name, change.alarm

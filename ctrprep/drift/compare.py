@@ -8,15 +8,15 @@ from typing import Literal
 from ctrprep.config.drift import ROWS, Action, DriftSettings
 from ctrprep.drift import measures
 from ctrprep.drift.baseline import Alarm
-from ctrprep.drift.broken import Series, is_crowded, is_daily_constant, sign_change
+from ctrprep.drift.broken import Series, is_crowded, is_daily_constant, negative_share, sign_change
 from ctrprep.drift.changes import Change, Judge
 from ctrprep.drift.groups import missing_hours, missing_value, unrest_of
 from ctrprep.drift.labels import label_notices
-from ctrprep.drift.notice import Notice
+from ctrprep.drift.notice import Figure, Notice
 from ctrprep.drift.swaps import Swap, find_swaps
 from ctrprep.findings import Finding, Severity
 from ctrprep.profile.day import ColumnProfile, PastDay, Profile
-from ctrprep.profile.summary import Comparison, show_amount, show_share
+from ctrprep.profile.summary import Comparison, FigureHistory, show_amount, show_share
 
 NO_HISTORY = Finding(
     "no_history",
@@ -31,6 +31,7 @@ class Drift:
     findings: tuple[Finding, ...]  # any error blocks the day
     comparisons: tuple[Comparison, ...]
     baseline_days: int
+    histories: tuple[FigureHistory, ...] = ()
 
 
 def compare(
@@ -59,23 +60,26 @@ def compare(
     for column in profile.columns:
         action = settings.action_for(column.column)
         comparisons += [_comparison(column.name, change, action) for change in changes[column.name]]
-        notices += [_swap_notice(swaps[column.name], column)] if column.name in swaps else []
+        notices += [_swap_notice(swaps[column.name], series[column.name])] if column.name in swaps else []
         notices += _sign_notices(series[column.name])
         notices += [_notice(change, column) for change in changes[column.name] if change.alarm]
         notices += missing_value(series[column.name], loss)
     notices = [*missing_hours(days, loss), *notices, *label_notices(days)]
 
     firsts: dict[str, Finding] = {}
+    histories: dict[str, FigureHistory] = {}
     for notice in sorted(notices, key=lambda notice: -notice.alarm):
         if (action := settings.action_for(notice.column)) != Action.OFF:
             severity = (
                 Severity.ERROR if (action, notice.alarm) == (Action.BLOCK, Alarm.BLOCK) else Severity.WARNING
             )
+            histories.setdefault(notice.column, notice.history())
             firsts.setdefault(
                 notice.column, Finding(notice.code, severity, notice.message, notice.hint, notice.column)
             )
     is_first = not earlier and settings.action != Action.OFF
-    return Drift((NO_HISTORY,) if is_first else tuple(firsts.values()), tuple(comparisons), len(earlier))
+    findings = (NO_HISTORY,) if is_first else tuple(firsts.values())
+    return Drift(findings, tuple(comparisons), len(earlier), tuple(histories.values()))
 
 
 def _series_by_name(days: Sequence[PastDay]) -> dict[str, Series]:
@@ -129,19 +133,21 @@ def _notice(change: Change, column: ColumnProfile | None) -> Notice:
         usually=change.judgement.usually,
         top=f", {column.commonest[0][0]!r}," if column and column.commonest else "",
     )
-    return Notice(
-        measure.rule.code, change.alarm, message, measure.rule.hint, column.column if column else ROWS
-    )
+    values = [(point.day, point.reading.value) for point in change.points]
+    figure = Figure(measure.title, measure.unit == "share", values, change.judgement.expected)
+    name = column.column if column else ROWS
+    return Notice(measure.rule.code, change.alarm, message, measure.rule.hint, name, figure)
 
 
-def _swap_notice(swap: Swap, column: ColumnProfile) -> Notice:
+def _swap_notice(swap: Swap, series: Series) -> Notice:
     return Notice(
         "drift_swapped",
         Alarm.BLOCK,
         f"{swap.name} and {swap.other} look swapped: the values in {swap.name} match the last day's "
         f"{swap.other} by {show_share(swap.other_match)}, its own by {show_share(swap.own_match)}.",
         "Check the order in which the columns are written.",
-        column.column,
+        series[-1][1].column,
+        Figure("distinct values", False, [(past.day, column.distinct) for past, column in series]),
     )
 
 
@@ -152,4 +158,6 @@ def _sign_notices(series: Series) -> list[Notice]:
         f"against {show_share(usual)} on recent days."
     )
     hint = "Check whether a subtraction was turned round, or a negative default is filled in."
-    return [Notice("drift_sign", alarm, message, hint, column.column)] if alarm else []
+    shares = [(past.day, negative_share(each) or 0) for past, each in series]
+    figure = Figure("negative numbers", True, shares, usual)
+    return [Notice("drift_sign", alarm, message, hint, column.column, figure)] if alarm else []

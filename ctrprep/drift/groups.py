@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctrprep.drift.baseline import Alarm, is_weekend, may_be_locked_out
 from ctrprep.drift.broken import Series
-from ctrprep.drift.notice import Notice
+from ctrprep.drift.notice import Figure, Notice
 from ctrprep.profile.day import PastDay
 from ctrprep.profile.summary import show_share
 
@@ -57,6 +57,9 @@ def missing_hours(days: Sequence[PastDay], loss: float) -> Iterator[Notice]:
         gone = (now == 0) & (shares > 0).all(axis=0)
         share = float(np.median(shares[:, gone].sum(axis=1)))
         if share >= _LEAST_GONE and _expected_rows(shares, now, gone) >= _FEWEST_ROWS:
+            past_shares = [
+                (past.day, float(np.dot(hours, gone) / max(sum(hours), 1))) for past, hours in alike
+            ]
             is_guess = may_be_locked_out(today.day, [past.day for past, _ in seen])
             is_sure = share >= _BLOCKING_GONE and loss >= share / 2 and not is_guess
             yield Notice(
@@ -66,6 +69,7 @@ def missing_hours(days: Sequence[PastDay], loss: float) -> Iterator[Notice]:
                 f"against {show_share(share)} of the day on earlier days.",
                 "Check whether the day was cut short, or an hour's files are late.",
                 name,
+                Figure("rows in those hours", True, [*past_shares, (today.day, 0)], share),
             )
             return
 
@@ -95,6 +99,12 @@ def missing_value(series: Series, loss: float) -> Iterator[Notice]:
                 f"against {show_share(share)} on recent days.",
                 "Check whether one source of rows, such as a platform or a region, has stopped.",
                 column.column,
+                Figure(
+                    f"the value {value!r}",
+                    True,
+                    [(past.day, float(each.shares[bucket])) for past, each in series if len(each.shares)],
+                    share,
+                ),
             )
             return
 

@@ -3,12 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import date
 from statistics import median
 
 from ctrprep.drift.baseline import Alarm
-from ctrprep.drift.notice import Notice
+from ctrprep.drift.notice import Figure, Notice
 from ctrprep.profile.day import PastDay
 from ctrprep.profile.patterns import Patterns
+
+Days = Sequence[tuple[date, Patterns]]
 
 _USUAL_DAYS = 28
 # A strength is in standard errors of what a shuffled label gives.
@@ -18,14 +21,18 @@ _CLEAR, _SURE = 8, 10
 
 def label_notices(days: Sequence[PastDay]) -> Iterator[Notice]:
     today = days[-1].profile.patterns
-    found = (past.profile.patterns for past in days[:-1])
-    earlier = [each for each in found if each and today and each.label == today.label][-_USUAL_DAYS:]
+    alike = [
+        (past.day, own)
+        for past in days
+        if (own := past.profile.patterns) and today and own.label == today.label
+    ]
+    earlier = [patterns for _, patterns in alike[:-1]][-_USUAL_DAYS:]
     if today and today.label and earlier:
-        yield from _starved(today, today.label, earlier)
-        yield from _unlinked(today, today.label, [each for each in earlier if each.dependences])
+        yield from _starved(today, today.label, earlier, alike)
+        yield from _unlinked(today, today.label, [each for each in earlier if each.dependences], alike)
 
 
-def _starved(today: Patterns, label: str, earlier: Sequence[Patterns]) -> Iterator[Notice]:
+def _starved(today: Patterns, label: str, earlier: Sequence[Patterns], days: Days) -> Iterator[Notice]:
     if today.starved and not any(each.starved for each in earlier):
         more = f" and {len(today.starved) - 1} more" if today.starved[1:] else ""
         yield Notice(
@@ -35,10 +42,13 @@ def _starved(today: Patterns, label: str, earlier: Sequence[Patterns]) -> Iterat
             "unlike in the rest of the day. No earlier day had such a gap.",
             "Check whether the labels of that part were joined, or came too late.",
             label,
+            Figure(
+                "files and hours without positives", False, [(day, len(own.starved)) for day, own in days]
+            ),
         )
 
 
-def _unlinked(today: Patterns, label: str, earlier: Sequence[Patterns]) -> Iterator[Notice]:
+def _unlinked(today: Patterns, label: str, earlier: Sequence[Patterns], days: Days) -> Iterator[Notice]:
     strengths = defaultdict(list)
     for day in earlier:
         for each in day.dependences:
@@ -59,6 +69,9 @@ def _unlinked(today: Patterns, label: str, earlier: Sequence[Patterns]) -> Itera
             f"standard errors, against {median(usual):.1f} on recent days.",
             "Check the key on which the labels are joined, and the order in which they are written.",
             label,
+            Figure(
+                "dependence on the features", False, [(day, _strength(own, telling)) for day, own in days]
+            ),
         )
 
 

@@ -1,6 +1,7 @@
 """What the report shows of each column, and of how it compares with earlier days. All plain data."""
 
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 from typing import Literal
 
@@ -21,6 +22,18 @@ class ColumnSummary:
     quantiles: tuple[float, ...] = ()  # at 0, 1, 25, 50, 75, 99 and 100%, rounded towards 0 by up to a ninth
     mean_length: float | None = None  # of lists
     max_length: int | None = None
+
+
+@dataclass(frozen=True)
+class FigureHistory:
+    """The figure behind a drift finding, on recent days and last on the day itself."""
+
+    code: str
+    column: str
+    title: str
+    is_share: bool
+    values: tuple[tuple[date, float], ...]
+    expected: float | None = None
 
 
 @dataclass(frozen=True)

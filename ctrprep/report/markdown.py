@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import quote
 
 from ctrprep.findings import Finding
 from ctrprep.report import summary
@@ -21,6 +22,10 @@ def render_markdown(manifest: Manifest) -> str:
         _escape(summary.verdict_reason(manifest)),
         _escape(summary.row_counts(manifest)),
     ]
+    ways = {"Open the report": manifest.links.report, "Overview": manifest.links.overview}
+    ways["Accept the day"] = manifest.links.accept if manifest.can_be_accepted else ""
+    if links := [f"[{title}]({quote(url, safe=':/?=&%#@[]')})" for title, url in ways.items() if url]:
+        blocks.append(" · ".join(links))
     if manifest.findings:
         blocks += ["## Findings", "\n".join(map(_finding, manifest.findings[:_MAX_FINDINGS]))]
     if (more := len(manifest.findings) - _MAX_FINDINGS) > 0:

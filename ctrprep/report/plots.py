@@ -11,7 +11,8 @@ Point = tuple[float, float]
 WIDTH, HEIGHT = 340, 230
 LEFT, RIGHT, TOP, BOTTOM = 52, 324, 10, 190
 SPARK_WIDTH, SPARK_HEIGHT = 120, 32
-_MAX_DOTS = 40
+_MAX_DOTS = 60
+_LETTERS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Plot:
     line: Sequence[Dot]
     guide: Sequence[Dot] = ()  # what the line is read against
     filled: bool = False
+    band: Sequence[float] = ()  # the low and the high end of what is usual
 
     def at_x(self, value: float) -> float:
         return self.x.position(value, LEFT, RIGHT)
@@ -96,8 +98,16 @@ def calibration_plot(bins: Sequence[dict[str, float]]) -> Plot:
     return Plot("Calibration", x, y, line, guide=[Dot(0, 0), Dot(x.high, y.high)])
 
 
-def series_plot(x_title: str, y_title: str, line: Sequence[Dot], names: dict[float, str]) -> Plot | None:
-    """Values in order of time. `names` label the x axis, as many as fit."""
+def series_plot(
+    x_title: str,
+    y_title: str,
+    line: Sequence[Dot],
+    names: dict[float, str],
+    *,
+    is_share: bool = False,
+    also: Sequence[float] = (),
+) -> Plot | None:
+    """Values in order of time. `names` label the x axis, as many as fit. The y axis covers `also` too."""
     if len(line) < 2:
         return None
     places = sorted(names)
@@ -106,10 +116,11 @@ def series_plot(x_title: str, y_title: str, line: Sequence[Dot], names: dict[flo
     for place in reversed(places):
         if ticks[-1][0] - place >= (high - low) / 4.5 > 0:
             ticks.append((place, names[place]))
-    values = [dot.y for dot in line]
+    values = [*(dot.y for dot in line), *also]
     # A margin keeps day-to-day noise from filling the plot and looking like a fall.
     margin = max(abs(max(values)) * 0.015, 1e-6)
-    y = number_axis(y_title, min(values) - margin, max(values) + margin)
+    lowest = max(min(values) - margin, 0) if min(values) >= 0 else min(values) - margin
+    y = number_axis(y_title, lowest, max(values) + margin, _percent if is_share else _short)
     return Plot(f"{y_title} by {x_title.lower()}", Axis(x_title, low, high, ticks), y, line)
 
 
@@ -128,3 +139,8 @@ def sparkline(values: Sequence[float]) -> list[Point]:
 
 def _percent(share: float) -> str:
     return f"{round(share * 100, 8):g}%"
+
+
+def _short(number: float) -> str:
+    size, letter = next(((size, letter) for size, letter in _LETTERS if abs(number) >= size), (1, ""))
+    return f"{number / size:g}{letter}"

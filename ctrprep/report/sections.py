@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ctrprep.profile.summary import ColumnSummary, Comparison, show_share
+from ctrprep.profile.summary import ColumnSummary, Comparison, show_amount, show_share
 from ctrprep.report import summary
 from ctrprep.report.plots import Dot, Plot, Point, calibration_plot, roc_plot, series_plot, sparkline
 from ctrprep.report.summary import Table, figure_table, figure_title, in_order, show_figure
@@ -141,7 +141,7 @@ def _slice(column: str, values: list[dict[str, Any]], note: str | None) -> tuple
 
 
 def columns(manifest: Manifest) -> list[ColumnView]:
-    """Those that drifted or have findings come first."""
+    """Those that drifted or have findings come first, and then those that have changed most."""
     comparisons = defaultdict(list)
     for comparison in sorted(manifest.drift, key=_most_telling_first):
         comparisons[comparison.column].append(comparison)
@@ -153,7 +153,37 @@ def columns(manifest: Manifest) -> list[ColumnView]:
         own = comparisons[column.name]
         statuses = severities[column.name] | {comparison.status for comparison in own}
         views.append(ColumnView(column, min(statuses, key=_STATUS_ORDER.index, default="not_compared"), own))
-    return sorted(views, key=lambda view: min(_STATUS_ORDER.index(view.status), _STATUS_ORDER.index("ok")))
+    return sorted(views, key=_column_order)
+
+
+def _column_order(view: ColumnView) -> tuple[int, float]:
+    move = _most_telling_first(view.comparisons[0])[1] if view.comparisons else 0
+    return min(_STATUS_ORDER.index(view.status), _STATUS_ORDER.index("ok")), move
+
+
+def drift_plots(manifest: Manifest) -> Iterator[tuple[tuple[str, str], Plot]]:
+    """By the code and the column of each finding."""
+    severities = {(finding.code, finding.column): finding.severity for finding in manifest.findings}
+    for past in manifest.drift_history:
+        show = show_share if past.is_share else show_amount
+        line = [Dot(day.toordinal(), value, f"{day}: {show(value)}") for day, value in past.values]
+        line[-1] = replace(line[-1], style=severities.get((past.code, past.column), ""))
+        names = {float(day.toordinal()): f"{day:%m-%d}" for day, _ in past.values}
+        expected = [] if past.expected is None else [past.expected]
+        if plot := series_plot("Day", "", line, names, is_share=past.is_share, also=expected):
+            guide = [Dot(dot.x, level) for level in expected for dot in (line[0], line[-1])]
+            yield (past.code, past.column), replace(plot, title=f"{past.column}: {past.title}", guide=guide)
+
+
+def checked_on(manifest: Manifest) -> str:
+    sample, stage = (
+        manifest.conversion.verified_on if manifest.conversion else "",
+        manifest.stages.get("convert"),
+    )
+    if stage and stage.status == "reused":
+        sample = sample.replace("the day's rows", "the rows of the day on which it was converted")
+        return f"{sample}; this run reused that conversion"
+    return sample
 
 
 def _most_telling_first(comparison: Comparison) -> tuple[int, float]:

@@ -37,6 +37,7 @@ def payload_of(job: Job, manifest: Manifest, announcement: Announcement, *, repe
         "folder": output.day(manifest.day),
         "manifest": output.day(manifest.day, MANIFEST),
         "report": output.day(manifest.day, REPORT),
+        "report_url": manifest.links.report or None,
         "repeat": repeat,
     }
 

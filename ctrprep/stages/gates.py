@@ -16,6 +16,7 @@ _HINT = "Look at the report's slices and columns. If the change is real and harm
 _STALE_HINT = (
     "A stale model needs this very day to learn from: give the gate `action: warn`, or accept the day."
 )
+_LIMITS = {"min": "at least", "max": "at most", "max_drop": "down by at most", "max_rise": "up by at most"}
 NOT_COMPARED = ("figure_not_compared", "auc_not_compared")
 CODES = {
     ("auc", "min"): "auc_below_minimum",
@@ -41,6 +42,21 @@ def check_gates(
     for gate in (*gates.short_forms(_with_auc(monitors)), *gates.figures):
         findings += _check(gate, monitors.get(gate.monitor), earlier, is_data_clean)
     return findings
+
+
+def passed_gates(
+    gates: Gates, monitors: Mapping[str, MonitorResult], earlier: Sequence[DaySummary]
+) -> Iterator[str]:
+    for gate in (*gates.short_forms(_with_auc(monitors)), *gates.figures):
+        monitor = monitors.get(gate.monitor)
+        if monitor and not any(_check(gate, monitor, earlier, is_data_clean=False)):
+            limits = (
+                f"{words} {limit:g}"
+                for key, words in _LIMITS.items()
+                if (limit := getattr(gate, key)) is not None
+            )
+            value = show_figure(gate.figure, monitor.values[gate.figure])
+            yield f"{figure_title(gate.figure)} of {gate.monitor} is {value}: {', '.join(limits)}."
 
 
 def overridden(findings: Sequence[Finding], acceptance: Acceptance | None) -> list[Finding]:

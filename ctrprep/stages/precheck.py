@@ -14,7 +14,7 @@ from ctrprep.check.tally import SplitCheck
 from ctrprep.check.user import UserChecks
 from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.findings import Finding, Verdict
-from ctrprep.profile.summary import ColumnSummary, Comparison
+from ctrprep.profile.summary import ColumnSummary, Comparison, FigureHistory
 from ctrprep.sources.splits import Split
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.run import Run
@@ -42,6 +42,7 @@ class DataVerdict(BaseModel):
     inputs: list[InputFile]
     profile: list[ColumnSummary]
     comparisons: list[Comparison]
+    drift_history: tuple[FigureHistory, ...]
     baseline_days: int
     lines_before: list[int]  # for each split, the lines of its first file that other splits hold
     merged: StageOutput  # holds PROFILE_FILE and, if there are bad rows, REJECTED_FILE
@@ -113,6 +114,7 @@ def judge_data(run: Run, plan: Plan, checks: list[StageOutput]) -> DataVerdict:
         inputs=inputs,
         profile=list(day.profile.describe()),
         comparisons=list(drift.comparisons) if drift else [],
+        drift_history=drift.histories if drift else (),
         baseline_days=drift.baseline_days if drift else 0,
         lines_before=[first_lines[head.file.path][head.start] - 1 for head in heads],
         merged=_store_merged(run, day, checks),

@@ -1,7 +1,7 @@
 """The report stage: merges the splits' metrics, applies the gates and assembles the day's manifest."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ctrprep import __version__, storage
+from ctrprep.config.job import Job
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.config.skew import SKEW
 from ctrprep.errors import CtrprepError
@@ -16,15 +17,16 @@ from ctrprep.findings import Example, Finding, Severity, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.skew import Skew, SkewSpec
 from ctrprep.model.manifest import read_manifest
+from ctrprep.profile.summary import show_share
 from ctrprep.report.summary import skew_lines
 from ctrprep.report.words import counted
-from ctrprep.stages.gates import check_gates, overridden
+from ctrprep.stages.gates import check_gates, overridden, passed_gates
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict
 from ctrprep.stages.run import Run
 from ctrprep.stages.score import PREDICTIONS_FILE, SKEW_FILE, STATES_FOLDER
 from ctrprep.store.history import recent_summaries
-from ctrprep.store.manifest import Manifest, MonitorResult, SkewResult, Stage, all_figures
+from ctrprep.store.manifest import Links, Manifest, MonitorResult, SkewResult, Stage, all_figures
 from ctrprep.store.stage import StageOutput
 
 TREND_DAYS = 28
@@ -48,6 +50,7 @@ class Results(BaseModel):
     skew: SkewSpec | None = None
     scores: list[StageOutput] = []
     failures: dict[str, Finding] = {}  # by stage
+    links: Links = Links()
 
     def fail(self, stage: str, error: CtrprepError) -> None:
         places = (Example(error.file, error.line),) if error.file else ()
@@ -62,10 +65,11 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
     trend = recent_summaries(run.output, TREND_DAYS, before=run.day)
     monitors = _merged(results.monitors if scores else (), scores)
     figures, details, skew = _figures(monitors), monitors.details(), _skew(results)
-    gate_findings = list(data.drift_findings)
+    gate_findings, passed = list(data.drift_findings), []
     if data.is_fit and not results.failures:
         gated, of_data = _gated(figures, details, skew), [*data.findings, *data.drift_findings]
         gate_findings += check_gates(run.job.gates, gated, trend, data_findings=of_data)
+        passed = [*_passed_by_data(run.job, data), *passed_gates(run.job.gates, gated, trend)]
     faults = [*data.findings, *results.failures.values()]
     gate_findings = overridden(gate_findings, data.acceptance)
     # Bad rows within the budget are errors that block nothing.
@@ -88,6 +92,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         rows=data.rows,
         bad_rows=data.bad_rows,
         findings=list(worst_first(dict.fromkeys([*causes, *faults, *gate_findings, *results.plan.warnings]))),
+        passed=passed,
         label_rates=data.label_rates,
         monitors=figures,
         skew=skew,
@@ -102,6 +107,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         monitor_details=details,
         profile=data.profile,
         drift=data.comparisons,
+        drift_history=list(data.drift_history),
         baseline_days=data.baseline_days,
         trend=trend,
         conversion=read_manifest(model.folder) if model else None,
@@ -109,9 +115,24 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         revision=results.plan.revision,
         stage_folders=[relative(output.folder) for output in outputs],
         stages=_stages(results, report_seconds=time.monotonic() - started),
+        job_file=run.job.path,
+        schema_file=run.job.schema,
+        links=results.links,
         ctrprep_version=__version__,
         finished_at=datetime.now(UTC),
     )
+
+
+def _passed_by_data(job: Job, data: DataVerdict) -> Iterator[str]:
+    budget = show_share(job.gates.max_bad_row_rate)
+    yield f"Bad rows are {data.bad_rows:,} of {data.rows:,}, within the budget of {budget}."
+    failed = " ".join(finding.message for finding in data.findings if finding.code == "check_failed")
+    yield from (
+        f"The check {each.name!r} holds." for each in job.checks if f"check {each.name!r} fails" not in failed
+    )
+    is_compared = any(comparison.status != "not_compared" for comparison in data.comparisons)
+    if is_compared and not any(finding.is_error for finding in data.drift_findings):
+        yield f"No drift blocks it, against {counted(data.baseline_days, 'earlier day')}."
 
 
 def _merged(specs: Sequence[MonitorSpec], scores: Sequence[StageOutput]) -> Monitors:

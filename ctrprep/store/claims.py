@@ -47,8 +47,16 @@ def pruning(output: Output) -> Iterator[set[date]]:
         yield {claim.day for claim in live_claims(output.leases) if claim.day}
 
 
-def turn_at(output: Output, day: date, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
-    """One process at a time works on a day. `on_wait` is called if another has it, and may raise."""
+class Busy(Exception):
+    """Another process has the turn."""
+
+
+def do_not_wait() -> None:
+    raise Busy
+
+
+def turn_at(output: Output, day: date | str, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
+    """One process at a time works on a day, or a named file. `on_wait` is called if another has it."""
     path = output.lock(str(day))
     return exclusive(path, on_wait) if has_locks(path) else _claimed(path, on_wait)
 

@@ -8,6 +8,7 @@ from ctrprep import storage
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
+OVERVIEW = "index.html"
 SUCCESS = "_SUCCESS"
 ANNOUNCED = ".announced"
 PARTS = ".parts"  # the prepared files of this run and of earlier ones

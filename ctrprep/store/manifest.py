@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from ctrprep.config.skew import SKEW
 from ctrprep.findings import Finding, Verdict
 from ctrprep.model.manifest import ModelManifest
-from ctrprep.profile.summary import ColumnSummary, Comparison
+from ctrprep.profile.summary import ColumnSummary, Comparison, FigureHistory
 
 StageStatus = Literal["ran", "reused", "skipped", "failed"]
 
@@ -76,6 +76,16 @@ class Acceptance(BaseModel):
     content: str = ""  # a digest of what those files held
 
 
+class Links(BaseModel):
+    """Addresses for a browser. One that is not known is empty."""
+
+    report: str = ""
+    overview: str = ""
+    run: str = ""  # these three are in Prefect's UI
+    accept: str = ""
+    rerun: str = ""
+
+
 class DaySummary(BaseModel):
     """What is remembered of a day, also after its folder is pruned."""
 
@@ -84,6 +94,7 @@ class DaySummary(BaseModel):
     verdict: Verdict
     reason: str
     accepted: bool
+    acceptance: str = ""  # by whom and why
     rows: int
     bad_rows: int
     label_rates: dict[str, float | None]
@@ -106,6 +117,7 @@ class Manifest(BaseModel):
     rows: int = 0
     bad_rows: int = 0
     findings: list[Finding] = []  # errors first
+    passed: list[str] = []  # a sentence for each gate
     label_rates: dict[str, float | None] = {}
     monitors: dict[str, MonitorResult] = {}
     passes: dict[str, dict[str, MonitorResult]] = {}
@@ -121,6 +133,7 @@ class Manifest(BaseModel):
     monitor_details: dict[str, dict[str, Any]] = {}
     profile: list[ColumnSummary] = []
     drift: list[Comparison] = []
+    drift_history: list[FigureHistory] = []
     baseline_days: int = 0
     trend: list[DaySummary] = []  # the days before, oldest first
     conversion: ModelManifest | None = None
@@ -128,6 +141,9 @@ class Manifest(BaseModel):
     revision: str = ""  # of the same and their change times
     stage_folders: list[str] = []  # all that this result stands on
     superseded: dict[str, datetime] = {}  # folders that earlier manifests named, and when they ceased to
+    job_file: str = ""
+    schema_file: str = ""
+    links: Links = Links()
     ctrprep_version: str = ""
     finished_at: datetime
 
@@ -141,6 +157,9 @@ class Manifest(BaseModel):
             verdict=self.verdict,
             reason=self.reason,
             accepted=self.acceptance is not None,
+            acceptance=f"Accepted by {self.acceptance.by}: {self.acceptance.reason}"
+            if self.acceptance
+            else "",
             rows=self.rows,
             bad_rows=self.bad_rows,
             label_rates=self.label_rates,

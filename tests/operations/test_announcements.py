@@ -48,7 +48,7 @@ def run(job, cli, prefect, webhook):
 
 
 def test_a_day_is_new_only_when_what_it_holds_has_changed(job, run, prefect, webhook):
-    assert run() == ("Completed", False)
+    assert run() == ("Ready", False)
     assert webhook.bodies[0]["folder"] == str(job.output())
     assert run() == ("Unchanged", True)
     assert "nothing to do" in last_flow_run(prefect).state.message
@@ -59,12 +59,12 @@ def test_a_day_is_new_only_when_what_it_holds_has_changed(job, run, prefect, web
     path.chmod(0o600)
     path.rename(path.with_name("renamed.csv"))
     job.set(split_mb=0.002, gates={"min_auc": 0.1})
-    assert run("--force") == ("Completed", True)
+    assert run("--force") == ("Ready", True)
     assert len({body["id"] for body in webhook.bodies}) == 1
 
     job.set()
     (job.folder / "schema.config").write_text(SCHEMA.replace("1000", "999"))
-    assert run() == ("Completed", False)
+    assert run() == ("Ready", False)
     eventually(lambda: payloads_of(prefect, job.folder.name) == webhook.bodies)
 
 
@@ -73,15 +73,15 @@ def test_a_run_works_after_any_change_but_the_day_is_new_only_after_some(job, ru
     run()
     for name in (job.manifest()["files"][0], "_SUCCESS", "report.html"):
         (job.output() / name).unlink()
-        assert run() == ("Completed", True)
+        assert run() == ("Ready", True)
     job.deliver(DAY - timedelta(days=1), files=1, rows=200)
     cli("run", job.path, "--day", DAY - timedelta(days=1))
-    assert run() == ("Completed", True)
+    assert run() == ("Ready", True)
     for settings in ({"keep": ["user"]}, {"keep": ["user"], "format": "parquet"}):
         job.set(**settings)
-        assert run() == ("Completed", False)
+        assert run() == ("Ready", False)
     job.deliver(files=1, rows=200, seed=1)
-    assert run() == ("Completed", False)
+    assert run() == ("Ready", False)
 
 
 def test_a_day_that_is_ready_again_after_it_was_blocked_is_news(job, run, webhook):
@@ -89,7 +89,7 @@ def test_a_day_that_is_ready_again_after_it_was_blocked_is_news(job, run, webhoo
     job.set(gates={"min_auc": 0.99})
     assert run() == ("Failed", False)
     job.set()
-    assert run() == ("Completed", False)
+    assert run() == ("Ready", False)
     assert [body["verdict"] for body in webhook.bodies] == ["ready", "blocked", "ready"]
     assert len(set(news(webhook.bodies))) == 3
 
@@ -119,7 +119,7 @@ def test_a_retry_leaves_out_the_receiver_that_has_been_told(job, run, webhook, m
 
     send_event = announce.send_event
     monkeypatch.setattr(announce, "send_event", fail_once)
-    assert (run(), len(webhook.requests)) == (("Completed", False), 1)
+    assert (run(), len(webhook.requests)) == (("Ready", False), 1)
     assert not list((job.folder / "out" / ".outbox").iterdir())
 
 
@@ -129,7 +129,7 @@ def test_a_day_that_version_1_announced_is_not_new_when_it_is_run_again(job, run
     manifest = job.manifest()
     mark = key_of(manifest["verdict"], manifest["reason"], manifest["stage_folders"])
     (job.output() / ".announced").write_text(mark)
-    assert run("--force") == ("Completed", True)
+    assert run("--force") == ("Ready", True)
 
 
 @pytest.fixture

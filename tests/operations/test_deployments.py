@@ -82,7 +82,7 @@ def test_a_dead_run_is_marked_crashed(tmp_path, prefect):
 
 
 @pytest.mark.slow
-def test_prefect_yaml_registers_for_a_pool_what_serve_registers(tmp_path, prefect):
+def test_a_pool_has_what_serve_registers_and_its_worker_prepares_a_day(tmp_path, prefect):
     job = SampleJob.create(tmp_path, name="my-job", schedule={"cron": "30 2 * * *"})
     text = (files("ctrprep.deployments") / "prefect.yaml").read_text()
     (tmp_path / "prefect.yaml").write_text(text.replace("/srv/ctrprep/job.yaml", str(job.path)))
@@ -103,7 +103,26 @@ def test_prefect_yaml_registers_for_a_pool_what_serve_registers(tmp_path, prefec
         expected.parameters,
     )
     assert automation.trigger.match.root == {"prefect.resource.id": "ctrprep.dataset.my-job"}
-    assert prefect.read_deployment_by_name("ctrprep-watch/my-job").parameters == served.parameters
+    for name in ("watch", "accept", "backfill"):
+        assert prefect.read_deployment_by_name(f"ctrprep-{name}/my-job").parameters == served.parameters
+
+    job.deliver()
+    run = prefect.create_flow_run_from_deployment(pooled.id, parameters={"day": str(DAY)})
+    for deployment in (pooled, prefect.read_deployment_by_name("ctrprep-watch/my-job")):
+        prefect.pause_deployment(deployment.id)
+    worker = [
+        "-m",
+        "prefect",
+        "worker",
+        "start",
+        "--pool",
+        "ctrprep",
+        "--run-once",
+        "--install-policy",
+        "never",
+    ]
+    subprocess.run([sys.executable, *worker], cwd=tmp_path, check=True, timeout=300)
+    assert (prefect.read_flow_run(run.id).state.name, job.is_ready()) == ("Ready", True)
 
 
 def test_jobs_with_awkward_names_are_registered_apart_and_can_be_notified(tmp_path, prefect, cli):
@@ -120,11 +139,11 @@ def test_jobs_with_awkward_names_are_registered_apart_and_can_be_notified(tmp_pa
 
 def test_an_arrival_event_starts_a_run_whatever_its_day_is_sent_as(tmp_path, prefect):
     deployment = deployment_of(load_job(str(SampleJob.create(tmp_path, name="numbered").path))).apply()
-    for payload in ({"day": 20240305}, {"day": "2024-03-06"}, {"date": "2024-03-07"}):
+    for payload in ({"day": 20240305}, {"day": "2024-03-06"}, {"date": "2024-03-07"}, {"day": "3/8/2024"}):
         emit_event(
             "ctrprep.data.arrived", {"prefect.resource.id": "ctrprep.dataset.numbered"}, payload=payload
         )
-    eventually(lambda: len(runs_of(prefect, deployment)) == 3)
+    eventually(lambda: len(runs_of(prefect, deployment)) == 4)
     days = {run.parameters["day"] for run in runs_of(prefect, deployment)}
     assert days == {"20240305", "2024-03-06", "none given"}
 

@@ -108,7 +108,7 @@ def test_schedule_watcher_and_notify_in_any_order_on_s3_announce_once(on_s3, cli
                 states += work_off(prefect, deployment)
         states += work_off(prefect, deployment)
 
-        expected = ["Completed"] if order[0] is schedule else ["Completed", "Unchanged"]
+        expected = ["Ready"] if order[0] is schedule else ["Ready", "Unchanged"]
         assert [state.name for state in states] == expected
         assert len(news(webhook.bodies, day)) == 1
         assert news(payloads_of(prefect, job.name), day) == news(webhook.bodies, day)
@@ -124,7 +124,7 @@ def test_runs_at_once_on_s3_prepare_and_announce_once(on_s3, prefect, webhook):
         list(threads.map(lambda run: run_flow(daily, run, run.parameters), runs))
 
     states = [run.state for run in runs_of(prefect, deployment)]
-    assert sorted(state.name for state in states) == ["Completed", "Unchanged", "Unchanged"]
+    assert sorted(state.name for state in states) == ["Ready", "Unchanged", "Unchanged"]
     assert [body["repeat"] for body in webhook.bodies] == [False, True, True]
     assert news(payloads_of(prefect, job.name)) == news(webhook.bodies)
     assert storage.list_names(f"{job.output}/.locks") == []

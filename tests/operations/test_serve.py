@@ -47,6 +47,8 @@ class Served:
     job: SampleJob  # takes arrivals and runs from the UI
     nightly: SampleJob
     log: Path
+    gated: SampleJob  # whose days are all blocked
+    pages: str
 
     def deployment(self, name):
         return self.api.get(f"/deployments/name/ctrprep/{name}").json()
@@ -66,8 +68,9 @@ class Served:
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("served"), free_port()
+    folder, port, pages_port = tmp_path_factory.mktemp("served"), free_port(), free_port()
     job = SampleJob.create(folder / "sample", done_file="_SUCCESS", drift="off")
+    gated = SampleJob.create(folder / "gated", name="gated", gates={"min_auc": 0.99})
     schedule = {"cron": "30 2 1 1 *", "timezone": ZONE, "lag_days": 2}
     nightly = SampleJob.create(folder / "nightly", name="nightly", schedule=schedule)
     for age in (1, 9):
@@ -77,14 +80,24 @@ def served(tmp_path_factory):
     log = folder / "log"
     with log.open("w") as file:
         process = start_ctrprep(
-            "serve", job.path, nightly.path, "--port", port, env=env, stdout=file, stderr=file
+            "serve",
+            job.path,
+            nightly.path,
+            gated.path,
+            "--port",
+            port,
+            "--reports-port",
+            pages_port,
+            env=env,
+            stdout=file,
+            stderr=file,
         )
     try:
         eventually(lambda: f"UI: http://127.0.0.1:{port}" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         url = f"http://127.0.0.1:{port}/api"
         with httpx.Client(base_url=url, timeout=60, transport=PatientTransport()) as api:
-            yield Served(process, port, api, job, nightly, log)
+            yield Served(process, port, api, job, nightly, log, gated, f"http://127.0.0.1:{pages_port}")
     finally:
         process.terminate()
         process.wait()
@@ -187,6 +200,37 @@ def test_the_form_in_the_ui_starts_its_day(served, browser):
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text(f"ctrprep-sample-{day}").first.click()
     page.get_by_text("pass_auc").first.wait_for()
+
+
+def test_from_the_overview_to_the_run_and_back_and_an_acceptance(served, browser):
+    page, day = browser.new_page(), date(2024, 5, 2)
+    page.set_default_timeout(120_000)
+    page.goto(served.pages)
+    page.get_by_role("link", name="gated").click()
+    assert page.inner_text("h1") == "No days yet"
+
+    served.gated.deliver(day)
+    request = f"/deployments/{served.deployment('gated')['id']}/create_flow_run"
+    assert served.api.post(request, json={"parameters": {"day": "12/24/2026"}}).is_client_error
+    run = served.api.post(request, json={"parameters": {"day": str(day)}}).json()
+    eventually(lambda: served.api.get(f"/flow_runs/{run['id']}").json()["state_name"] == "Blocked")
+    page.reload()
+    page.locator("#blocked").get_by_role("link", name=str(day)).click()
+    report = page.url
+    page.get_by_role("link", name="Run in Prefect").click()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text(f"ctrprep-gated-{day}").first.click()
+    assert page.get_by_role("link", name="Open the report").first.get_attribute("href") == report
+
+    page.goto(report)
+    page.get_by_role("link", name="Accept it in the browser").click()
+    page.get_by_text("Why the day is fit").wait_for()
+    page.get_by_label("reason").fill("<b>a holiday</b>")
+    page.get_by_label("by").first.fill("ops")
+    page.get_by_role("button", name="Submit").click()
+    eventually(lambda: served.gated.is_ready(day))
+    page.goto(f"{served.pages}/gated/")
+    assert "Accepted by ops: <b>a holiday</b>" in page.inner_text("#days")
 
 
 def test_sigterm_stops_all_that_was_started_even_a_run(served, notify):

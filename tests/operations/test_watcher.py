@@ -49,7 +49,7 @@ def test_the_watcher_asks_once_per_delivery_and_again_after_a_crash(watched, pre
     crash()
 
     assert cli("notify", job.path, "--day", day, "--json").json["started"]
-    assert [state.name for state in work_off(prefect, deployment)] == ["Completed"]
+    assert [state.name for state in work_off(prefect, deployment)] == ["Ready"]
     assert watch() == []
     job.deliver(day, files=1, seed=2)
     assert watch() == [day]

@@ -32,7 +32,14 @@ def test_the_page_in_a_browser(open_page, tmp_path):
     assert page.inner_text("h1") == "Blocked"
     assert page.inner_text(".reason") == f"Too many bad rows in {SHOWN}."
     assert page.locator("img").count() == 0
-    assert page.locator("h2").all_inner_texts() == ["Findings", "Metrics", "Columns", "Model", "Run"]
+    assert page.locator("h2").all_inner_texts() == [
+        "Findings",
+        "What to do",
+        "Metrics",
+        "Columns",
+        "Model",
+        "Run",
+    ]
 
     error, warning = page.locator(".finding").all()
     assert error.locator("td").all_inner_texts()[:2] == [f"logs/{SHOWN}.csv", "4711"]
@@ -53,6 +60,7 @@ def test_the_page_in_a_browser(open_page, tmp_path):
 
     narrow = open_page(manifest, width=390)
     assert narrow.evaluate("document.documentElement.scrollWidth") == 390
+    assert narrow.locator(".tall").evaluate("card => card.scrollHeight - card.clientHeight") == 0
 
 
 def test_a_day_with_nothing_but_a_verdict():

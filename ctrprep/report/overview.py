@@ -1,0 +1,65 @@
+"""What the overview shows of a job's last weeks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+
+from ctrprep.profile.summary import show_amount, show_share
+from ctrprep.report.calendar import DayCell
+from ctrprep.report.plots import Dot, Plot, series_plot
+from ctrprep.report.summary import figure_title, in_order, rate_title, show_figure
+from ctrprep.store.manifest import DaySummary
+
+WEEKS = 8
+
+_MAX_LABELS, _MAX_MONITORS = 2, 4
+_FEWEST_USUAL_DAYS = 5
+
+Measure = Callable[[DaySummary], float | None]
+
+
+def weeks_of(days: Sequence[DayCell]) -> list[list[DayCell | None]]:
+    """From Monday to Sunday."""
+    by_day, monday = {cell.day: cell for cell in days}, days[0].day - timedelta(days[0].day.weekday())
+    cells = [by_day.get(monday + timedelta(offset)) for offset in range((days[-1].day - monday).days + 1)]
+    return [cells[start : start + 7] for start in range(0, len(cells), 7)]
+
+
+def overview_plots(days: Sequence[DayCell]) -> Iterator[Plot]:
+    summaries = [cell.summary for cell in reversed(days) if cell.summary]
+    measures: list[tuple[str, Measure, Callable[[float], str]]] = [
+        ("Rows", lambda day: day.rows, show_amount)
+    ]
+    for label in [*dict.fromkeys(name for day in summaries for name in day.label_rates)][:_MAX_LABELS]:
+        measures.append((rate_title(label), partial(_label_rate, label), show_share))
+    monitors = {name: values for day in summaries[::-1] for name, values in day.metrics.items()}
+    for name, values in [*monitors.items()][:_MAX_MONITORS]:
+        for key in dict.fromkeys([in_order(values)[0], *(["copc"] if "copc" in values else [])]):
+            measures.append(
+                (f"{figure_title(key)} of {name}", partial(_metric, name, key), partial(show_figure, key))
+            )
+    return filter(None, (_plot(days, *measure) for measure in measures))
+
+
+def _label_rate(label: str, day: DaySummary) -> float | None:
+    return day.label_rates.get(label)
+
+
+def _metric(monitor: str, key: str, day: DaySummary) -> float | None:
+    return day.metrics.get(monitor, {}).get(key)
+
+
+def _plot(days: Sequence[DayCell], title: str, measure: Measure, show: Callable[[float], str]) -> Plot | None:
+    line = [
+        Dot(cell.day.toordinal(), value, f"{cell.day}: {show(value)}, {cell.status}", cell.status)
+        for cell in days
+        if cell.summary and (value := measure(cell.summary)) is not None
+    ]
+    names = {float(cell.day.toordinal()): f"{cell.day:%m-%d}" for cell in days}
+    plot = series_plot("Day", "", line, names, is_share=show is show_share)
+    ready = [dot.y for dot in line if dot.style == "ready"]
+    band = np.quantile(ready, [0.1, 0.9]).tolist() if len(ready) >= _FEWEST_USUAL_DAYS else []
+    return plot and replace(plot, title=title, band=band)

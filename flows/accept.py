@@ -1,0 +1,49 @@
+"""Accepts a blocked day from Prefect's UI."""
+
+from prefect import State, flow
+from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
+from prefect.states import Failed
+
+from ctrprep.config.day_pattern import parse_day
+from ctrprep.config.job import load_job
+from ctrprep.cores import thread_count
+from ctrprep.errors import CtrprepError, DataError, UsageError
+from ctrprep.flows.daily import final_state
+from ctrprep.flows.forms import Day, Reason
+from ctrprep.flows.stage_order import prepare_day
+from ctrprep.report.text import printable
+from ctrprep.stages.accept import accept_day
+
+
+def _run_name() -> str:
+    parameters = flow_run.get_parameters()
+    try:
+        return f"{load_job(parameters['job']).name} {parse_day(parameters['day'])} accept"
+    except CtrprepError:  # the run itself will say what is wrong
+        return "invalid run"
+
+
+@flow(name="ctrprep-accept", flow_run_name=_run_name)
+def accept(day: Day, reason: Reason, by: str = "", *, job: str) -> State[None]:
+    """Publish a day that only drift or metric gates have blocked, and record who did and why.
+
+    Args:
+        day: The blocked day, as 2026-12-24 or 20261224.
+        reason: Why the day is fit to train on after all.
+        by: Your name. Prefect knows it only if you are signed in to Prefect Cloud.
+        job: The job file's absolute path. Leave it as it is.
+    """
+    loaded = load_job(job)
+    try:
+        accept_day(loaded, parse_day(day), by=by.strip() or _requester(), reason=reason)
+    except (DataError, UsageError) as error:
+        return Failed(name="Refused", message=printable(str(error)))
+    threads = thread_count(loaded.threads)
+    return final_state(prepare_day(loaded, parse_day(day), force=False, threads=threads, wait_seconds=0))
+
+
+def _requester() -> str:
+    context = FlowRunContext.get()
+    creator = context.flow_run.created_by if context and context.flow_run else None
+    return (creator and creator.display_value) or f"a user of Prefect's UI, in run {flow_run.get_id()}"

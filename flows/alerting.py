@@ -1,0 +1,106 @@
+"""When alerts are looked for: at the end of each run, and by the watcher, which also sees what no run can."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from prefect.client.schemas import FlowRun
+from prefect.client.schemas.filters import FlowRunFilter
+
+from ctrprep.config.job import Job
+from ctrprep.errors import CtrprepError, StorageError, UsageError
+from ctrprep.flows.gaps import scheduled_at
+from ctrprep.flows.links import links_of, tag_of
+from ctrprep.flows.served_job import data_day, served
+from ctrprep.flows.settle import recent_days
+from ctrprep.sources.done_files import missing_done_files
+from ctrprep.stages.alerts import note_failure, note_if_late, note_verdict
+from ctrprep.store.alerts import AlertLog
+from ctrprep.store.history import read_summary
+from ctrprep.store.layout import Output
+from ctrprep.store.manifest import Links
+from ctrprep.tasks.alerts import send_alerts
+
+RETRY_DELAYS = (1, 5)
+_RECENT_RUNS = timedelta(days=1)
+
+
+def alert_of_verdict(job: Job, day: date) -> list[str]:
+    """Gives a sentence for each thing that failed."""
+    return _with_retries(job, lambda log: note_verdict(log, job, day))
+
+
+def alert_of_failure(job: Job, day: date, error: Exception, links: Links) -> list[str]:
+    cause = (
+        str(error) if isinstance(error, CtrprepError) else f"{type(error).__name__}. The run's log has more."
+    )
+
+    def note(log: AlertLog) -> None:
+        note_failure(log, job, day, cause, links)
+
+    return _with_retries(job, note)
+
+
+def watch_for_alerts(job: Job, now: datetime | None = None) -> list[str]:
+    if job.alerts is None:
+        return []
+    now, failures = now or datetime.now(UTC), []
+    with suppress(StorageError):  # a day can be late while Prefect is down, too
+        failures = list(_failures(job, now))
+
+    def note(log: AlertLog) -> None:
+        for day in recent_days(job, now):
+            note_verdict(log, job, day)
+        for day, run in failures:
+            summary = read_summary(Output(job.output), day)
+            if run.state and (
+                summary is None or summary.finished_at < (run.start_time or run.state.timestamp)
+            ):
+                note_failure(log, job, day, run.state.message or "", links_of(job, day, run.id))
+        if due := _due_day(job, now):
+            missing = missing_done_files(job, due)
+            cause = f"The done file {missing[0]} is not there." if missing else "It has no verdict yet."
+            note_if_late(log, job, due, cause, links_of(job, due))
+
+    return send_alerts(job, note)
+
+
+def _with_retries(job: Job, note: Callable[[AlertLog], None]) -> list[str]:
+    troubles: list[str] = []
+    for delay in (0, *RETRY_DELAYS):
+        time.sleep(delay)
+        try:
+            if not (troubles := send_alerts(job, note)):
+                break
+        except StorageError as error:
+            troubles = [f"Alerts cannot be recorded. {error}"]
+    return troubles
+
+
+def _failures(job: Job, now: datetime) -> Iterator[tuple[date, FlowRun]]:
+    """Recent runs that crashed or failed, with their days."""
+    wanted = {
+        "tags": {"all_": [tag_of(job)]},
+        "state": {"name": {"any_": ["Crashed", "Failed", "TimedOut"]}},
+        "expected_start_time": {"after_": now - _RECENT_RUNS},
+    }
+    with served(job, now) as server:
+        for run in server.client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
+            with suppress(UsageError):  # a run of no day at all
+                if "day" in run.parameters or run.deployment_id == server.deployment.id:
+                    yield (
+                        data_day(job, str(run.parameters.get("day", "")), run.expected_start_time or now),
+                        run,
+                    )
+
+
+def _due_day(job: Job, now: datetime) -> date | None:
+    """The day that should be ready by now, if today's deadline has passed."""
+    if job.alerts is None or job.alerts.ready_by is None:
+        return None
+    day = job.schedule.data_day(now)
+    is_expected = job.schedule.cron is None or scheduled_at(job.schedule, day) is not None
+    has_passed = now.astimezone(ZoneInfo(job.schedule.timezone)).time() >= job.alerts.ready_by
+    return day if is_expected and has_passed else None
