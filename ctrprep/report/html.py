@@ -25,6 +25,10 @@ from ctrprep.store.manifest import Manifest
 
 
 def render_html(manifest: Manifest, neighbours: Neighbours = Neighbours()) -> str:  # noqa: B008 (it is frozen)
+    # Days may have been run again or accepted since this one was.
+    current = {cell.day: cell.summary for cell in neighbours.recent if cell.summary}
+    trend = {day.day: day for day in manifest.trend} | current
+    manifest = manifest.model_copy(update={"trend": [trend[day] for day in sorted(trend)]})
     return _render(
         "page",
         day=manifest,

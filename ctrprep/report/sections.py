@@ -147,7 +147,7 @@ def columns(manifest: Manifest) -> list[ColumnView]:
         comparisons[comparison.column].append(comparison)
     severities = defaultdict(set)
     for finding in manifest.findings:
-        severities[finding.column].add(str(finding.severity))
+        severities[finding.column].add("warning" if manifest.is_ready else str(finding.severity))
     views = []
     for column in manifest.profile:
         own = comparisons[column.name]
