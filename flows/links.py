@@ -6,6 +6,7 @@ from datetime import date
 from urllib.parse import quote
 from uuid import UUID
 
+import httpx
 from prefect import get_client
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.settings import get_current_settings
@@ -26,7 +27,7 @@ def tag_of(job: Job) -> str:
 def links_of(job: Job, day: date, run: UUID | str | None = None) -> Links:
     settings, pages, links = get_current_settings(), job.pages_url, Links()
     if settings.api.url and settings.ui_url:  # the embedded server has no UI
-        ui = settings.ui_url.rstrip("/")
+        ui = _default_ui(settings.ui_url.rstrip("/"), settings.api.url)
         links.run = f"{ui}/runs/flow-run/{run}" if run else ""
         ours = DeploymentFilter.model_validate(
             {"name": {"any_": [job.name]}, "tags": {"all_": [tag_of(job)]}}
@@ -44,3 +45,13 @@ def links_of(job: Job, day: date, run: UUID | str | None = None) -> Links:
         links.overview = f"{pages.rstrip('/')}/{quote(job.name)}/"
         links.report = f"{links.overview}{day}/{REPORT}"
     return links
+
+
+def _default_ui(ui: str, api: str) -> str:
+    """A server with two UIs sends only its root to the newer one, and every other link to the older."""
+    if api.startswith(f"{ui}/"):
+        with suppress(httpx.HTTPError):
+            response = httpx.get(f"{ui}/", headers={"Accept": "text/html"})
+            if response.next_request and str(response.next_request.url).startswith(f"{ui}/"):
+                return str(response.next_request.url).rstrip("/")
+    return ui

@@ -204,7 +204,7 @@ def test_the_form_in_the_ui_starts_its_day(served, browser):
 
 def test_from_the_overview_to_the_run_and_back_and_an_acceptance(served, browser):
     page, day = browser.new_page(), date(2024, 5, 2)
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(90_000)
     page.goto(served.pages)
     page.get_by_role("link", name="gated").click()
     assert page.inner_text("h1") == "No days yet"
