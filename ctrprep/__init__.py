@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ctrprep.paddle_api.ctr_reader import CTRReader, DataDesc
     from ctrprep.scan.batches import read_batches
     from ctrprep.store.day import open_day
+    from ctrprep.store.window import open_days
 
 # Imported on first use, so that `import ctrprep` loads neither Numba nor Paddle.
 _HOMES = {
@@ -38,6 +39,7 @@ _HOMES = {
     "load_model": "ctrprep.model.load",
     "load_schema": "ctrprep.config.load",
     "open_day": "ctrprep.store.day",
+    "open_days": "ctrprep.store.window",
     "pad": "ctrprep.columns.tensors",
     "pool": "ctrprep.columns.tensors",
     "read_batches": "ctrprep.scan.batches",
@@ -59,6 +61,7 @@ __all__ = [
     "load_model",
     "load_schema",
     "open_day",
+    "open_days",
     "pad",
     "pool",
     "read_batches",

@@ -35,9 +35,10 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server, or a module's fixtures, stay in one process."""
+    """Tests that share a database, or a module's fixtures, stay in one process."""
+    shares_database = "CTRPREP_TEST_POSTGRES" in os.environ
     for item in items:
-        group = "prefect" if "prefect_server" in item.fixturenames else item.path.stem
+        group = "prefect" if shares_database and "prefect_server" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
         if item.get_closest_marker("slow") and not os.environ.get("CTRPREP_TEST_SLOW"):
             item.add_marker(pytest.mark.skip("it is slow; set CTRPREP_TEST_SLOW, as .ci/run does"))
@@ -54,7 +55,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def prefect_server():
-    """The suite's one Prefect server, on PostgreSQL where there is one."""
+    """This process's one Prefect server, on PostgreSQL where there is one."""
     # Prefect sets up logging on this import. Left until a test captures its output, that would make
     # TensorFlow's log handler close pytest's own stream.
     import prefect.main  # noqa: F401

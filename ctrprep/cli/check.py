@@ -14,7 +14,7 @@ from ctrprep.cli.options import (
     SchemaPath,
     Strict,
     Threads,
-    listed_names,
+    data_gates,
 )
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
 from ctrprep.errors import UsageError
@@ -68,7 +68,6 @@ def check(
     """Check that data is fit to train on, and locate every fault."""
     from ctrprep.config.day_pattern import parse_day
     from ctrprep.config.drift import DriftSettings
-    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
     from ctrprep.config.validation import load_yaml
 
@@ -78,13 +77,7 @@ def check(
     config = load_config(schema, functions)
     settings = load_yaml(drift, DriftSettings) if drift else DriftSettings()
     settings.check_columns(config.schema)
-    gates = Gates(
-        max_bad_row_rate=max_bad_row_rate,
-        allow_repeated_rows=allow_repeated_rows,
-        allow_leaks=tuple(listed_names(allow_leak)),
-        allow_mangled_ids=tuple(listed_names(allow_mangled_ids)),
-    )
-    gates.check_columns(config.schema.column_names)
+    gates = data_gates(config.schema, max_bad_row_rate, allow_repeated_rows, allow_leak, allow_mangled_ids)
 
     from ctrprep.cli.checking import check_files, compare_and_record, conclude
 

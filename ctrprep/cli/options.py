@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ctrprep.errors import UsageError
+
+if TYPE_CHECKING:
+    from ctrprep.config.gates import Gates
+    from ctrprep.config.schema import Schema
 
 DEFAULT_PORT = 4200
 
@@ -62,3 +66,19 @@ def require_safe_target(option: str, path: str, data_files: Iterable[str]) -> No
         raise UsageError("This is a pipe or a device.", hint=f"Give {option} the name of a file.", file=path)
     if Path(path).resolve() in {Path(file).resolve() for file in data_files}:
         raise UsageError("This is one of the data files.", hint=f"Give {option} another name.", file=path)
+
+
+def data_gates(
+    schema: "Schema", rate: float, repeats: bool, leaks: list[str] | None, mangled_ids: list[str] | None
+) -> "Gates":
+    """From the options that `check` and `read` share."""
+    from ctrprep.config.gates import Gates
+
+    gates = Gates(
+        max_bad_row_rate=rate,
+        allow_repeated_rows=repeats,
+        allow_leaks=tuple(listed_names(leaks)),
+        allow_mangled_ids=tuple(listed_names(mangled_ids)),
+    )
+    gates.check_columns(schema.column_names)
+    return gates

@@ -17,6 +17,7 @@ from ctrprep.cli.options import (
     SchemaPath,
     Strict,
     Threads,
+    data_gates,
     listed_names,
 )
 from ctrprep.cli.output import print_json
@@ -54,7 +55,6 @@ def read(
     as_json: AsJson = False,
 ) -> None:
     """Check data and, if it is fit to train on, write it as encoded columns."""
-    from ctrprep.config.gates import Gates
     from ctrprep.config.load import load_config
     from ctrprep.report.findings import print_findings, print_verdict
     from ctrprep.scan.kept import columns_to_keep
@@ -64,13 +64,7 @@ def read(
 
     config = load_config(schema, functions)
     kept = columns_to_keep(config.schema, listed_names(keep))
-    gates = Gates(
-        max_bad_row_rate=max_bad_row_rate,
-        allow_repeated_rows=allow_repeated_rows,
-        allow_leaks=tuple(listed_names(allow_leak)),
-        allow_mangled_ids=tuple(listed_names(allow_mangled_ids)),
-    )
-    gates.check_columns(config.schema.column_names)
+    gates = data_gates(config.schema, max_bad_row_rate, allow_repeated_rows, allow_leak, allow_mangled_ids)
     settings = ReadSettings(file_format.value, kept, strict, gates, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
     listing = find_files(data, config.schema.layout)

@@ -88,9 +88,13 @@ def batch_of(record_batch: Any) -> Batch:
     return Batch(columns, record_batch.num_rows)
 
 
+def is_kept(field: Any) -> bool:
+    return bool(field.metadata[_KIND_KEY] == Kind.RAW.encode())
+
+
 def rows_of(record_batch: Any, fields: Iterable[str]) -> RowData:
     """The encoded columns, and the cells of these kept fields without an object for each."""
-    encoded = [field.name for field in record_batch.schema if field.metadata[_KIND_KEY] != Kind.RAW.encode()]
+    encoded = [field.name for field in record_batch.schema if not is_kept(field)]
     arrays = {name: record_batch[kept_name(name, encoded)] for name in fields}
     cells = {
         n: Text.from_arrow(a) if pa.types.is_binary(a.type) else numbers_of(a).copy()

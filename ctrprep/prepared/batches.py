@@ -18,7 +18,7 @@ from ctrprep.columns.arrow_arrays import empty_record_batch, to_arrow
 from ctrprep.columns.batch import Batch, rebatch
 from ctrprep.columns.text import offsets_of
 from ctrprep.errors import DataError, UsageError
-from ctrprep.prepared.arrow_layout import batch_of
+from ctrprep.prepared.arrow_layout import batch_of, is_kept
 from ctrprep.prepared.files import PreparedFile, read_prepared
 
 _SHUFFLED_CHUNKS = 48
@@ -60,12 +60,15 @@ def iter_batches(
     world_size: int = 1,
     *,
     every: tuple[int, int] = (0, 1),
+    start: int = 0,
 ) -> Iterator[Batch]:
     """One pass over a rank's share of the rows. The shares are disjoint, complete and equal in batch count.
 
-    `every=(w, n)` gives only the batches w, w + n, ... of the share, for worker `w` of `n`.
+    `every=(w, n)` gives only the batches w, w + n, ... from `start` on, for worker `w` of `n`.
     """
     _require_sensible(batch_size, shuffle_seed, rank, world_size, every)
+    if start < 0:
+        raise UsageError(f"start must be 0 or more, not {start}.")
     if not files:
         return iter(())
     schema, chunks = _list_chunks(files)
@@ -74,8 +77,8 @@ def iter_batches(
     share = _Share.of(int(chunks["rows"].sum()), batch_size, rank, world_size)
     stretch = _stretch(chunks, share)
     random = None if shuffle_seed is None else np.random.default_rng([shuffle_seed, rank + 1])
-    tables = _tables(files, stretch, share, random, every)
-    numbers = range(every[0], share.batches, every[1])
+    numbers = range(start + every[0], share.batches, every[1])
+    tables = _tables(files, schema.names, stretch, share, random, numbers)
     sizes = (share.batch_start(number + 1) - share.batch_start(number) for number in numbers)
     return rebatch(_converted(tables, schema), sizes)
 
@@ -98,11 +101,20 @@ def _list_chunks(files: Sequence[str]) -> tuple[Any, NDArray[Any]]:
     schema, chunks = None, []
     for number, path in enumerate(files):
         its_schema, row_counts = read_prepared(path, lambda file: (file.schema, file.row_counts()))
-        schema = schema or its_schema
-        if not its_schema.equals(schema):
+        schema = _without_other_kept(schema or its_schema, its_schema)
+        if not _without_other_kept(its_schema, schema).equals(schema):
             raise DataError(f"Its columns differ from those of {files[0]}.", file=path)
         chunks += [(number, index, 0, rows) for index, rows in enumerate(row_counts)]
     return schema, np.array(chunks, [(name, np.int64) for name in ("file", "index", "first", "rows")])
+
+
+def _without_other_kept(schema: Any, other: Any) -> Any:
+    """Days keep the raw columns that their model needed, so a window has only those that all share."""
+    if schema.equals(other):
+        return schema
+    shared = {(field.name, field.type) for field in other}
+    fields = [field for field in schema if not is_kept(field) or (field.name, field.type) in shared]
+    return pa.schema(fields, schema.metadata)
 
 
 def _stretch(chunks: NDArray[Any], share: _Share) -> NDArray[Any]:
@@ -116,37 +128,39 @@ def _stretch(chunks: NDArray[Any], share: _Share) -> NDArray[Any]:
 
 def _tables(
     files: Sequence[str],
+    columns: list[str],
     chunks: NDArray[Any],
     share: _Share,
     random: np.random.Generator | None,
-    every: tuple[int, int],
+    numbers: range,
 ) -> Iterator[Any]:
-    """The wanted rows in their final order, a window at a time."""
+    """The rows of the batches with these numbers, in their final order, a window at a time."""
     # Windows are of even size, since a small last one would be badly mixed.
     windows = -(-len(chunks) // (_SHUFFLED_CHUNKS if random else _ORDERED_CHUNKS))
     position = 0
     for window in np.array_split(chunks, max(windows, 1)):
-        if not len(window):
-            return
-        table = _read_window(files, np.sort(window) if random else window)
-        order = random.permutation(len(table)) if random else np.arange(len(table))
-        if every[1] > 1:
-            order = order[share.batch_numbers(position + np.arange(len(table))) % every[1] == every[0]]
-        position += len(table)
-        if random or every[1] > 1:
-            table = table.take(to_arrow(order))
-        yield table
+        rows = int(window["rows"].sum())
+        order = random.permutation(rows) if random else np.arange(rows)
+        if numbers.start or numbers.step > 1:
+            later = share.batch_numbers(position + np.arange(rows)) - numbers.start
+            order = order[(later >= 0) & (later % numbers.step == 0)]
+        position += rows
+        if len(order):
+            table = _read_window(files, columns, np.sort(window) if random else window)
+            yield table.take(to_arrow(order)) if random or len(order) < rows else table
 
 
-def _read_window(files: Sequence[str], window: NDArray[Any]) -> Any:
+def _read_window(files: Sequence[str], columns: list[str], window: NDArray[Any]) -> Any:
     tables = []
     for number, chunks in groupby(window.tolist(), key=lambda chunk: chunk[0]):
-        tables += read_prepared(files[number], partial(_read_chunks, list(chunks)))
+        tables += read_prepared(files[number], partial(_read_chunks, list(chunks), columns))
     return pa.concat_tables(tables)
 
 
-def _read_chunks(chunks: list[tuple[int, int, int, int]], file: PreparedFile) -> list[Any]:
-    return [file.read_chunk(index).slice(first, rows) for _, index, first, rows in chunks]
+def _read_chunks(
+    chunks: list[tuple[int, int, int, int]], columns: list[str], file: PreparedFile
+) -> list[Any]:
+    return [file.read_chunk(index).select(columns).slice(first, rows) for _, index, first, rows in chunks]
 
 
 def _converted(tables: Iterable[Any], schema: Any) -> Iterator[Batch]:

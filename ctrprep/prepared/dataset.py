@@ -1,6 +1,7 @@
 """Prepared data as a Paddle dataset."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,21 +25,18 @@ class PreparedDataset(paddle.io.IterableDataset):  # type: ignore[misc]
         shuffle_seed: int | None = None,
         rank: int = 0,
         world_size: int = 1,
+        start: int = 0,
     ) -> None:
-        self._files = tuple(files)
-        self._batch_size = batch_size
-        self._shuffle_seed = shuffle_seed
-        self._rank = rank
-        self._world_size = world_size
+        self._batches = partial(
+            iter_batches, tuple(files), batch_size, shuffle_seed, rank, world_size, start=start
+        )
         # Raised in a loader's thread, an error about these arguments would hang the loader.
-        iter_batches(self._files, batch_size, shuffle_seed, rank, world_size)
+        self._batches()
 
     def __iter__(self) -> Iterator[dict[str, dict[str, Any]]]:
         worker = paddle.io.get_worker_info()
         every = (worker.id, worker.num_workers) if worker else (0, 1)
-        for batch in iter_batches(
-            self._files, self._batch_size, self._shuffle_seed, self._rank, self._world_size, every=every
-        ):
+        for batch in self._batches(every=every):
             yield {
                 name: {
                     part: _EmptyTensor(array) if worker and not array.size else array

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from operator import index
 from typing import Any
@@ -61,11 +61,11 @@ def export_multislot(
     *,
     columns: Sequence[str] | None = None,
     id_offset: int | None = None,
-    unasked: int = 0,
+    unasked: Collection[str] = (),
 ) -> MultiSlotExport:
     """Write a text file for each prepared file, and last their description, into a new or empty folder.
 
-    `columns` chooses and orders the slots; by default they are all numeric columns but the last
+    `columns` chooses and orders the slots; by default they are all numeric columns but those
     `unasked`. Values are kept away from 0, which stands for an empty slot and which
     `InMemoryDataset` drops. With an `id_offset`, the ids are raised by it and nothing else is changed.
     """
@@ -74,7 +74,7 @@ def export_multislot(
     schema = _schema(files)
     empty = batch_of(empty_record_batch(schema)).widened()
     adjustments = _safe_adjustments(schema) if id_offset is None else Adjustments(index(id_offset))
-    names = _chosen(empty, columns, unasked=schema.names[len(schema) - unasked :])
+    names = _chosen(empty, columns, unasked)
     slots = tuple(_description(name, column) for name, column in _slots(empty, names, adjustments))
     texts = [f"part-{number:05}.txt" for number in range(len(files))]
     paths = tuple(join(folder, text) for text in texts)
@@ -121,7 +121,7 @@ def _holds_slots(schema: Any) -> bool:
     return all(field.type == pa.list_(pa.int64()) for field in schema if batch[field.name].lod is not None)
 
 
-def _chosen(batch: Batch, columns: Sequence[str] | None, unasked: list[str]) -> list[str]:
+def _chosen(batch: Batch, columns: Sequence[str] | None, unasked: Collection[str]) -> list[str]:
     numeric = [name for name in batch if batch[name].values.dtype.kind in "bif"]
     if columns is None:
         return [name for name in numeric if name not in unasked]

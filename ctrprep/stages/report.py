@@ -17,6 +17,7 @@ from ctrprep.findings import Example, Finding, Severity, Verdict, worst_first
 from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.skew import Skew, SkewSpec
 from ctrprep.model.manifest import read_manifest
+from ctrprep.prepared.encodings import encodings_of
 from ctrprep.profile.summary import show_share
 from ctrprep.report.summary import skew_lines
 from ctrprep.report.words import counted
@@ -102,6 +103,7 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         predictions=[relative(score.path(PREDICTIONS_FILE)) for score in scores] if model else [],
         model=relative(model.folder) if model else None,
         columns=list(parts[0].facts["columns"]) if parts else [],
+        encodings=encodings_of(run.schema) if parts else {},
         kept_for_scoring=results.kept_for_scoring,
         inputs=data.inputs,
         monitor_details=details,

@@ -40,33 +40,46 @@ class _Contents(BaseModel):
     model: str | None = None
 
 
-class Day:
-    """The day as it was when opened. A rerun keeps these rows for it."""
+class NotReady(DataError):
+    """The day is blocked, or has not been run."""
 
-    def __init__(self, folder: str, contents: _Contents) -> None:
-        self.folder = folder
-        self.manifest: dict[str, Any] = contents.model_dump(mode="json")
-        self.rows = contents.rows - contents.bad_rows
-        self.files = _files(folder, contents.files, self.manifest)
-        self._model_folder = contents.model and resolve(folder, contents.model)
 
-    def __repr__(self) -> str:
-        return f"Day({self.folder!r}, rows={self.rows})"
+class PreparedRows:
+    """The ways to read a day, or several."""
+
+    rows: int
+    files: list[str]
+    unasked: set[str]  # the columns that an export leaves out
 
     def batches(
-        self, batch_size: int = 1024, shuffle_seed: int | None = None, rank: int = 0, world_size: int = 1
+        self,
+        batch_size: int = 1024,
+        shuffle_seed: int | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        *,
+        start: int = 0,
     ) -> Iterator[Batch]:
-        """One pass over a rank's share. The shares are disjoint, complete and equal in their batch counts."""
-        return iter_batches(self.files, batch_size, shuffle_seed, rank, world_size)
+        """One pass over a rank's share. The shares are disjoint, complete and equal in their batch counts.
+
+        `start` leaves out so many batches, to resume a pass that had the same other arguments.
+        """
+        return iter_batches(self.files, batch_size, shuffle_seed, rank, world_size, start=start)
 
     def dataset(
-        self, batch_size: int = 1024, shuffle_seed: int | None = None, rank: int = 0, world_size: int = 1
+        self,
+        batch_size: int = 1024,
+        shuffle_seed: int | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        *,
+        start: int = 0,
     ) -> "PreparedDataset":
         """The same batches as a `paddle.io.IterableDataset`."""
         from ctrprep.prepared.dataset import PreparedDataset
 
         return PreparedDataset(
-            self.files, batch_size, shuffle_seed=shuffle_seed, rank=rank, world_size=world_size
+            self.files, batch_size, shuffle_seed=shuffle_seed, rank=rank, world_size=world_size, start=start
         )
 
     def export_multislot(
@@ -79,10 +92,25 @@ class Day:
         """Write the rows as MultiSlot text, for trainers built on Paddle's `InMemoryDataset`."""
         from ctrprep.prepared.multislot_export import export_multislot
 
-        unasked = len(self.manifest.get("kept_for_scoring", ()))
         return export_multislot(
-            self.files, storage.location(folder), columns=columns, id_offset=id_offset, unasked=unasked
+            self.files, storage.location(folder), columns=columns, id_offset=id_offset, unasked=self.unasked
         )
+
+
+class Day(PreparedRows):
+    """The day as it was when opened. A rerun keeps these rows for it."""
+
+    def __init__(self, folder: str, contents: _Contents) -> None:
+        self.folder = folder
+        self.manifest: dict[str, Any] = contents.model_dump(mode="json")
+        self.rows = contents.rows - contents.bad_rows
+        self.files = _files(folder, contents.files, self.manifest)
+        names = [column["name"] for column in self.manifest.get("columns", ())]
+        self.unasked = {*names[len(names) - len(self.manifest.get("kept_for_scoring", ())) :]}
+        self._model_folder = contents.model and resolve(folder, contents.model)
+
+    def __repr__(self) -> str:
+        return f"Day({self.folder!r}, rows={self.rows})"
 
     @cached_property
     def model(self) -> "Model | None":
@@ -100,10 +128,10 @@ def open_day(folder: str | os.PathLike[str]) -> Day:
     contents = read_record(storage.join(location, MANIFEST), _Contents)
     if contents is None:
         hint = "Give a day's folder, such as prepared/2026-12-24, once `ctrprep run` has finished it."
-        raise DataError(f"No day has been prepared here: there is no {MANIFEST}.", hint=hint, file=location)
+        raise NotReady(f"No day has been prepared here: there is no {MANIFEST}.", hint=hint, file=location)
     if contents.verdict != Verdict.READY:
         message = f"The day is blocked, and not ready to train on. {contents.reason}".strip()
-        raise DataError(message, hint="Its report says more.", file=location)
+        raise NotReady(message, hint="Its report says more.", file=location)
     day = Day(location, contents)
     if day.manifest.get("written_by") == WRITER:
         again = read_record(storage.join(location, MANIFEST), _Contents)

@@ -128,6 +128,7 @@ class Manifest(BaseModel):
     model: str | None = None
     stages: dict[str, Stage] = {}
     columns: list[dict[str, Any]] = []  # of the prepared files
+    encodings: dict[str, str] = {}  # a digest of what gives each column its meaning
     kept_for_scoring: list[str] = []  # the fields in the last of those, which only scoring asked for
     inputs: list[InputFile] = []
     monitor_details: dict[str, dict[str, Any]] = {}
