@@ -79,11 +79,11 @@ class OutputFolder:
         """The earlier manifest moves into the draft, where it still tells which files are ours."""
         if MANIFEST in earlier:
             storage.move(storage.join(self.path, MANIFEST), storage.join(self.draft, _REPLACED_MANIFEST))
+        for name in earlier - {MANIFEST}:
+            storage.remove(storage.join(self.path, name))
         self._moved = set(names)
         drafts = {name: storage.join(self.draft, name + DRAFT_ENDING) for name in names}
-        storage.publish_files(
-            self.path, drafts | {MANIFEST: storage.join(self.draft, MANIFEST)}, earlier - {MANIFEST}
-        )
+        storage.publish_files(self.path, drafts | {MANIFEST: storage.join(self.draft, MANIFEST)}, stale=())
 
     def _put_back(self, replaced: Result | None, earlier: set[str]) -> None:
         present = self._earlier_files()

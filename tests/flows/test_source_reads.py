@@ -1,6 +1,7 @@
 """The source is parsed twice, and all else reads the prepared day."""
 
 import io
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -21,15 +22,19 @@ USER, PRICE = tf.TensorSpec([None], tf.string, name="user"), tf.TensorSpec([None
 
 @pytest.fixture
 def counts(monkeypatch):
-    counted, load = Counter(), pipeline.load_pipeline
+    counted, load, lock = Counter(), pipeline.load_pipeline, threading.Lock()
 
     class Counting(io.FileIO):
         def read(self, size=-1):
-            counted["bytes"] += len(content := super().read(size))
+            content = super().read(size)
+            with lock:
+                counted["bytes"] += len(content)
             return content
 
         def readinto(self, buffer):
-            counted["bytes"] += (size := super().readinto(buffer))
+            size = super().readinto(buffer)
+            with lock:
+                counted["bytes"] += size
             return size
 
     monkeypatch.setattr(files, "_open", Counting)

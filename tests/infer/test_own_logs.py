@@ -102,4 +102,4 @@ def test_a_column_can_be_allowed(cases, cli, name, option):
     folder = cases / "own-logs" / name
     check = "check", folder / "p.config", folder / "d.csv", option
     column = "after" if "leak" in name else "item_id"
-    assert [cli(*check, given).status for given in (column, "user_id", "nothing")] == [0, 1, 2]
+    assert [cli(*check, given).status for given in (column, "label", "nothing")] == [0, 1, 2]
