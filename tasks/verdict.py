@@ -1,9 +1,12 @@
-from prefect import State, task
-from prefect.cache_policies import NO_CACHE
+from prefect import State
 from prefect.states import Completed, Failed
 
+from ctrprep.tasks.stage_task import stage_task
 
-@task(name="verdict", task_run_name="verdict", cache_policy=NO_CACHE, persist_result=False)
-def show_verdict(is_ready: bool, message: str) -> State[None]:
+
+@stage_task("verdict")
+def show_verdict(is_ready: bool, message: str) -> State[str]:
     """Ends as the day does, so that the tasks of a blocked run are not all green."""
-    return Completed(name="Ready", message=message) if is_ready else Failed(name="Blocked", message=message)
+    if is_ready:
+        return Completed(name="Ready", message=message, data=message)
+    return Failed(name="Blocked", message=message)

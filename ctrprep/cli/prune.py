@@ -1,5 +1,6 @@
 """`ctrprep prune`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from ctrprep.cli.options import AsJson, JobPath
 from ctrprep.cli.output import print_json
+from ctrprep.errors import StorageError
 
 
 def prune(
@@ -25,7 +27,8 @@ def prune(
     today = loaded.schedule.local_day(datetime.now(UTC))
     pruned = prune_output(Output(loaded.output), keep_days, today, dry_run=dry_run)
     if pruned.days and not dry_run:
-        refresh_pages(loaded, pruned.days[-1])
+        with suppress(StorageError):  # the next verdict rewrites the pages too
+            refresh_pages(loaded, pruned.days[-1])
     days, running = list(map(str, pruned.days)), list(map(str, pruned.running))
     if as_json:
         print_json({"days": days, "orphans": pruned.orphans, "running": running, "dry_run": dry_run})

@@ -52,7 +52,11 @@ def _write_until_current(path: str, look: Callable[[], Shown], render: Callable[
     """Of two writers, the one that writes last then sees what the other has published."""
     shown = look()
     for _ in range(_MOST_REWRITES):
-        storage.write_atomically(path, render(shown).encode(errors="backslashreplace"))
+        page, stored = render(shown).encode(errors="backslashreplace"), None
+        with suppress(FileNotFoundError):
+            stored = storage.read_bytes(path)
+        if page != stored:
+            storage.write_atomically(path, page)
         if shown == (shown := look()):
             return
 

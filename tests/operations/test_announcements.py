@@ -87,7 +87,7 @@ def test_a_run_works_after_any_change_but_the_day_is_new_only_after_some(job, ru
 def test_a_day_that_is_ready_again_after_it_was_blocked_is_news(job, run, webhook):
     run()
     job.set(gates={"min_auc": 0.99})
-    assert run() == ("Failed", False)
+    assert run() == ("Blocked", False)
     job.set()
     assert run() == ("Ready", False)
     assert [body["verdict"] for body in webhook.bodies] == ["ready", "blocked", "ready"]
@@ -199,7 +199,7 @@ print(json.dumps([kinds, results["report"].model_dump(mode="json"), results["rea
 def test_each_stages_result_can_be_read_from_another_process(job, run, prefect):
     run()
     flow_run = last_flow_run(prefect)
-    tasks = finished_tasks(prefect, flow_run, "announce").values()
+    tasks = finished_tasks(prefect, flow_run, "verdict").values()
     printed = subprocess.check_output([sys.executable, "-c", READ_RESULTS, *(str(task.id) for task in tasks)])
     kinds, manifest, rows = json.loads(printed)
     assert kinds == {
@@ -211,6 +211,7 @@ def test_each_stages_result_can_be_read_from_another_process(job, run, prefect):
         "report": "Manifest",
         "publish": "str",
         "announce": "Announcement",
+        "verdict": "str",
     }
     assert (manifest, rows) == (job.manifest(), 200)
 

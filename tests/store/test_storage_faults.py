@@ -23,6 +23,7 @@ from ctrprep.stages import convert
 from ctrprep.store import claims
 from ctrprep.store.layout import Output
 from ctrprep.store.locks import exclusive
+from ctrprep.store.manifest import Links
 from ctrprep.tasks import publish as publish_task
 from tests.support.faulty_storage import DENIED, KINDS, OUTAGE, UNAVAILABLE
 from tests.support.globs import assert_globs_find, prices
@@ -69,7 +70,9 @@ class Site:
         output = Output(job.output)
         try:
             with exclusive(output.lock(str(day))), claims.running(output, day), disable_run_logger():
-                return 0 if _run_stages(job, day, False, Workers(_Inline(), 1), 0).is_ready else 1
+                return (
+                    0 if _run_stages(job, day, False, Workers(_Inline(), 1), 0, links=Links()).is_ready else 1
+                )
         except CtrprepError as error:
             return error.exit_status
         except OSError:
