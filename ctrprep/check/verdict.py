@@ -57,6 +57,7 @@ def merge_checks(
     checks: Iterable[SplitCheck],
     gates: Gates = Gates(),  # noqa: B008 (it is frozen)
     whole_day: bool = True,
+    for_history: bool = True,
 ) -> DayCheck:
     """The splits may come in any order. One worker's shard of a day may be empty, or hold a single class."""
     total = _add_up(checks)
@@ -91,7 +92,8 @@ def merge_checks(
     profile = finish_profile(schema, total.sketches, rows - bad_rows, total.empty_cells)
     delivered = (DeliveredFile(f.path, f.good_rows, f.digest, f.row_digest) for f in files.values())
     classes = {file.path: (file.good_rows - file.positives, file.positives) for file in files.values()}
-    profile = replace(profile, patterns=find_patterns(SampledColumns(schema), total.classes, classes))
+    if for_history:  # only a comparison of days needs them
+        profile = replace(profile, patterns=find_patterns(SampledColumns(schema), total.classes, classes))
     located = tuple(with_mangled_ids(groups.findings(), total.id_spellings, gates))
     is_mangled = any(finding.code == TWO_WAYS.code and finding.is_error for finding in located)
     day = DayCheck(

@@ -19,6 +19,7 @@ class Cells:
     starts: Positions
     ends: Positions
     rows: int
+    empties: Integers | None = None  # in each column, where they have been counted
 
     @classmethod
     def of(cls, text: Text) -> "Cells":

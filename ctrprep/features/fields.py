@@ -195,8 +195,9 @@ class Fields:
         """Over the rows that are kept."""
         counts = {}
         if self.cells is not None:
-            totals = np.empty(len(self.plan.fields), np.int64)
-            count_empty(self.cells.starts, self.cells.ends, self.log.kept, totals)
+            if (totals := self.cells.empties) is None or self._kept is not None:
+                totals = np.empty(len(self.plan.fields), np.int64)
+                count_empty(self.cells.starts, self.cells.ends, self.log.kept, totals)
             counts = dict(zip(self.plan.fields, totals.tolist(), strict=True))
         for name in self._nulls if counts else self.plan.fields:
             counts[name] = int(np.count_nonzero(self.blank(name) & self.log.kept))

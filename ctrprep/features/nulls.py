@@ -41,7 +41,7 @@ def _emptied_cells(cells: Cells) -> Cells:
     starts, ends = cells.starts[:, : cells.rows], cells.ends.copy()
     nulls = _equals(Text(cells.data, starts.ravel(), ends[:, : cells.rows].ravel()), b"NULL")
     np.copyto(ends[:, : cells.rows], starts, where=nulls.reshape(starts.shape))
-    return replace(cells, ends=ends)
+    return replace(cells, ends=ends, empties=None)
 
 
 def _emptied(given: Values) -> Values:

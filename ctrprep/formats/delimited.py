@@ -125,6 +125,7 @@ def split_cells(
     starts, ends = np.empty((2, len(sources), (most_rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)
     bounds, counts = np.empty(BOUNDS_ROWS * (width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
     unquoted = np.empty(len(text.data) if quoted else 0, np.uint8)
+    empties = np.zeros(len(sources), np.int64)
     rows, rewritten = splitting.find_cells(
         text.data,
         text.starts,
@@ -138,8 +139,9 @@ def split_cells(
         starts,
         ends,
         counts,
+        empties,
     )
-    return Cells(unquoted if rewritten else text.data, starts, ends, rows), counts
+    return Cells(unquoted if rewritten else text.data, starts, ends, rows, empties), counts
 
 
 def _find_lines(data: Bytes, size: int, filler: int, room: int = 0) -> tuple[Text, NDArray[np.bool_], bool]:

@@ -71,7 +71,7 @@ class SampledColumns:
                 found[probe.column] = cells.view(np.int64)[:, 0]
             else:
                 starts = np.arange(len(cells), dtype=np.int32) * WIDTH
-                sizes = ((cells != 0) * np.arange(1, WIDTH + 1, dtype=np.int32)).max(axis=1, initial=0)
+                sizes = np.strings.str_len(cells.view(f"S{WIDTH}")[:, 0]).astype(np.int32)
                 found[probe.column] = Text(np.pad(cells.ravel(), (0, PADDING)), starts, starts + sizes)
         return found
 

@@ -87,8 +87,8 @@ def _dependence(name: str, values: Text | NDArray[Any], classes: NDArray[np.int6
         values = np.quantile(values, np.arange(1, bins) / bins, method="lower").searchsorted(values)
     keys = fingerprints(values) if isinstance(values, Text) else values
     table = _table(np.unique(keys, return_inverse=True)[1], classes)
-    common = np.argsort(-table.sum(axis=0), kind="stable")[:_MOST_GROUPS]
-    table = table[:, common[table[:, common].sum(axis=0) >= least]]
+    table = table[:, table[0] + table[1] >= least]
+    table = table[:, np.argsort(-table.sum(axis=0), kind="stable")[:_MOST_GROUPS]]
     if (rest := totals - table.sum(axis=1)).sum() >= least:
         table = np.column_stack([table, rest])
     if table.shape[1] < 2 or not table.sum(axis=1).all():

@@ -57,7 +57,9 @@ def check_and_prepare(
         )
         with closing(map_ahead(read, enumerate(splits), at_once)) as results:
             done = list(results)
-        day = merge_checks(config.schema, listing, (check for _, check in done), settings.gates)
+        day = merge_checks(
+            config.schema, listing, (check for _, check in done), settings.gates, for_history=False
+        )
         day = day.with_findings(config.findings)
         if day.verdict == Verdict.BLOCKED:
             return day, _manifest(day, [])

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import ctrprep
+from ctrprep.store.alerts import alert_log
 from ctrprep.store.history import History, published_manifest, read_acceptance
 from ctrprep.store.layout import Output
 
@@ -60,3 +61,9 @@ def test_manifests_and_history(stored, cli):
     days = cli("status", stored / "job.yaml", "--json").json["days"]
     assert [(day["verdict"], day["accepted"]) for day in days] == [("ready", False), ("ready", True)]
     assert cli("prune", stored / "job.yaml", "--keep-days", 2, "--json").json["orphans"] == []
+
+
+def test_the_alert_log(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("fixtures") / "alerts_version_1", tmp_path / "out")
+    with alert_log(Output(str(folder))) as log:
+        assert (log.days[date(2026, 12, 24)].troubles, log.unsent[0].sent_to) == (["late"], ["0123abcd"])

@@ -301,7 +301,8 @@ def test_prune_reports_only_what_it_has_removed(site, inline_tasks, cli, stride)
             status = prune().status
         files = site.files()
         assert status == 3 or (status, is_left(files)) == (0, False), (call, kind)
-        assert published(files) == published(before), (call, kind)
+        report = {f"{DAY}/report.html": None}  # which ceases to link to the day that is gone
+        assert published(files) | report == published(before) | report, (call, kind)
         if f"{YESTERDAY}/manifest.json" in files:
             assert len(prices(ctrprep.open_day(f"{site.out}/{YESTERDAY}").batches())) == 80
         else:

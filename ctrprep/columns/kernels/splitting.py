@@ -11,6 +11,7 @@ from ctrprep.columns.kernels.vectors import (
     copy_bytes,
     copy_positions,
     count_bits,
+    equal_mask,
     low_bits,
     match_mask,
     prefetch_positions,
@@ -80,12 +81,13 @@ def find_cells(
     starts: Positions,
     ends: Positions,
     counts: Positions,
+    empties: NDArray[np.int64],
 ) -> tuple[int, bool]:
     """Count each line's cells. Those with `width` become the tables' rows, column `i` from cell `sources[i]`.
 
     Gives the number of rows, and whether the cells lie in `unquoted`: a copy of the data that is made once
     a line has to be rewritten. In `bounds`, the waiting lines' first bounds come first, then their second
-    ones, and so on.
+    ones, and so on. `empties` gains each column's empty cells.
     """
     rows = waiting = wrapped_lines = 0
     copied = False
@@ -104,6 +106,7 @@ def find_cells(
         if waiting == BOUNDS_ROWS or line == len(line_starts) - 1:
             _store(bounds, sources, starts, ends, rows)
             _unwrap(data, Word(wrapped_lines), starts, ends, rows)
+            _count_empty(starts, ends, rows, waiting, empties)
             rows, waiting, wrapped_lines = rows + waiting, 0, 0
     return rows, copied
 
@@ -118,6 +121,15 @@ def _store(
         prefetch_positions(ends[column], first + BOUNDS_ROWS * 2)
         copy_positions(starts[column], first, bounds, _at(sources[column]), 1)
         copy_positions(ends[column], first, bounds, _at(sources[column] + 1), 0)
+
+
+@inline
+def _count_empty(
+    starts: Positions, ends: Positions, first: int, rows: int, empties: NDArray[np.int64]
+) -> None:
+    """While the cells' bounds are still in the cache."""
+    for column in range(len(empties)):
+        empties[column] += count_bits(equal_mask(starts[column], ends[column], first) & low_bits(rows))
 
 
 @inline

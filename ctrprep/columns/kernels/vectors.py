@@ -110,6 +110,14 @@ def copy_positions(
     builder.store(raised, builder.bitcast(address, vector.as_pointer()), align=1)
 
 
+@_emits(types.uint64(_POSITIONS, _POSITIONS, types.int64))
+def equal_mask(context: Any, builder: Any, left: Any, right: Any, at: Any) -> Any:
+    """`equal_mask(left, right, at)`: bit `i` says whether the two agree at `at + i`, for a vector's worth."""
+    vector = ir.VectorType(_INT32, VECTOR // 4)
+    loaded = (_load(context, builder, each, at, vector, vector.count) for each in (left, right))
+    return builder.zext(builder.bitcast(builder.icmp_signed("==", *loaded), ir.IntType(vector.count)), _INT64)
+
+
 @_emits(types.uint64(_INPUT, types.int64, types.uint8))
 def match_mask(context: Any, builder: Any, data: Any, position: Any, byte: Any) -> Any:
     """`match_mask(data, position, byte)`: bit `i` says whether `data[position + i] == byte`."""
