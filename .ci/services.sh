@@ -5,6 +5,7 @@ service_pids=()
 postgres_data=
 sftp_folder=
 seaweed_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/ctrprep-ci/seaweedfs
+spark_prefix=${XDG_CACHE_HOME:-$HOME/.cache}/ctrprep-ci/spark
 
 install_services() {
     if ! command -v chromium >/dev/null || ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
@@ -21,6 +22,14 @@ install_services() {
     if [[ ! -x $seaweed_prefix/bin/weed ]] && command -v micromamba >/dev/null; then
         micromamba create -y -q -p "$seaweed_prefix" -c conda-forge seaweedfs || echo "No SeaweedFS; using moto."
     fi
+    if ! command -v java >/dev/null; then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends default-jre-headless >/dev/null
+    fi
+    if [[ ! -x $spark_prefix/bin/spark-submit ]]; then
+        uv venv --quiet --clear --python .venv "$spark_prefix"
+        uv pip install --quiet --python "$spark_prefix" 'pyspark>=4.3,<5'
+    fi
 }
 
 start_services() {
@@ -30,6 +39,7 @@ start_services() {
     start_s3 "$1"
     start_sftp "$1"
     start_dask "$1"
+    start_hive "$1"
 }
 
 stop_services() {
@@ -107,6 +117,23 @@ start_dask() {
             --dashboard-address 127.0.0.1:0 --local-directory "$1/dask-$worker"
     done
     export CTRPREP_TEST_DASK=tcp://127.0.0.1:$port
+}
+
+# Spark's HiveServer2, with a Hive metastore on Derby, which writes into the working directory.
+start_hive() {
+    local port
+    port=$(free_port)
+    mkdir "$1/hive"
+    in_background "$1/hive.log" env --chdir="$1/hive" PATH="$spark_prefix/bin:$PATH" SPARK_LOCAL_IP=127.0.0.1 \
+        spark-submit --master 'local[1]' --driver-memory 1g \
+        --class org.apache.spark.sql.hive.thriftserver.HiveThriftServer2 \
+        --conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 --conf spark.driver.bindAddress=127.0.0.1 \
+        --conf spark.sql.warehouse.dir="$1/hive/warehouse" --conf spark.local.dir="$1/hive/scratch" \
+        --conf spark.sql.shuffle.partitions=1 spark-internal \
+        --hiveconf hive.server2.thrift.bind.host=127.0.0.1 --hiveconf hive.server2.thrift.port="$port" \
+        --hiveconf hive.exec.scratchdir="$1/hive/scratch/hive" --hiveconf hive.exec.dynamic.partition.mode=nonstrict
+    wait_for_port "$port" "$1/hive.log"
+    export CTRPREP_TEST_HIVE=127.0.0.1:$port
 }
 
 as_postgres() {

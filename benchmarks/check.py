@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,20 +30,22 @@ def ours(
     data: str = "rows.tsv",
     config: str = "criteo.config",
     checks: Sequence[dict] = (),
+    as_listed: Callable = lambda file: file,
 ) -> Callable[[], Callable[[], Answer]]:
     from ctrprep.check.split import check_split
     from ctrprep.check.user import UserChecks
     from ctrprep.check.verdict import merge_checks
     from ctrprep.config.checks import Check
     from ctrprep.config.load import load_schema
-    from ctrprep.sources.listing import find_files
+    from ctrprep.sources.arguments import find_data
     from ctrprep.sources.splits import whole_files
 
     schema = load_schema(folder / config)
     own = UserChecks(schema, [Check(name=str(check), **check) for check in checks], "")
 
     def work() -> Callable[[], Answer]:
-        listing = find_files(folder / data, schema.layout)
+        listing = find_data(data if "://" in data else folder / data, schema)
+        listing = replace(listing, files=tuple(map(as_listed, listing.files)))
         with tempfile.TemporaryDirectory() as scratch:
             split, recorder = whole_files(listing.files), own.recorder(scratch)
             day = merge_checks(

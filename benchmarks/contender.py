@@ -14,9 +14,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
+
 from benchmarks.harness import Answer, Case
 
-TOPICS = ("check", "formats", "text_rows", "multislot", "metrics", "scoring")
+TOPICS = ("check", "formats", "text_rows", "multislot", "metrics", "scoring", "training", "tables")
 
 
 def all_cases() -> dict[str, Case]:
@@ -98,15 +100,17 @@ def _serve(name: str, side: str, folder: str, *cores: str) -> None:
 
 
 def _cpu_seconds() -> float:
-    """Children count too: Paddle's loader reads through one."""
+    """Children count too: Paddle's loader reads through one, and models run in workers that stay."""
+    living = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    return time.process_time() + living + children.ru_utime + children.ru_stime
 
 
 def _peak_kilobytes() -> int:
     """Not from getrusage, whose figure starts at the parent's."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+    family = [psutil.Process(), *psutil.Process().children()]
+    lines = (line for each in family for line in Path(f"/proc/{each.pid}/status").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
 
 
 if __name__ == "__main__":

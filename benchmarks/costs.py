@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks import criteo_data, formats
 from benchmarks.harness import is_dry_run
-from benchmarks.measure import time_command
-from benchmarks.scoring import DEEPFM
+from benchmarks.measure import run_job, time_command
+from benchmarks.scoring import DEEPFM, tensorflow
 
 Row = tuple[str, str]
 
@@ -42,19 +42,45 @@ def memory_of_formats(folder: Path, scale: float) -> Iterator[Row]:
 
 
 def flow(folder: Path, scale: float) -> Iterator[Row]:
-    """With an EasyRec DeepFM to convert and score, and Prefect's embedded server."""
+    """With an EasyRec DeepFM to convert and score, and Prefect's embedded server, in turns with TensorFlow.
+
+    The model's own config hashes as it does. Under another, the day must also hold the raw cells.
+    """
     _warmed_up(folder)
-    sizes = [_scaled(rows, scale) for rows in (2_500_000, 5_000_000, 10_000_000)]
-    model = str(DEEPFM / "saved_model")
-    if not is_dry_run(scale):  # the first run creates Prefect's database, and compiles scoring's kernels
-        _run_flow(folder, folder / "small.tsv", model=model)
-    for rows in sizes[-1:] if is_dry_run(scale) else sizes:
-        data = _write_files(folder / "logs", 20, rows)
-        seconds, peak_mb, manifest = _run_flow(folder, data, model=model)
-        work = {name: stage["seconds"] for name, stage in manifest["stages"].items()}
-        shares = ", ".join(f"{name} {part / sum(work.values()):.0%}" for name, part in work.items())
-        measured = f"{seconds:.0f} s, {peak_mb:,.0f} MB; {shares}"
-        yield f"The whole flow on {rows:,} rows", measured
+    rows, model = _scaled(10_000_000, scale), str(DEEPFM / "saved_model")
+    schemas = {"the model's own config": str(DEEPFM / "pipeline.config"), "another config": "criteo.config"}
+    if is_dry_run(scale):
+        schemas.popitem()
+    else:  # the first run creates Prefect's database, and compiles scoring's kernels
+        for schema in schemas.values():
+            _run_flow(folder, folder / "small.tsv", model=model, schema=schema)
+    data = _write_files(folder / "logs", 20, rows)
+    peer = tensorflow(DEEPFM, "probs", folder, len(os.sched_getaffinity(0)), files="logs/*")
+    rounds = []
+    for _ in range(1 if is_dry_run(scale) else 3):
+        runs = {title: _run_flow(folder, data, model=model, schema=each) for title, each in schemas.items()}
+        started = time.perf_counter()
+        peer()
+        rounds.append((runs, time.perf_counter() - started))
+    for title in schemas:
+        shares = sorted((runs[title][0] / alone, alone, *runs[title][:2]) for runs, alone in rounds)
+        share, alone, seconds, _ = shares[len(shares) // 2]
+        yield (
+            f"The whole flow on {rows:,} rows with {title}, against TensorFlow only scoring them",
+            f"{seconds:.0f} s against {alone:.0f} s: {share:.0%} "
+            f"({shares[0][0]:.0%} to {shares[-1][0]:.0%}), {max(each[-1] for each in shares):,.0f} MB",
+        )
+
+
+def memory_of_dedupe(folder: Path, scale: float) -> Iterator[Row]:
+    """Beside the flow without it. Every row has a key of its own. Both days fill their splits."""
+    _warmed_up(folder)
+    for rows in (500_000, 5_000_000)[is_dry_run(scale) :]:
+        criteo_data.write_rows(data := folder / "rows.tsv", rows := _scaled(rows, scale), numbered="C26")
+        steps = ({"dedupe": ["C26", "C1"]}, {})[: 1 if is_dry_run(scale) else 2]
+        peaks = [_run_flow(folder, data, rows=each, split_mb=32)[1] for each in steps]
+        measured = " and ".join(f"{peak:,.0f}" for peak in peaks)
+        yield f"Peak memory of the flow on {rows:,} rows, with `dedupe` and without", f"{measured} MB"
 
 
 def small_files(folder: Path, scale: float) -> Iterator[Row]:
@@ -91,6 +117,7 @@ def start_up(folder: Path, scale: float) -> Iterator[Row]:
 COSTS = {
     "memory": memory,
     "memory-formats": memory_of_formats,
+    "memory-dedupe": memory_of_dedupe,
     "flow": flow,
     "small-files": small_files,
     "start-up": start_up,
@@ -123,13 +150,11 @@ def _stage(command: str, schema: Path, data: Path) -> tuple[float, float]:
         return time_command(*CTRPREP, command, schema, data, *(("--out", out) if command == "read" else ()))
 
 
-def _run_flow(folder: Path, data: Path, **settings: str) -> tuple[float, float, dict]:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    env["PREFECT_HOME"] = str(folder / "prefect")
+def _run_flow(folder: Path, data: Path, **settings: object) -> tuple[float, float, dict]:
     with tempfile.TemporaryDirectory(dir=folder) as out:
-        job = {"schema": "criteo.config", "data": str(data), "output": out, **settings}
-        (folder / "job.yaml").write_text(json.dumps(job))
-        seconds, peak_mb = time_command(*CTRPREP, "run", folder / "job.yaml", "--day", DAY, env=env)
+        seconds, peak_mb = run_job(
+            folder, {"data": str(data), "output": out, **settings}, "run", "--day", DAY
+        )
         return seconds, peak_mb, json.loads(Path(out, DAY, "manifest.json").read_text())
 
 

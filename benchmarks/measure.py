@@ -1,10 +1,13 @@
 """Times one whole command."""
 
+import json
+import os
 import sys
 import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -26,3 +29,12 @@ def time_command(*arguments: object, env: dict[str, str] | None = None) -> tuple
             log.seek(0)
             sys.exit(f"{arguments} failed:\n{log.read().decode(errors='replace')}")
     return seconds, peak / 1e6
+
+
+def run_job(folder: Path, settings: dict, command: str, *options: object) -> tuple[float, float]:
+    """For the Criteo config in the folder, with Prefect's embedded server."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    env["PREFECT_HOME"] = str(folder / "prefect")
+    (folder / "job.yaml").write_text(json.dumps({"schema": "criteo.config", **settings}))
+    return time_command("-m", "ctrprep", command, folder / "job.yaml", *options, env=env)

@@ -2,11 +2,14 @@
 
 import os
 import sys
+from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+from benchmarks import criteo_data
 from benchmarks.harness import Case
+from benchmarks.measure import time_command
 
 CASES_FOLDER = Path(os.environ.get("CTRPREP_CASES", Path(__file__).parents[2] / "shared" / "cases"))
 EXPORTS = CASES_FOLDER / "easyrec-models"
@@ -16,16 +19,24 @@ PEER_BATCH = 8192
 
 def generate(export, folder, rows):
     """Criteo-shaped rows for the DeepFM; for the others, their own rows over and over."""
-    from benchmarks.criteo_data import write_rows
     from ctrprep.convert.child import convert
     from ctrprep.convert.request import Request
 
     if export == DEEPFM:
-        write_rows(folder / "rows", rows)
+        criteo_data.write_rows(folder / "rows", rows)
     else:
         lines = (export / "data.csv").read_bytes().splitlines(keepends=True)
         (folder / "rows").write_bytes(b"".join(islice(cycle(lines), rows)))
     convert(Request(str(export / "saved_model")), folder / "converted", timeout=600)
+
+
+def generate_large(folder, rows):
+    """26 tables of a million rows, and three layers of 400. The folder is its own export."""
+    criteo_data.write_config(folder / "pipeline.config")
+    criteo_data.write_rows(folder / "rows", rows)
+    table_rows = criteo_data.BUCKETS if rows > 10_000 else 1000
+    time_command("-m", "benchmarks.plain_model", folder / "saved_model", 26, table_rows, 400, 400, 400)
+    time_command("-m", "ctrprep", "convert", folder / "saved_model", "--out", folder / "converted")
 
 
 def answer(parts):
@@ -35,30 +46,28 @@ def answer(parts):
 def ours(export, output, folder, threads):
     from ctrprep import load_model, load_schema
     from ctrprep.formats.reading.files import describe
-    from ctrprep.model.score_files import ScoreSettings, score_blocks
-    from ctrprep.scan.good_rows import SkippedRows
+    from ctrprep.model.raw_scoring import ScoreSettings, score_blocks
     from ctrprep.sources.splits import whole_files
 
+    export = export or folder
     model, schema = load_model(folder / "converted", threads=threads), load_schema(export / "pipeline.config")
     split = whole_files([describe(str(folder / "rows"))])
     settings = ScoreSettings({}, (), 0, threads)
     return lambda: answer(
-        [
-            each.result[output]
-            for each in score_blocks(model, schema, split, settings, SkippedRows())
-            if each.result
-        ]
+        [each.outputs[output] for each in score_blocks(model, schema, split, settings) if each.rows]
     )
 
 
-def tensorflow(export, output, folder, threads):
+def tensorflow(export, output, folder, threads, files="rows"):
     """Decoding and the signature are one graph, so no Python runs between them."""
     import tensorflow as tf
 
     from ctrprep import load_schema
 
-    tf.config.threading.set_inter_op_parallelism_threads(threads)
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    with suppress(RuntimeError):  # an earlier benchmark has started it, on all cores
+        tf.config.threading.set_inter_op_parallelism_threads(threads)
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+    export = export or folder
     schema, model = load_schema(export / "pipeline.config"), tf.saved_model.load(str(export / "saved_model"))
     wanted = {name for feature in schema.features for name in feature.inputs}
     defaults = [
@@ -74,19 +83,21 @@ def tensorflow(export, output, folder, threads):
         cells = {f.name: column for f, column in zip(schema.fields, columns, strict=True) if f.name in wanted}
         return model.signatures["serving_default"](**cells)
 
-    batches = tf.data.TextLineDataset(str(folder / "rows")).batch(PEER_BATCH).prefetch(2)
+    batches = tf.data.TextLineDataset(sorted(map(str, folder.glob(files)))).batch(PEER_BATCH).prefetch(2)
     return lambda: answer([score(lines)[output].numpy() for lines in batches])
 
 
 def case(name, export, output):
     sides = (partial(side, export, output) for side in (ours, tensorflow))
-    return Case(name, 500_000, partial(generate, export), *sides, "TensorFlow", tolerance=1e-6)
+    rows, make = (500_000, partial(generate, export)) if export else (100_000, generate_large)
+    return Case(name, rows, make, *sides, "TensorFlow", tolerance=1e-6)
 
 
 CASES = [
     case("score", DEEPFM, "probs"),
     case("score-din", EXPORTS / "din_sequences", "probs"),
     case("score-mmoe", EXPORTS / "mmoe_two_labels", "probs_ctr"),
+    case("score-large", None, "probs"),
 ]
 if not EXPORTS.is_dir():
     print(f"Scoring is left out: it needs the EasyRec exports in {EXPORTS}.", file=sys.stderr)

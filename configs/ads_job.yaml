@@ -4,6 +4,7 @@ schema: ads.config
 data: logs/{day:%Y%m%d}/*.tsv.gz
 done_file: _SUCCESS
 model: export/
+challengers: {retrained: trained/}  # deployments/train_when_ready.py fills that folder
 monitors: ads_monitors.yaml
 output: prepared/
 keep: [user_id]

@@ -1,7 +1,8 @@
-"""How many threads to use."""
+"""How many threads, and how much memory, there are to use."""
 
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 # A container's share of CPU time, as a quota and its period: in one file, or in two under the older cgroups.
@@ -26,3 +27,12 @@ def _cores_by_quota() -> int | None:
         if quota > 0:
             return math.ceil(quota / period)
     return None
+
+
+def memory_bytes() -> int:
+    """The machine's memory, or its container's share of that."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
+            limits.append(int((_CGROUP / name).read_text()))
+    return min(limits)

@@ -3,10 +3,12 @@
 import logging
 import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-__all__ = ["can_write_in_place", "paddle"]
+__all__ = ["can_write_in_place", "paddle", "sparse_gradients"]
 
 # Nothing is ever compiled with it here.
 warnings.filterwarnings("ignore", "No ccache found")
@@ -31,3 +33,18 @@ _importing_thread_state = dict(vars(paddle.base.framework.global_var))
 
 def can_write_in_place(op: str) -> bool:
     return hasattr(paddle._C_ops, f"{op}_")
+
+
+@contextmanager
+def sparse_gradients(layer: Any) -> Iterator[None]:
+    """For the lookups that the layer makes meanwhile. Paddle has this setting only in the constructor."""
+    tables = [
+        each for each in layer.sublayers() if isinstance(each, paddle.nn.Embedding) and not each._sparse
+    ]
+    for table in tables:
+        table._sparse = True
+    try:
+        yield
+    finally:
+        for table in tables:
+            table._sparse = False

@@ -32,7 +32,8 @@ def serve_jobs(ui_address: str, pages_address: str, job_paths: list[str]) -> Non
         for deployment in deployments_of(job, pages_address):
             runner.add_deployment(deployment)
         ways = [f"on schedule {job.schedule.cron!r} ({job.schedule.timezone})"] if job.schedule.cron else []
-        ways += ["when its done file appears"] if job.done_file else []
+        arrival = "when its done file appears" if job.done_file else "when a day is whole in its table"
+        ways += [arrival] if job.is_watched else []
         advice = "" if ways else "; to run it by itself, give the job a `schedule` or a `done_file`"
         print(printable(f"{job.name}: runs {', '.join([*ways, 'on notify'])} and from the UI{advice}"))
         pages = (job.pages_url or pages_address).rstrip("/")
@@ -44,7 +45,9 @@ def serve_jobs(ui_address: str, pages_address: str, job_paths: list[str]) -> Non
 
 
 def _start_runs(job: Job) -> list[str]:
+    started = time.monotonic()
     missed = request_due_days(job).missed
+    time.sleep(min(time.monotonic() - started, MAX_PAUSE_SECONDS))  # a slow catalog is asked less often
     return [describe_missed(missed)] if missed else []
 
 

@@ -11,7 +11,7 @@ from ctrprep.cores import thread_count
 from ctrprep.errors import CtrprepError, DataError, UsageError
 from ctrprep.flows.daily import final_state
 from ctrprep.flows.forms import Day, Reason
-from ctrprep.flows.stage_order import prepare_day
+from ctrprep.flows.stage_order import Patience, prepare_day
 from ctrprep.report.text import printable
 from ctrprep.stages.accept import accept_day
 
@@ -40,7 +40,7 @@ def accept(day: Day, reason: Reason, by: str = "", *, job: str) -> State[None]:
     except (DataError, UsageError) as error:
         return Failed(name="Refused", message=printable(str(error)))
     threads = thread_count(loaded.threads)
-    return final_state(prepare_day(loaded, parse_day(day), force=False, threads=threads, wait_seconds=0))
+    return final_state(prepare_day(loaded, parse_day(day), force=False, threads=threads, patience=Patience()))
 
 
 def _requester() -> str:

@@ -11,11 +11,12 @@ from prefect.client.schemas.filters import FlowRunFilter
 
 from ctrprep.config.job import Job
 from ctrprep.errors import CtrprepError, StorageError, UsageError
+from ctrprep.findings import Verdict
 from ctrprep.flows.gaps import scheduled_at
 from ctrprep.flows.links import links_of, tag_of
 from ctrprep.flows.served_job import data_day, served
 from ctrprep.flows.settle import recent_days
-from ctrprep.sources.done_files import missing_done_files
+from ctrprep.sources.source import source_of
 from ctrprep.stages.alerts import note_failure, note_if_late, note_verdict
 from ctrprep.store.alerts import AlertLog
 from ctrprep.store.history import read_summary
@@ -60,11 +61,21 @@ def watch_for_alerts(job: Job, now: datetime | None = None) -> list[str]:
             ):
                 note_failure(log, job, day, run.state.message or "", links_of(job, day, run.id))
         if due := _due_day(job, now):
-            missing = missing_done_files(job, due)
-            cause = f"The done file {missing[0]} is not there." if missing else "It has no verdict yet."
-            note_if_late(log, job, due, cause, links_of(job, due))
+            note_if_late(log, job, due, _why_late(job, due), links_of(job, due))
 
     return send_alerts(job, note)
+
+
+def _why_late(job: Job, day: date) -> str:
+    summary = read_summary(Output(job.output), day)
+    if summary and summary.verdict == Verdict.READY:  # it is not late, so no catalog need be asked
+        return ""
+    try:
+        with source_of(job, day) as source:
+            awaited = source.awaited(unattended=True)
+    except CtrprepError as error:
+        return str(error)
+    return awaited.message if awaited else "It has no verdict yet."
 
 
 def _with_retries(job: Job, note: Callable[[AlertLog], None]) -> list[str]:

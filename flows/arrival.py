@@ -7,13 +7,13 @@ from functools import cache
 from prefect import flow, get_run_logger
 
 from ctrprep.config.job import Job, load_job
-from ctrprep.config.load import load_layout
+from ctrprep.config.load import load_for_listing
 from ctrprep.flows.alerting import watch_for_alerts
 from ctrprep.flows.gaps import describe_missed, find_gaps
 from ctrprep.flows.served_job import Request, served
 from ctrprep.flows.settle import days_to_settle, finished_manifest, recent_days, settle
 from ctrprep.report.text import printable
-from ctrprep.sources.done_files import missing_done_files
+from ctrprep.sources.source import Source, source_of
 from ctrprep.stages.delivery import Delivery, find_delivery
 from ctrprep.store.history import published_manifest, read_summary
 from ctrprep.store.layout import Output
@@ -32,7 +32,7 @@ class Watched:
 def request_day(job: Job, day: date) -> Request:
     """Have the served job prepare and announce a day, unless it is doing so or has, with the same data."""
     with served(job) as server:
-        delivery = find_delivery(job, load_layout(job.schema), day)
+        delivery = find_delivery(job, load_for_listing(job.schema), day)
         # A run publishes before it ends, so in this order none slips between the two looks.
         running = server.run_for(day, delivery.revision)
         manifest = finished_manifest(job, day)
@@ -44,23 +44,26 @@ def request_day(job: Job, day: date) -> Request:
 def request_due_days(job: Job, now: datetime | None = None) -> Watched:
     """Start a run for each day that has arrived, was left out while nothing served, or is half published."""
     output = Output(job.output)
-    layout = cache(lambda: load_layout(job.schema))  # it reads the vocabularies, and often no day needs it
+    schema = cache(
+        lambda: load_for_listing(job.schema)
+    )  # it reads the vocabularies, and often no day needs it
     with served(job, now) as server:
         under_way = set(server.runs_under_way())
         gaps, recent = find_gaps(server), recent_days(job, now)
         half_published = {day for day in open_days(output) if _is_half_published(output, day)}
         started, is_catching_up = [], False
-        for day in sorted({*gaps.to_catch_up, *half_published, *(recent if job.done_file else ())}):
-            if missing_done_files(job, day):
-                continue
-            if day not in under_way and not is_catching_up:
-                delivery = find_delivery(job, layout(), day)
-                if _is_judged(output, day, delivery) and day not in half_published:
+        for day in sorted({*gaps.to_catch_up, *half_published, *(recent if job.is_watched else ())}):
+            with source_of(job, day) as source:
+                if source.awaited(unattended=True):
                     continue
-                request = server.start_run(day, delivery.revision, WATCHER_ATTEMPTS)
-                if request.run is None:
-                    continue
-                started += [day] if request.is_new else []
+                if day not in under_way and not is_catching_up:
+                    delivery = Delivery.of(source.listing(schema()))
+                    if day not in half_published and _is_judged(output, day, delivery, source):
+                        continue
+                    request = server.start_run(day, delivery.revision, WATCHER_ATTEMPTS)
+                    if request.run is None:
+                        continue
+                    started += [day] if request.is_new else []
             under_way.add(day)
             # Days that were left out run one by one, so that each is compared with those before it.
             is_catching_up |= day in gaps.overdue
@@ -83,9 +86,12 @@ def watch(job: str) -> list[date]:
     return watched.started
 
 
-def _is_judged(output: Output, day: date, delivery: Delivery) -> bool:
+def _is_judged(output: Output, day: date, delivery: Delivery, source: Source) -> bool:
     summary = read_summary(output, day)
-    return summary is not None and delivery.has_verdict_in(summary)
+    if summary is None or delivery.has_verdict_in(summary):
+        return summary is not None
+    manifest = published_manifest(output, day) if delivery.listing.tables and summary.rows else None
+    return manifest is not None and any(map(source.has_same_rows_as, manifest.tables))
 
 
 def _is_half_published(output: Output, day: date) -> bool:

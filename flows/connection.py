@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from prefect import get_client
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
+from ctrprep.prefect_settings import START_LOCK
 from ctrprep.store.locks import exclusive
 from ctrprep.tasks.server_errors import server_errors
 
@@ -18,7 +19,7 @@ def require_server() -> None:
     with ExitStack() as starting:
         if not settings.api.url:
             # Two embedded servers that start at once both try to create the one database.
-            starting.enter_context(exclusive(str(settings.home / "ctrprep-start.lock")))
+            starting.enter_context(exclusive(str(settings.home / START_LOCK)))
         with server_errors(), get_client(sync_client=True) as client:
             client.read_flows(limit=1)
 

@@ -19,8 +19,9 @@ from ctrprep.errors import CtrprepError, StorageError
 from ctrprep.flows.connection import FLOW_NAME, require_server
 from ctrprep.flows.forms import DayOrNone
 from ctrprep.flows.served_job import data_day
-from ctrprep.flows.stage_order import Prepared, prepare_day
+from ctrprep.flows.stage_order import Patience, Prepared, prepare_day
 from ctrprep.flows.tracebacks import hide_expected_tracebacks
+from ctrprep.prefect_settings import is_embedded
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
 from ctrprep.tasks.server_errors import server_errors, server_failure
@@ -52,12 +53,13 @@ def daily(day: DayOrNone = "", force: bool = False, *, job: str) -> State[None]:
         job: The job file's absolute path. Leave it as it is.
     """
     loaded = load_job(job)
+    on_schedule = Patience(loaded.schedule.wait_minutes * 60, unattended=True)
     prepared = prepare_day(
         loaded,
         _data_day(loaded, day),
         force=force,
         threads=thread_count(loaded.threads),
-        wait_seconds=WAIT_SECONDS_BY_HAND if day.strip() else loaded.schedule.wait_minutes * 60,
+        patience=Patience(WAIT_SECONDS_BY_HAND) if day.strip() else on_schedule,
     )
     return final_state(prepared)
 
@@ -73,7 +75,7 @@ def run_day(
     def run(day: date, force: bool) -> State[None]:
         """Check a day of click logs and, if it is fit to train on, prepare it."""
         count = thread_count(threads or job.threads)
-        results.append(prepare_day(job, day, force=force, threads=count, wait_seconds=wait_seconds))
+        results.append(prepare_day(job, day, force=force, threads=count, patience=Patience(wait_seconds)))
         return final_state(results[0])
 
     require_server()
@@ -81,7 +83,7 @@ def run_day(
         state = run(day, force, return_state=True)
         if not results:
             state.result()
-        elif not get_current_settings().api.url:
+        elif is_embedded(get_current_settings().api.url):
             _wait_until_tasks_are_recorded(state.state_details.flow_run_id)
     except httpx.HTTPError as error:
         if not results:  # a day that is published keeps its verdict, though Prefect could not be told

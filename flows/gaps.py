@@ -35,7 +35,7 @@ def find_gaps(served: ServedJob) -> Gaps:
     first_judged = min([*judged[:1], first_recent])
     first = max(min(first_judged, first_day_served), today - timedelta(days=_REPORTED_DAYS))
     days = sorted({first + timedelta(days=n) for n in range((today - first).days + 1)} - {*judged})
-    if job.done_file:
+    if job.is_watched:
         expected = days
         due = [day for day in days if first_day_served <= day < first_recent]
     else:

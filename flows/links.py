@@ -13,6 +13,7 @@ from prefect.settings import get_current_settings
 
 from ctrprep.config.job import Job
 from ctrprep.errors import StorageError
+from ctrprep.prefect_settings import is_embedded
 from ctrprep.store.layout import REPORT
 from ctrprep.store.manifest import Links
 from ctrprep.tasks.server_errors import server_errors
@@ -26,7 +27,7 @@ def tag_of(job: Job) -> str:
 
 def links_of(job: Job, day: date, run: UUID | str | None = None) -> Links:
     settings, pages, links = get_current_settings(), job.pages_url, Links()
-    if settings.api.url and settings.ui_url:  # the embedded server has no UI
+    if settings.api.url and settings.ui_url and not is_embedded(settings.api.url):
         ui = _default_ui(settings.ui_url.rstrip("/"), settings.api.url)
         links.run = f"{ui}/runs/flow-run/{run}" if run else ""
         ours = DeploymentFilter.model_validate(

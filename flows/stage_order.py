@@ -9,34 +9,31 @@ config ─┤                                       │
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any
 
 from prefect.runtime import flow_run
-from prefect.utilities.annotations import quote
 
 from ctrprep.config.job import Job
-from ctrprep.errors import CtrprepError, DataError, ModelError, StorageError
+from ctrprep.errors import CtrprepError, StorageError
 from ctrprep.flows.alerting import alert_of_failure, alert_of_verdict
 from ctrprep.flows.links import links_of, tag_of
 from ctrprep.flows.progress import say
+from ctrprep.flows.scoring import blocking_on_failure, collect_challengers, read_and_score
 from ctrprep.flows.served_job import label_run, tag_run
 from ctrprep.flows.settle import days_to_settle, finished_manifest, settle
-from ctrprep.flows.workers import Workers, gather, start_workers
-from ctrprep.model.manifest import DamagedModel
+from ctrprep.flows.workers import Workers, as_is, gather, start_workers
 from ctrprep.report.words import counted
-from ctrprep.sources.done_files import missing_done_files
+from ctrprep.sources.source import source_of
 from ctrprep.sources.splits import whole_files
 from ctrprep.stages.delivery import find_delivery
 from ctrprep.stages.pages import refresh_pages
 from ctrprep.stages.precheck import PROFILE_FILE, with_contents
-from ctrprep.stages.read import cells_for_scoring
 from ctrprep.stages.report import Results
 from ctrprep.stages.run import InputChanged, Run
-from ctrprep.stages.score import plan_scoring
 from ctrprep.store.claims import running, turn_at
 from ctrprep.store.layout import REPORT, Output
 from ctrprep.store.manifest import Links, Manifest
@@ -45,16 +42,21 @@ from ctrprep.tasks.config import load_config
 from ctrprep.tasks.convert import convert_model
 from ctrprep.tasks.precheck import judge_data, precheck_split
 from ctrprep.tasks.publish import publish, show_summary
-from ctrprep.tasks.read import read_split
 from ctrprep.tasks.report import report
-from ctrprep.tasks.score import score_part
-
-Argument = TypeVar("Argument")
 
 MAX_REPLANS = 2
 SAMPLED_FILES = 20  # that the conversion may take its rows from
 # What differs between two runs of a day of which the second had nothing to do.
-_OF_THE_RUN = {"stages", "finished_at", "superseded", "ctrprep_version", "links", "job_file", "schema_file"}
+_OF_THE_RUN = {
+    "stages",
+    "finished_at",
+    "superseded",
+    "ctrprep_version",
+    "links",
+    "job_file",
+    "schema_file",
+    "tables",
+}
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,18 @@ class Prepared:
     troubles: tuple[str, ...] = ()  # after publishing, when nothing can change the verdict any more
 
 
-def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds: float) -> Prepared:
+@dataclass(frozen=True)
+class Patience:
+    seconds: float = 0  # to wait for the day to be whole
+    unattended: bool = False  # nobody has asked for the day, and so nobody has said that its writer is done
+
+
+def prepare_day(job: Job, day: date, *, force: bool, threads: int, patience: Patience) -> Prepared:
     """Run the stages inside the current flow, publish the day as ready or as blocked, and make that known."""
     tag_run(tag_of(job))
     links = links_of(job, day, flow_run.get_id())
     try:
-        prepared = _prepare_day(job, day, force, threads, wait_seconds, links)
+        prepared = _prepare_day(job, day, force, threads, patience, links)
     except Exception as error:
         for line in alert_of_failure(job, day, error, links):
             say(line)
@@ -86,10 +94,10 @@ def prepare_day(job: Job, day: date, *, force: bool, threads: int, wait_seconds:
 
 
 def _prepare_day(
-    job: Job, day: date, force: bool, threads: int, wait_seconds: float, links: Links
+    job: Job, day: date, force: bool, threads: int, patience: Patience, links: Links
 ) -> Prepared:
     _settle_other_days(job, day)
-    waited = _wait_for_done_files(job, day, wait_seconds)
+    waited = replace(patience, seconds=_wait_until_whole(job, day, patience))
     output = Output(job.output)
     with (
         turn_at(output, day, on_wait=lambda: say("Waiting for another run of this day to end")),
@@ -135,7 +143,7 @@ def _make_known(job: Job, manifest: Manifest) -> list[str]:
     """Gives a sentence for each thing that failed."""
     troubles = []
     try:
-        announce(_as_is(job), _as_is(manifest), _as_is(set()))
+        announce(as_is(job), as_is(manifest), as_is(set()))
     except CtrprepError as error:
         troubles.append(f"{error} The day is published, and stays owed to whoever has not heard of it.")
     try:
@@ -145,24 +153,29 @@ def _make_known(job: Job, manifest: Manifest) -> list[str]:
     return troubles
 
 
-def _wait_for_done_files(job: Job, day: date, seconds: float) -> float:
+def _wait_until_whole(job: Job, day: date, patience: Patience) -> float:
     """Gives the time that it waited. What is still missing then is for the config stage to report."""
-    started = time.monotonic()
-    announced = None
-    while (waited := time.monotonic() - started) < seconds:
-        with suppress(StorageError):  # an outage during a long wait is only more waiting
-            if not (missing := missing_done_files(job, day)):
+    started, told = time.monotonic(), None
+    while (waited := time.monotonic() - started) < patience.seconds:
+        # An outage during a long wait is only more waiting.
+        with suppress(StorageError), source_of(job, day) as source:
+            awaited = source.awaited(patience.unattended)
+            # A marker may lag its files by a moment. A table's missing hours take longer than anyone waits.
+            if not awaited or not (patience.unattended or awaited.code == "done_file_missing"):
                 break
-            if missing[0] != announced:
-                announced = missing[0]
-                say(f"Waiting up to {timedelta(seconds=round(seconds - waited))} for {announced}")
-        time.sleep(min(1 + waited / 10, 30, seconds - waited))
+            if awaited.message != told:
+                told = awaited.message
+                say(f"Waiting up to {timedelta(seconds=round(patience.seconds - waited))}. {told}")
+        time.sleep(min(1 + waited / 10, 30, patience.seconds - waited))
     return waited
 
 
-def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: float, links: Links) -> Manifest:
+def _run_stages(
+    job: Job, day: date, force: bool, workers: Workers, waited: Patience, links: Links
+) -> Manifest:
     label_run("")
-    plan = load_config(job, day, waited)
+    plan = load_config(job, day, waited.seconds, waited.unattended)
+    workers.lend_secrets()
     if plan.fingerprint:  # or else it has given up on the done file
         label_run(plan.revision)
     splits, files = plan.splits, plan.listing.files
@@ -171,66 +184,35 @@ def _run_stages(job: Job, day: date, force: bool, workers: Workers, waited: floa
     shown = f"{size / 1e6:,.1f} MB" if size >= 1e5 else counted(size, "byte")
     say(f"config: {counted(len(files), 'file')}, {shown}, {counted(len(splits), 'split')}")
 
-    conversion = None
-    if job.model and splits:
-        first = whole_files([file for file in files if file.size][:SAMPLED_FILES])
-        conversion = workers.submit(convert_model, run=run, model=job.model, first_files=first)
+    convert = partial(
+        workers.submit,
+        convert_model,
+        run=run,
+        first_files=whole_files([file for file in files if file.size][:SAMPLED_FILES]),
+    )
+    conversion = convert(model=job.model, whose="") if job.model and splits else None
+    challengers = {
+        name: convert(model=model, whose=f" {name}") for name, model in job.challengers.items() if splits
+    }
     checks = gather("precheck", workers.map(precheck_split, splits, run=run))
     plan = with_contents(plan, checks)
-    data = judge_data(run, _as_is(plan), checks)
+    data = judge_data(run, as_is(plan), checks)
     say(f"precheck: {data.rows:,} rows, {data.bad_rows:,} bad; {'fit' if data.is_fit else 'not fit'} to read")
 
     results = Results(plan=plan, checks=checks, data=data, links=links)
     if conversion:
-        with _blocking_on_failure("convert", results):
+        with blocking_on_failure("convert", results):
             results.model = model = conversion.result()
-            say(f"convert: {'the same model as before' if model.reused else 'Paddle agrees with TensorFlow'}")
+            say(f"convert: {'the same model as before' if model.reused else 'the model is ready to score'}")
+    collect_challengers(challengers, results)
     if data.is_fit:
-        _read_and_score(run, workers, results)
+        read_and_score(run, workers, results)
 
-    manifest = report(run, _as_is(results))
-    if splits and find_delivery(job, run.schema.layout, day).revision != plan.revision:
+    manifest = report(run, as_is(results))
+    is_pinned = any(table.snapshot for table in plan.listing.tables)
+    if splits and not is_pinned and find_delivery(job, run.schema, day).revision != plan.revision:
         raise InputChanged(
             "The day's files changed during the run.", hint="Use `done_file` to wait for them."
         )
-    publish(run, _as_is(manifest), data.merged.path(PROFILE_FILE))
+    publish(run, as_is(manifest), data.merged.path(PROFILE_FILE))
     return manifest
-
-
-def _as_is(argument: Argument) -> Argument:
-    """Keeps Prefect from searching an argument that lists thousands of files for futures."""
-    return cast(Argument, quote(argument))
-
-
-def _read_and_score(run: Run, workers: Workers, results: Results) -> None:
-    """The rows are read even if the model has failed, since the next model may well need no others."""
-    splits, scoring = results.plan.splits, None
-    if not results.failures:
-        with _blocking_on_failure("report", results):
-            threads = 1 if run.job.dask else workers.threads
-            scoring = plan_scoring(run, results.model, results.data.profile, threads)
-    results.kept_for_scoring = kept = cells_for_scoring(run, scoring.needed_cells if scoring else ())
-    with _blocking_on_failure("read", results):
-        results.parts = gather("read", workers.map(read_split, splits, run=run, for_scoring=kept))
-        say(f"read: {sum(part.facts['rows'] for part in results.parts):,} rows in training batches")
-    if scoring and (results.model or scoring.monitors) and not results.failures:
-        with _blocking_on_failure("report", results):
-            pairs = zip(results.parts, results.data.lines_before, strict=True)
-            each = [{"part": part, "lines_before": lines} for part, lines in pairs]
-            futures = workers.map(score_part, splits, each, run=run, scoring=scoring)
-            results.monitors, results.scores = scoring.monitors, gather("score", futures)
-            results.skew = scoring.skew
-            say(f"score: {sum(score.facts['rows'] for score in results.scores):,} rows")
-
-
-@contextmanager
-def _blocking_on_failure(stage: str, results: Results) -> Iterator[None]:
-    """A fault of the data or the model blocks the day. Any other failure leaves it as it was."""
-    try:
-        yield
-    except DamagedModel as error:  # our own copy, which says nothing of the day
-        raise StorageError(error.message, hint="Run again with --force.", file=error.file) from error
-    except (DataError, ModelError) as error:
-        # Without sound rows there is nothing to check a conversion on, and the pre-check has said why.
-        if results.data.is_sound or isinstance(error, ModelError):
-            results.fail(stage, error)

@@ -8,7 +8,7 @@ from ctrprep.store.stage import StageOutput
 from ctrprep.tasks.stage_task import shown, stage_task
 
 
-@stage_task("convert")
-def convert_model(run: Run, model: ModelSource, first_files: Split) -> State[StageOutput]:
+@stage_task("convert", "convert{whose}")
+def convert_model(run: Run, model: ModelSource, first_files: Split, whose: str) -> State[StageOutput]:
     """Convert the TensorFlow model to Paddle in a child process, and check it on the day's rows."""
     return shown(convert.convert_model(run, model, first_files))

@@ -1,7 +1,7 @@
 from prefect import State
 
 from ctrprep.sources.splits import Split
-from ctrprep.stages import read
+from ctrprep.stages import read, steps
 from ctrprep.stages.run import Run
 from ctrprep.store.stage import StageOutput
 from ctrprep.tasks.stage_task import shown, stage_task
@@ -11,3 +11,17 @@ from ctrprep.tasks.stage_task import shown, stage_task
 def read_split(run: Run, split: Split, place: str, for_scoring: list[str]) -> State[StageOutput]:
     """Encode the good rows of one split as training batches."""
     return shown(read.read_split(run, split, for_scoring))
+
+
+@stage_task("find repeats")
+def count_repeats(run: Run, parts: list[StageOutput]) -> StageOutput:
+    """Find the rows whose key an earlier row of the day has, for the row steps."""
+    return steps.count_repeats(run, parts)
+
+
+@stage_task("steps", "steps {place}")
+def apply_steps(
+    run: Run, split: Split, place: str, part: StageOutput, repeats: StageOutput, number: int
+) -> State[StageOutput]:
+    """Deal the rows of one part out to the training set and the holdout."""
+    return shown(steps.apply_steps(run, split, part, repeats, number))

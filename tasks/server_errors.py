@@ -7,6 +7,7 @@ import httpx
 from prefect.settings import get_current_settings
 
 from ctrprep.errors import StorageError
+from ctrprep.prefect_settings import is_embedded
 
 
 @contextmanager
@@ -18,8 +19,12 @@ def server_errors() -> Iterator[None]:
 
 
 def server_failure(error: Exception) -> StorageError:
-    url = get_current_settings().api.url
-    where = f"at {httpx.URL(url).copy_with(userinfo=b'')}" if url else "that is embedded in this command"
+    url = get_current_settings().api.url or ""
+    where = (
+        "that is embedded in this command"
+        if is_embedded(url)
+        else f"at {httpx.URL(url).copy_with(userinfo=b'')}"
+    )
     if isinstance(error, httpx.HTTPStatusError):
         trouble = f"answered {error.response.status_code} {error.response.reason_phrase}"
     else:

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from ctrprep import prefect_settings
 from ctrprep.cli.main import main
 from tests.support.processes import free_port
+from tests.support.s3 import new_s3_folder, s3_endpoint
 
 # Set before Numba, TensorFlow or Prefect is imported; child processes inherit them.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
@@ -88,6 +89,15 @@ def cases():
     if not folder.is_dir():
         pytest.skip("the shared cases are absent; set CTRPREP_CASES to their folder")
     return folder.resolve()
+
+
+@pytest.fixture
+def s3_folder(monkeypatch):
+    """An empty folder on the real S3 server, which the environment now points at."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint())
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    return new_s3_folder()
 
 
 @dataclass

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 # A part may import those on earlier lines, and no other.
 LAYERS = [
     {"errors", "findings", "cores", "ahead", "prefect_settings"},
-    {"storage", "tamed_paddle"},
+    {"storage", "tamed_paddle", "prefect_secrets"},
     {"jit"},
     {"config"},
     {"columns"},
@@ -26,7 +26,7 @@ LAYERS = [
     {"sources"},
     {"scan"},
     {"profile", "sql", "prepared", "paddle_api"},
-    {"drift"},
+    {"drift", "steps"},
     {"check", "metrics", "model", "infer"},
     {"convert", "demo"},
     {"store"},
@@ -39,9 +39,10 @@ LAYERS = [
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 CONFINED = {
-    "prefect": {"tasks", "flows", "deployments", "cli"},
+    "prefect": {"prefect_secrets", "tasks", "flows", "deployments", "cli"},
     "tensorflow": {"convert", "demo"},
-    "duckdb": {"sql", "check"},
+    "duckdb": {"sql"},
+    **dict.fromkeys(("impala", "deltalake", "pyiceberg"), frozenset({"sources"})),
     "keras": {"convert"},
     "typer": {"cli"},
 }

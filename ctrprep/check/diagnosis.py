@@ -44,8 +44,6 @@ class Diagnosis:
 
 
 def diagnose(schema: Schema, file: FileCheck) -> list[Diagnosis]:
-    if not file.first_rejected:
-        return []
     for explain in (_json_lines, _other_separator, _trailing_separator):
         if file.bad_rows == file.rows and (cause := explain(schema, file)):
             return [cause]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ctrprep import storage
-from ctrprep.check.arrow_streams import StreamWriter, stored_batches
 from ctrprep.check.files import FileCheck
 from ctrprep.check.verdict import DayCheck
+from ctrprep.columns.arrow_streams import StreamWriter, stored_batches
 from ctrprep.columns.faults import Effect
 from ctrprep.scan.loop import Scanned
 from ctrprep.scan.origins import Origin
@@ -56,7 +56,7 @@ def _record_batch(origin: Origin) -> Any:
     import pyarrow as pa
 
     # Of several reasons, a row gets the first that would reject it.
-    ranks = {Effect.REJECT: 0, Effect.UNTIDY: 1, Effect.BLOCK: 2, Effect.WARN: 3}
+    ranks = {Effect.REJECT: 0, Effect.UNTIDY: 1, Effect.BLOCK: 2, Effect.WARN: 3, Effect.NONE: 4}
     faults = sorted(
         origin.faults, key=lambda fault: (ranks[fault.rule.effect], fault.rule.code, fault.column or "")
     )

@@ -12,7 +12,7 @@ _READ_BYTES = 4 * 2**20
 
 def shard_of(layout: Layout, files: Sequence[SourceFile], index: int, workers: int) -> Split:
     """Whole files if there are enough of them, and otherwise parts of the plain text files too."""
-    if len(files) >= workers or not layout.traits.is_text:
+    if len(files) >= workers or not all(file.layout_in(layout).traits.is_text for file in files):
         return whole_files(files[index::workers])
     splits = (
         split for file in files for split in plan_splits(layout, [file], max(-(-file.size // workers), 1))

@@ -142,7 +142,8 @@ class Tally:
                 self._sample_rows(file_range, origin, scanned, lines_before)
             lines_before += origin.lines
             for fault in origin.faults:
-                self._count_fault(fault, origin)
+                if fault.rule.effect != Effect.NONE:
+                    self._count_fault(fault, origin)
         self._empty_cells.update(scanned.block.empty_cells)
         merge_spellings(self._id_spellings, scanned.block.id_spellings)
         if scanned.hashed and len(scanned.block.batch):

@@ -63,7 +63,13 @@ def merge_checks(
     total = _add_up(checks)
     rows, bad_rows = total.rows, total.bad_rows
     files = join_ranges((file.path for file in listing.files), total.ranges)
-    groups = FaultGroups(total.faults, files, {path: diagnose(schema, file) for path, file in files.items()})
+    listed = {file.path: file for file in listing.files}
+    causes = {
+        path: diagnose(replace(schema, layout=listed[path].layout_in(schema.layout)), file)
+        for path, file in files.items()
+        if file.first_rejected
+    }
+    groups = FaultGroups(total.faults, files, {path: causes.get(path, []) for path in files})
     readable = [file for file in files.values() if file.path not in groups.unreadable_paths]
     sample = SampledRows.of(total.sample, {path: file.first_lines for path, file in files.items()})
     findings = [
@@ -74,7 +80,8 @@ def merge_checks(
     ]
     if rows and whole_day:
         shards = [] if listing.is_one_named_file else [*missing_shards([*files.values()])]
-        findings += shards or empty_files(readable)
+        thinned = {path for path, file in listed.items() if file.view and file.view.leaves_rows_out}
+        findings += shards or empty_files([file for file in readable if file.path not in thinned])
     elif whole_day and files and not groups.unreadable_paths:
         hint = "Check that the job which writes these files ran, and has finished."
         findings.append(

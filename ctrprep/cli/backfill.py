@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.flow_console import checked_job, quiet_prefect
+from ctrprep.cli.flow_console import checked_job, start_prefect
 from ctrprep.cli.options import AsJson, Force, JobPath, Threads
 from ctrprep.cli.output import print_json
 from ctrprep.errors import StorageError, UsageError
@@ -28,7 +28,7 @@ def backfill(
     if first_day > last_day:
         raise UsageError(f"--from {first_day} is after --to {last_day}.", hint="Swap them.")
     loaded = checked_job(job)
-    quiet_prefect()
+    start_prefect()
     from ctrprep.flows.backfill import run_days
 
     summaries, not_run = [], {}

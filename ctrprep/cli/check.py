@@ -27,7 +27,9 @@ def check(
     data: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[DATA...]", help="Files, folders, globs or URLs.", show_default="the config's own"
+            metavar="[DATA...]",
+            help="Files, folders, globs, URLs or tables.",
+            show_default="the config's own",
         ),
     ] = None,
     strict: Strict = False,

@@ -27,7 +27,7 @@ from ctrprep.cores import thread_count
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
 from ctrprep.report.findings import print_findings, print_verdict
-from ctrprep.sources.listing import find_files
+from ctrprep.sources.arguments import find_data
 from ctrprep.store.history import History
 
 
@@ -47,7 +47,7 @@ def check_files(
     if not paths and not config.data_paths:
         hint = "Add the files, folders or globs to check."
         raise UsageError("No data was given, and the schema names none.", hint=hint)
-    schema, listing = config.schema, find_files(paths or config.data_paths, config.schema.layout)
+    schema, listing = config.schema, find_data(paths or config.data_paths, config.schema)
     split = shard_of(schema.layout, listing.files, *shard)
     if rejected:
         require_safe_target("--rejected", rejected, (file.path for file in listing.files))

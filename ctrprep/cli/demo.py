@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ctrprep.cli.flow_console import checked_job, print_day, quiet_prefect
+from ctrprep.cli.flow_console import checked_job, print_day, start_prefect
 from ctrprep.cli.options import Threads
 from ctrprep.report.text import printable
 
@@ -21,35 +21,41 @@ def demo(
     ),
     threads: Threads = None,
 ) -> None:
-    """Make sample logs and a small model, then prepare a good day and a faulty one."""
+    """Make sample logs and a small model, retrain it, and prepare good days and a faulty one."""
     from ctrprep.demo.site import make_site, training
 
-    _step(1, f"Making four days of sample click logs in {folder}")
+    _step(1, f"Making five days of sample click logs in {folder}")
     site = make_site(folder)
     _step(2, f"Training a small TensorFlow model on {site.training_day}, and starting Prefect")
     with training(site):
-        quiet_prefect()
+        start_prefect()
+        from ctrprep.deployments.train_when_ready import train
         from ctrprep.flows.connection import require_server
         from ctrprep.flows.daily import run_day
 
         require_server()
     job = checked_job(str(site.job))
-    _step(3, f"Preparing {site.good_day}, a good day")
+    _step(3, f"Preparing {site.first_day}")
+    run_day(job, site.first_day, threads=threads)
+    _step(4, "Training on it in Paddle, from the converted model")
+    if not (folder / "trained" / str(site.first_day)).exists():
+        train(str(Path(job.output, str(site.first_day))))
+    _step(5, f"Preparing {site.good_day}, a good day, with that model as the challenger")
     good = run_day(job, site.good_day, threads=threads)
-    _step(4, f"Preparing {site.faulty_day}, into which three faults were put")
+    _step(6, f"Preparing {site.faulty_day}, into which three faults were put")
     faulty = run_day(job, site.faulty_day, threads=threads)
 
     for manifest in (good, faulty):
         print()
         print_day(job, manifest)
     if not good.is_ready or faulty.is_ready:
-        print("\nThe first day should have been ready, and the second blocked.", file=sys.stderr)
+        print("\nThe first of these should have been ready, and the second blocked.", file=sys.stderr)
         raise typer.Exit(1)
     _suggest_next_steps(site)
 
 
 def _step(number: int, title: str) -> None:
-    print(f"[{number}/4] {printable(title)}", file=sys.stderr, flush=True)
+    print(f"[{number}/6] {printable(title)}", file=sys.stderr, flush=True)
 
 
 def _suggest_next_steps(site: "Site") -> None:

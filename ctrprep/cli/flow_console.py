@@ -19,6 +19,14 @@ def quiet_prefect() -> None:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
+def start_prefect() -> None:
+    """For a command that needs no lasting server."""
+    from ctrprep.deployments.embedded import start_embedded_server
+
+    quiet_prefect()
+    start_embedded_server()
+
+
 def checked_job(path: str) -> "Job":
     """The job, once its files have loaded: a mistake in them need not wait for Prefect to start."""
     from ctrprep.config.job import load_job

@@ -40,13 +40,13 @@ def metrics(
     from ctrprep.config.schema import Layout
     from ctrprep.metrics.monitors import Monitors
     from ctrprep.metrics.predictions import feed_file
-    from ctrprep.sources.listing import require_files
+    from ctrprep.sources.listing import find_files
 
     pa.set_cpu_count(thread_count(threads))
     monitors = Monitors.from_yaml(
         monitors_path, bucket_size, details=details, memory_limit=memory_limit << 20
     )
-    files = require_files(predictions, Layout("csv"))
+    files = find_files(predictions, Layout("csv")).required_files()
     with progress("Reading predictions", sum(file.size for file in files)) as advance:
         for file in files if monitors.specs else ():
             feed_file(monitors, file, advance)

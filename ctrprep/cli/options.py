@@ -30,7 +30,9 @@ FunctionsFile = Annotated[
         metavar="FILE.yaml", help="NumPy functions for the config's code, as in a job's `functions`."
     ),
 ]
-DataPaths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs or URLs.")]
+DataPaths = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Files, folders, globs, URLs or tables.")
+]
 JobPath = Annotated[str, typer.Argument(metavar="JOB", help="The job file.")]
 Day = Annotated[str, typer.Option("--day", metavar="DAY", help="The data day: 2026-12-24 or 20261224.")]
 Force = Annotated[bool, typer.Option("--force", help="Redo stages whose inputs have not changed.")]

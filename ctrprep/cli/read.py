@@ -58,7 +58,7 @@ def read(
     from ctrprep.config.load import load_config
     from ctrprep.report.findings import print_findings, print_verdict
     from ctrprep.scan.kept import columns_to_keep
-    from ctrprep.sources.listing import find_files
+    from ctrprep.sources.arguments import find_data
     from ctrprep.stages.checked_read import ReadSettings, check_and_prepare
     from ctrprep.store.output_folder import OutputFolder
 
@@ -67,7 +67,7 @@ def read(
     gates = data_gates(config.schema, max_bad_row_rate, allow_repeated_rows, allow_leak, allow_mangled_ids)
     settings = ReadSettings(file_format.value, kept, strict, gates, thread_count(threads))
     folder = OutputFolder(os.path.expanduser(out) or ".")  # noqa: PTH111 (it may be a URL)
-    listing = find_files(data, config.schema.layout)
+    listing = find_data(data, config.schema)
     with progress("Reading", sum(file.size for file in listing.files)) as advance:
         day, manifest = check_and_prepare(config, listing, folder, settings, advance)
     if as_json:

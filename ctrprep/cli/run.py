@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ctrprep.cli.flow_console import checked_job, finish_with, quiet_prefect
+from ctrprep.cli.flow_console import checked_job, finish_with, start_prefect
 from ctrprep.cli.options import AsJson, Day, Force, JobPath, Threads
 
 Wait = Annotated[
@@ -23,11 +23,13 @@ def run(
 ) -> None:
     """Check one day and, if it is fit to train on, prepare it."""
     from ctrprep.config.day_pattern import parse_day
+    from ctrprep.stages.convert import converter_head_start
 
     data_day, loaded = parse_day(day), checked_job(job)
-    quiet_prefect()
-    from ctrprep.flows.daily import WAIT_SECONDS_BY_HAND, run_day
+    with converter_head_start(loaded, force=force):
+        start_prefect()
+        from ctrprep.flows.daily import WAIT_SECONDS_BY_HAND, run_day
 
-    wait_seconds = WAIT_SECONDS_BY_HAND if wait is None else wait
-    manifest = run_day(loaded, data_day, force=force, threads=threads, wait_seconds=wait_seconds)
+        wait_seconds = WAIT_SECONDS_BY_HAND if wait is None else wait
+        manifest = run_day(loaded, data_day, force=force, threads=threads, wait_seconds=wait_seconds)
     finish_with(loaded, manifest, as_json=as_json)

@@ -44,15 +44,16 @@ def score(
     """Score raw rows with a converted model, into a row per good row and a column per output."""
     from ctrprep.config.load import load_schema
     from ctrprep.model.load import load_model
-    from ctrprep.model.score_files import ScoreSettings, score_to_file
+    from ctrprep.model.raw_scoring import ScoreSettings
+    from ctrprep.model.score_files import score_to_file
     from ctrprep.scan.kept import columns_to_keep
-    from ctrprep.sources.listing import require_files
+    from ctrprep.sources.arguments import find_data
     from ctrprep.sources.splits import whole_files
 
     loaded_schema = load_schema(schema, functions)
     kept = columns_to_keep(loaded_schema, listed_names(keep))
     settings = ScoreSettings(_overrides(bind or []), kept, max_bad_row_rate, thread_count(threads))
-    files = require_files(data, loaded_schema.layout)
+    files = find_data(data, loaded_schema).required_files()
     require_safe_target("--out", out, (file.path for file in files))
     split = whole_files(files)
     with progress("Scoring", split.size) as advance:

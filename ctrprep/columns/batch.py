@@ -1,7 +1,7 @@
 """Encoded rows, as trainers get them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -32,12 +32,22 @@ class Column:
         return len(self.values) if self.lod is None else len(self.lod) - 1
 
 
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """What a model needs to take a batch, and to say later what it was trained on."""
+
+    outline: dict[str, Any]  # of the schema
+    bind: Mapping[str, str] = field(default_factory=dict)
+    days: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Batch:
     """Columns by feature, label or weight name. Its length is its number of rows."""
 
     columns: Mapping[str, Column]
     rows: int
+    provenance: Provenance | None = field(default=None, compare=False, repr=False)
 
     def __len__(self) -> int:
         return self.rows
@@ -69,8 +79,10 @@ class Batch:
         if len(batches) == 1:
             return batches[0]
         joined: dict[tuple[int, ...], Offsets] = {}
-        columns = {name: _concat([batch.columns[name] for batch in batches], joined) for name in batches[0]}
-        return Batch(columns, sum(map(len, batches)))
+        names = [*batches[0]]
+        by_name = zip(*(map(batch.columns.__getitem__, names) for batch in batches), strict=True)
+        columns = {name: _concat(parts, joined) for name, parts in zip(names, by_name, strict=True)}
+        return Batch(columns, sum(map(len, batches)), batches[0].provenance)
 
     def widened(self) -> "Batch":
         """With every integer as int64. Ids are kept narrower until they are handed to a user."""
@@ -79,7 +91,7 @@ class Batch:
             for name, column in self.columns.items()
             if column.values.dtype.kind == "i" and column.values.itemsize < 8
         }
-        return Batch({**self.columns, **narrow}, self.rows)
+        return Batch({**self.columns, **narrow}, self.rows, self.provenance)
 
     def to_paddle(self) -> dict[str, Any]:
         """Tensors that Paddle can embed and pool, by column."""
@@ -104,16 +116,23 @@ class Batch:
 
     def _select(self, rows: Selection, count: int) -> "Batch":
         by_lod: dict[int, tuple[Offsets, Selection]] = {}  # many columns share one lod
-        columns = {}
+        columns, is_slice = {}, isinstance(rows, slice)
+        given, own_lod, own_items = None, None, rows  # of the column before
         for name, column in self.columns.items():
-            lod, inner_lod, items = column.lod, column.inner_lod, rows
-            if lod is not None:
-                lod, items = by_lod.get(id(lod)) or by_lod.setdefault(id(lod), _select_lod(lod, rows))
+            if column.lod is not given:
+                given, own_lod, own_items = column.lod, None, rows
+                if given is not None:
+                    own_lod, own_items = by_lod.get(id(given)) or _select_lod(given, rows)
+                    by_lod[id(given)] = own_lod, own_items
+            if is_slice and column.weights is None and column.inner_lod is None:
+                columns[name] = Column(column.values[own_items], own_lod)
+                continue
+            lod, inner_lod, items = own_lod, column.inner_lod, own_items
             if inner_lod is not None:
                 inner_lod, items = _select_lod(inner_lod, items)
             weights = None if column.weights is None else _pick(column.weights, items)
             columns[name] = Column(_pick(column.values, items), lod, weights, inner_lod)
-        return Batch(columns, count)
+        return Batch(columns, count, self.provenance)
 
 
 def numeric_arrays(batch: Batch) -> dict[str, dict[str, NDArray[Any]]]:
@@ -178,7 +197,7 @@ def _list_items(lod: Offsets, rows: NDArray[np.int64], items: NDArray[np.int64])
             count += 1
 
 
-def _concat(columns: list[Column], joined: dict[tuple[int, ...], Offsets]) -> Column:
+def _concat(columns: Sequence[Column], joined: dict[tuple[int, ...], Offsets]) -> Column:
     """`joined` remembers the lods that have been joined, for the other columns that share them."""
     first = columns[0]
     lod = weights = inner_lod = None

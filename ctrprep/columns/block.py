@@ -25,6 +25,7 @@ class ReadOptions:
     raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
     strict: bool = False  # reject the rows that are merely untidy
     faults_only: bool = False  # the batch may lack features that no row can be at fault in
+    needed_features: frozenset[str] = frozenset()  # but not these
     ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty
     hash_rows: bool = False
     given_columns: tuple[str, ...] = ()  # as `raw_columns`, for those who must know which cells were empty

@@ -14,6 +14,7 @@ class Effect(Enum):
     REJECT = auto()  # the row is left out, and counts against the budget
     WARN = auto()  # the row is kept; training gives it a meaning that may be unintended
     UNTIDY = auto()  # the row is read as meant, but EasyRec's reader fails on it: an error when strict
+    NONE = auto()  # nothing is wrong, and nothing is reported
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Rule:
     hint: str
 
 
-# The lines of these two are no rows, good or bad. A format may give the first a hint of its own.
+# The lines of these three are no rows, good or bad. A format may give the first a hint of its own.
 BLANK_LINE = Rule(
     "blank_line",
     Effect.UNTIDY,
@@ -39,6 +40,7 @@ CONTINUED_LINE = Rule(
     "The line continues a quoted cell, and is read as a part of it.",
     "EasyRec fails on it. Take line breaks out of the cells where the files are written.",
 )
+NOT_LIVE = Rule("not_live", Effect.NONE, "The table has deleted the row, or gives it to another day.", "")
 
 
 def only_ours(subject: str) -> Rule:

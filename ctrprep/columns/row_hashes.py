@@ -38,6 +38,7 @@ class RowHasher:
         self._sums = np.zeros(len(lines), np.uint64)
         self._cells: Cells | None = None
         self._waiting: dict[str, int] = {}
+        self._is_finished = False
 
     def add_cells(self, cells: Cells, columns: Mapping[str, int]) -> None:
         self._cells, self._waiting = cells, dict(columns)
@@ -76,8 +77,10 @@ class RowHasher:
         self._sums, self.lines = self._sums[rows], self.lines[rows]
 
     def finish(self) -> HashedRows:
-        self._add_waiting()
-        _finish(self._sums)
+        if not self._is_finished:
+            self._add_waiting()
+            _finish(self._sums)
+            self._is_finished = True
         return HashedRows(self._sums, self.lines)
 
     def _add_waiting(self) -> None:

@@ -89,7 +89,7 @@ class RowStore:
         except OSError as error:
             folder = self._spill_dir or tempfile.gettempdir()
             raise StorageError(
-                f"Cannot move the rows of a per-user AUC or a `unique` check to {folder}: {error.strerror}.",
+                f"Cannot move the rows of a per-user AUC or the keys of rows to {folder}: {error.strerror}.",
                 hint="Make room there, or set TMPDIR to another folder.",
             ) from error
         self._held, self._held_bytes = [], 0

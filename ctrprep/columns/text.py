@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.columns.kernels.vectors import Bytes, copy_bytes
+from ctrprep.columns.kernels.vectors import Bytes, copy_bytes, prefetch_bytes
 from ctrprep.errors import DataError
 from ctrprep.jit import kernel
 
 # Bytes that can be read past the end of a chunk or a `Text`, so that kernels load whole words and vectors.
 PADDING = 128
 MAX_BYTES = 2**31 - 1 - PADDING
+_SHORT = 16  # bytes that one instruction copies
+_ROWS_AHEAD = 32  # a column's cells lie a row apart, too far for the processor to foresee
 
 Positions = NDArray[np.int32]
 
@@ -28,6 +30,11 @@ class Text:
     data: Bytes
     starts: Positions
     ends: Positions
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The buffer often holds a whole block of rows, so only these strings travel."""
+        data, offsets = self.packed()
+        return Text, (data, offsets[:-1], offsets[1:])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -91,10 +98,9 @@ class Text:
 
     def packed(self) -> tuple[Bytes, Positions]:
         """A padded copy of the strings, back to back, and their `len(self) + 1` offsets."""
-        offsets = offsets_of(self.sizes)
-        data = new_bytes(int(offsets[-1]))
-        _pack(self.data, self.starts, self.ends, data)
-        return data, offsets.astype(np.int32)
+        data, offsets = new_bytes(_total_size(self.starts, self.ends)), np.empty(len(self) + 1, np.int32)
+        _pack(self.data, self.starts, self.ends, data, offsets)
+        return data, offsets
 
 
 def new_bytes(size: int) -> Bytes:
@@ -113,8 +119,23 @@ def offsets_of(counts: NDArray[Any]) -> NDArray[np.int64]:
 
 
 @kernel
-def _pack(data: Bytes, starts: Positions, ends: Positions, target: Bytes) -> None:
+def _total_size(starts: Positions, ends: Positions) -> int:
     size = 0
     for row in range(len(starts)):
-        copy_bytes(target, size, data, starts[row], ends[row])
         size += ends[row] - starts[row]
+    return size
+
+
+@kernel
+def _pack(data: Bytes, starts: Positions, ends: Positions, target: Bytes, offsets: Positions) -> None:
+    offsets[0] = size = 0
+    for row in range(len(starts)):
+        start, end = starts[row], ends[row]
+        prefetch_bytes(data, starts[min(row + _ROWS_AHEAD, len(starts) - 1)])
+        if end - start <= _SHORT:  # the next string overwrites the excess
+            copy_bytes(target, size, data, start, start + _SHORT)
+        else:
+            copy_bytes(target, size, data, start, end)
+        size += end - start
+        offsets[row + 1] = size
+    target[size : size + _SHORT] = 0

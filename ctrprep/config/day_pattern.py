@@ -41,6 +41,26 @@ def parse_day(text: str) -> date:
     raise UsageError(f"{text!r} is not a day.", hint="Write it as 2026-12-24 or 20261224.")
 
 
+def check_placeholders(text: str) -> None:
+    if unknown := re.search(r"\{[^{}]*\}?|\}", _DAY.sub("", text).replace(PASS, "")):
+        raise Invalid(
+            f"holds {unknown[0]!r}, which stands for nothing.",
+            "Use {day}, {day:%Y%m%d} or {pass}; for several paths, use a list.",
+        )
+    for day_format in _DAY.findall(text):
+        if day_format and "%" not in day_format:
+            raise ConfigError(f"{day_format!r} is not a date format.", hint="Write it as in {day:%Y%m%d}.")
+        for field in _FIELD.finditer(day_format):
+            if field[2] in _MIXED_FIELDS:
+                hint = "Spell the date with %Y, %m and %d, and put * for the rest."
+                raise ConfigError(f"{field[0]} names one moment, not a whole day.", hint=hint)
+
+
+def fill_day(text: str, day: date) -> str:
+    """Hours and finer fields become wildcards."""
+    return _DAY.sub(lambda match: day.strftime(_FIELD.sub(_any_time, match[1] or "%Y-%m-%d")), text)
+
+
 @dataclass(frozen=True)
 class DayPattern:
     """A glob with `{day}`, `{day:FORMAT}` and `{pass}` in it."""
@@ -57,25 +77,11 @@ class DayPattern:
         text = storage.location(text)
         if not text.strip() or "\0" in text:
             raise Invalid("must be a path.")
-        if unknown := re.search(r"\{[^{}]*\}?|\}", _DAY.sub("", text).replace(PASS, "")):
-            raise Invalid(
-                f"holds {unknown[0]!r}, which stands for nothing.",
-                "Use {day}, {day:%Y%m%d} or {pass}; for several paths, use a list.",
-            )
-        for day_format in _DAY.findall(text):
-            if day_format and "%" not in day_format:
-                raise ConfigError(
-                    f"{day_format!r} is not a date format.", hint="Write it as in {day:%Y%m%d}."
-                )
-            for field in _FIELD.finditer(day_format):
-                if field[2] in _MIXED_FIELDS:
-                    hint = "Spell the date with %Y, %m and %d, and put * for the rest."
-                    raise ConfigError(f"{field[0]} names one moment, not a whole day.", hint=hint)
+        check_placeholders(text)
         return cls(text, str(file_of(info).parent))
 
     def fill(self, day: date) -> str:
-        """The pattern as written, with the day put in. Hours and finer fields become wildcards."""
-        return _DAY.sub(lambda match: day.strftime(_FIELD.sub(_any_time, match[1] or "%Y-%m-%d")), self.text)
+        return fill_day(self.text, day)
 
     def last_names(self, day: date) -> list[str]:
         """The pattern's last name: once, or for each hour of the day if it holds the hour."""

@@ -57,7 +57,11 @@ FORMATS = {
         "ctrprep.formats.parquet:Parquet", _PARQUET, title="Parquet", signature=b"PAR1[\0-\x1f]"
     ),
     "orc": _ours(
-        "ctrprep.formats.orc:Orc", "OrcInput", title="ORC", signature=rb"ORC(..\0|\n.[\n\x12]|\x08\x03)"
+        "ctrprep.formats.orc:Orc",
+        "OrcInput",
+        title="ORC",
+        signature=rb"ORC(..\0|\n.[\n\x12]|\x08\x03)",
+        splittable=False,
     ),
     "avro": _ours(
         "ctrprep.formats.avro:Avro",
@@ -69,6 +73,7 @@ FORMATS = {
     "json_lines": _ours("ctrprep.formats.json_lines:reader", "JsonLinesInput", position="line"),
     "libsvm": _ours("ctrprep.formats.libsvm:libsvm", "LibsvmInput", position="line", named_columns=False),
     "libffm": _ours("ctrprep.formats.libsvm:libffm", "LibffmInput", position="line"),
+    "hive_text": _lines("ctrprep.formats.hive_text:HiveText", named_columns=False, lists=True),
     "criteo_binary": _criteo("ctrprep.formats.criteo:CriteoFormat", "CriteoInput", fixed_columns=_CRITEO),
     "svm": _slots(slot_syntax="NAME_LAST", label_leads=True),
     "ctr_csv": _slots(slot_syntax="FIELDS", label_leads=True, named_columns=False, prefixes=()),

@@ -2,28 +2,56 @@
 
 import re
 import warnings
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from ctrprep import storage
 from ctrprep.config.alerts import Alerts
 from ctrprep.config.checks import Checks
+from ctrprep.config.dated_names import with_placeholder
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.drift import DriftSettings
 from ctrprep.config.gates import Gates
+from ctrprep.config.load import inspect_config
 from ctrprep.config.own_functions import References
+from ctrprep.config.rows import RowSettings
 from ctrprep.config.skew import SkewSettings
-from ctrprep.config.validation import ByName, Choice, Invalid, Listed, Location, Settings, file_of, load_yaml
-from ctrprep.errors import ConfigError, suggest
+from ctrprep.config.tables import Table, table_settings
+from ctrprep.config.validation import (
+    ByName,
+    Choice,
+    Invalid,
+    Listed,
+    Location,
+    Settings,
+    file_of,
+    load_yaml,
+    resolve_path,
+)
+from ctrprep.errors import ConfigError, CtrprepError, suggest
 from ctrprep.storage.urls import alias
 
 # The key hides only a deprecated method of pydantic's.
 warnings.filterwarnings("ignore", 'Field name "schema" in "Job" shadows')
 
 _Days = Annotated[int, Field(ge=0, le=366)]
+_Data = Annotated[
+    Annotated[Listed[DayPattern], Tag("as paths")] | Annotated[Table, Tag("as a table")],
+    Discriminator(lambda given: "as a table" if isinstance(given, dict) else "as paths"),
+]
 
 
 class ModelSource(Settings):
@@ -76,13 +104,15 @@ class Job(Settings):
     name: str = Field(default=None, validate_default=True)
     schema: Location = Field()  # type: ignore[assignment]
     functions: References = Field(default_factory=dict)  # code in the schema -> FILE.py:NAME
-    data: Listed[DayPattern]
+    data: _Data
     done_file: DayPattern | None = None
     model: ModelSource | None = None
+    challengers: ByName[ModelSource] = Field(default_factory=dict)
     monitors: Location | None = None
     output: Location
     schedule: Schedule = Field(default_factory=Schedule)
     checks: Checks = ()
+    rows: RowSettings = Field(default_factory=RowSettings)
     gates: Gates = Field(default_factory=Gates)
     drift: DriftSettings = Field(default_factory=DriftSettings)
     skew: SkewSettings | None = None
@@ -106,6 +136,11 @@ class Job(Settings):
         """Of the job file."""
         return self._path
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether it can be seen that a day has arrived."""
+        return self.done_file is not None or (isinstance(self.data, Table) and "{day" in self.data.pattern)
+
     @field_validator("name", mode="wrap")
     @classmethod
     def _named(cls, given: Any, as_text: ValidatorFunctionWrapHandler, info: ValidationInfo) -> str:
@@ -120,14 +155,39 @@ class Job(Settings):
             raise ConfigError(f"A job cannot be named {name!r}.", hint=hint)
         return name
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_configs_table(cls, given: Any, info: ValidationInfo) -> Any:
+        """A date in the partition of `hive_train_input` stands for each run's own day."""
+        if not isinstance(given, dict) or given.get("data") or not isinstance(given.get("schema"), str):
+            return given
+        with suppress(CtrprepError, Invalid):
+            tables = inspect_config(resolve_path(given["schema"], info)).hive_tables
+            if len(patterns := {*map(_with_day_in_partition, tables)}) == 1:
+                return given | {"data": patterns.pop()}
+        return given
+
     @field_validator("data", mode="wrap")
     @classmethod
-    def _distinct_paths(cls, given: Any, as_patterns: ValidatorFunctionWrapHandler) -> Any:
-        if not (patterns := as_patterns(given)):
+    def _table_or_paths(cls, given: Any, as_data: ValidatorFunctionWrapHandler) -> Any:
+        texts = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)]
+        if tables := [*filter(None, map(table_settings, texts))]:
+            if len(texts) > 1:
+                raise Invalid("must be either paths or one table.")
+            return as_data(tables[0])
+        if not (data := as_data(given)):
             raise Invalid("must name at least one path.")
-        if len(patterns) > 1:
-            storage.locations(given)  # refuses two that only their secrets tell apart
-        return patterns
+        if len(texts) > 1:
+            storage.locations(texts)  # refuses two that only their secrets tell apart
+        return data
+
+    @field_validator("done_file")
+    @classmethod
+    def _has_a_folder(cls, marker: DayPattern, info: ValidationInfo) -> DayPattern:
+        table = info.data.get("data")
+        if isinstance(table, Table) and not table.hive and "/" not in marker.text:
+            raise Invalid("must be a whole path, since this table has no folder for a day.")
+        return marker
 
     @field_validator("pages_url")
     @classmethod
@@ -146,3 +206,8 @@ class Job(Settings):
 
 def load_job(path: str) -> Job:
     return load_yaml(path, Job)
+
+
+def _with_day_in_partition(url: str) -> str:
+    *table, partition = f"{url}/".split("/", 4)
+    return "/".join([*table, partition if "{" in partition else with_placeholder(partition)])

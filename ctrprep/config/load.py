@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ctrprep.config.loaded import LoadedConfig
 from ctrprep.config.own_functions import Functions, load_functions
-from ctrprep.config.schema import Layout, Schema
+from ctrprep.config.schema import Schema
 from ctrprep.errors import ConfigError
 from ctrprep.findings import Finding
 from ctrprep.storage import location
@@ -48,11 +48,11 @@ def load_schema(schema: str | os.PathLike[str] | Schema, functions: Functions = 
     return schema if isinstance(schema, Schema) else load_config(schema, functions).schema
 
 
-def load_layout(path: str | os.PathLike[str]) -> Layout:
+def load_for_listing(path: str | os.PathLike[str]) -> Schema:
     """Enough to find a schema's files, for which its code need not be understood."""
     config = inspect_config(path)
     _refuse(config, [finding for finding in config.findings if finding.code != "config_code_not_run"])
-    return config.schema.layout
+    return config.schema
 
 
 def _refuse(config: LoadedConfig, findings: Sequence[Finding]) -> None:

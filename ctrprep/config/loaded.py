@@ -32,6 +32,7 @@ class LoadedConfig:
     schema: Schema
     findings: tuple[Finding, ...] = ()
     data_paths: tuple[str, ...] = ()  # the config's own train and eval paths
+    hive_tables: tuple[str, ...] = ()  # those of them that `hive_train_input` names
     grouped_aucs: tuple[GroupedAuc, ...] = ()
     towers: tuple[tuple[str, str], ...] = ()  # (tower name, label name) of a multi-task model
     outline: Outline = Outline()

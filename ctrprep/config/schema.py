@@ -56,6 +56,7 @@ class Layout:
     rtp_separator: str = ";"
     rtp_columns: tuple[int, ...] = ()  # outer columns: those of `rtp_fields`, then the features
     rtp_fields: tuple[str, ...] = ()  # the fields that have an outer column; by default the labels
+    rtp_features: str = ""  # the name of their column, in a table
     prefixes: tuple[str, ...] = ()  # MultiSlot's: any of ins_id, content and logkey, in that order
 
     @property
@@ -162,6 +163,13 @@ class Schema:
         return [
             *dict.fromkeys(part.name for parts in (self.labels, self.fields, self.slots) for part in parts)
         ]
+
+    @property
+    def has_own_functions(self) -> bool:
+        formulas = [each for feature in self.features for each in (feature.expression, feature.normalizer)]
+        return any(
+            isinstance(each, OwnFunction) for each in (*formulas, *(s.formula for s in self.label_steps))
+        )
 
     @property
     def outer_fields(self) -> tuple[str, ...]:

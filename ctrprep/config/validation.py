@@ -40,6 +40,7 @@ _EXPECTED = {
     **dict.fromkeys(("dict_type", "model_type"), "a mapping of `key: value` lines"),
     **dict.fromkeys(("list_type", "tuple_type"), "a list"),
     "string_too_short": "a name",
+    "too_short": "a name or a list of names",
     "finite_number": "a finite number",
     "greater_than": "above {gt:.12g}",
     "greater_than_equal": "at least {ge:.12g}",
@@ -93,6 +94,11 @@ def validate(value: Value, model: Any, **context: Any) -> Any:
         return TypeAdapter(model).validate_python(_plain(value, {}), context=context)
     except ValidationError as errors:
         raise _located(value, errors.errors(include_input=False)[0]) from None
+
+
+def line_of(path: str, *keys: str | int) -> int | None:
+    """Where a setting stands that was found wrong only later."""
+    return _follow(read_yaml(path), keys).error("").line
 
 
 def one_of(words: Iterable[str]) -> Any:

@@ -4,28 +4,28 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ctrprep import errors, storage
+from ctrprep.convert.paddle_source import is_native, paddle_files, require_whole
 from ctrprep.convert.request import Request
 from ctrprep.convert.source import resolve_source
-from ctrprep.errors import StorageError, UsageError
+from ctrprep.errors import StorageError
 from ctrprep.model import manifest as layout
+from ctrprep.model.crashes import describe_crash
+from ctrprep.model.folders import require_replaceable
 from ctrprep.model.manifest import ModelManifest, read_manifest
 
 MODEL_FOLDER = "model"
 ERROR_FILE = "error.json"
+IMPORT_FIRST = "--import-first"
 WORKER = (sys.executable, "-P", "-m", "ctrprep.convert.worker")
 
 _ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "", "KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
-_OWN_NAMES = {
-    *(layout.MANIFEST_FILE, layout.CODE_FILE, layout.WEIGHTS_FILE, layout.PRELUDE_FILE),
-    *(layout.PRELUDE_ARRAYS_FILE, layout.SCORING_PROGRAM_FILE),
-    *(layout.INFERENCE_PREFIX.partition("/")[0], "__pycache__"),
-}
 
 
 def convert(
@@ -37,16 +37,18 @@ def convert(
     """
     out = os.fspath(out_dir)
     request = replace(request, source=resolve_source(request.source))
-    _require_replaceable(out)
-    # Beside the target, so that the finished files can be renamed into place.
+    require_replaceable(out)
     beside = None if storage.is_url(out) else Path(out).resolve().parent
-    if beside:
-        beside.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".converting-", dir=beside) as name:
-        workspace = Path(name)
+    child = _waiting.pop(beside, None) or _Child(beside)
+    with closing(child):
+        workspace = child.workspace
         (workspace / MODEL_FOLDER).mkdir()
-        _run_worker(request, workspace, timeout)
         model = str(workspace / MODEL_FOLDER)
+        if not is_native(request.source) and (files := paddle_files(request.source)):
+            require_whole(request.source)
+            storage.copy_files({storage.join(model, name): path for name, path in files.items()})
+        else:
+            child.run(request, timeout)
         storage.flush_folder(model)
         names = sorted(storage.file_sizes(model), key=lambda name: name == layout.MANIFEST_FILE)
         stale = set(storage.list_names(out)) - set(names)
@@ -54,47 +56,67 @@ def convert(
     return read_manifest(out)
 
 
-def _require_replaceable(out: str) -> None:
-    names = set(storage.list_names(out))
-    is_file = not storage.is_url(out) and Path(out).is_file()
-    if is_file or (names and not {layout.PRELUDE_FILE} <= names <= _OWN_NAMES):
-        raise UsageError(
-            "This already exists, and holds more than a converted model.",
-            hint="Give a new or empty folder.",
-            file=out,
-        )
+@contextmanager
+def head_start(parent: str) -> Iterator[None]:
+    """Meanwhile, a child imports TensorFlow for the first conversion into a folder under `parent`."""
+    beside = None if storage.is_url(parent) else Path(parent).resolve()
+    with suppress(OSError):  # the conversion will meet it again, and say so
+        _waiting[beside] = _Child(beside)
+        _waiting[beside].start(IMPORT_FIRST)
+    try:
+        yield
+    finally:
+        if unused := _waiting.pop(beside, None):
+            unused.close()
 
 
-def _run_worker(request: Request, workspace: Path, timeout: float | None) -> None:
-    log_path = workspace / "log"
-    with log_path.open("wb") as log:
-        child = subprocess.Popen(
-            [*WORKER, str(workspace)],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            env=os.environ | _ENVIRONMENT,
+class _Child:
+    def __init__(self, beside: Path | None) -> None:
+        """Its workspace lies beside the target, so that the finished files can be renamed into place."""
+        if beside:
+            beside.mkdir(parents=True, exist_ok=True)
+        self._owned = ExitStack()
+        self.workspace = Path(
+            self._owned.enter_context(TemporaryDirectory(prefix=".converting-", dir=beside))
         )
-    with child:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, *options: str) -> subprocess.Popen[bytes]:
+        with (self.workspace / "log").open("wb") as log:
+            process = subprocess.Popen(
+                [*WORKER, str(self.workspace), *options],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=os.environ | _ENVIRONMENT,
+            )
+        self._process = self._owned.enter_context(process)
+        self._owned.callback(process.kill)
+        return process
+
+    def run(self, request: Request, timeout: float | None) -> None:
+        process, workspace = self._process or self.start(), self.workspace
         try:
             with suppress(BrokenPipeError):
-                child.stdin.write(f"{request.to_json()}\n".encode())  # type: ignore[union-attr]
-            status = child.wait(timeout)
+                process.stdin.write(f"{request.to_json()}\n".encode())  # type: ignore[union-attr]
+            status = process.wait(timeout)
         except subprocess.TimeoutExpired:
             raise StorageError(
                 f"The conversion did not finish in {timeout:g} seconds, and was stopped.", file=request.source
             ) from None
-        finally:
-            child.kill()
-    if (workspace / ERROR_FILE).exists():
-        failure = json.loads((workspace / ERROR_FILE).read_text())
-        raise getattr(errors, failure["kind"])(**failure["fields"])
-    if status or not (workspace / MODEL_FOLDER / layout.MANIFEST_FILE).exists():
-        ending = f"was ended by signal {-status}" if status < 0 else f"crashed with status {status}"
-        last_words = log_path.read_text(errors="replace").strip().splitlines()[-1:]
-        raise StorageError(
-            " ".join([f"The conversion process {ending}.", *last_words]),
-            hint="No model was written. Converting needs memory for twice the weights.",
-            file=request.source,
-        )
+        if (workspace / ERROR_FILE).exists():
+            failure = json.loads((workspace / ERROR_FILE).read_text())
+            raise getattr(errors, failure["kind"])(**failure["fields"])
+        if status or not (workspace / MODEL_FOLDER / layout.MANIFEST_FILE).exists():
+            raise StorageError(
+                describe_crash("The conversion process", status, (workspace / "log").read_bytes()),
+                hint="No model was written. Converting needs memory for twice the weights.",
+                file=request.source,
+            )
+
+    def close(self) -> None:
+        self._owned.close()
+
+
+_waiting: dict[Path | None, _Child] = {}

@@ -4,13 +4,16 @@ A node is a TensorFlow op with its attributes filled in, or one of these:
 
 - `Placeholder`, an input of the model, and `Argument`, a variable of a loop;
 - `Const`, `Weight` and `Table`, which hold their contents in the attribute `value`;
-- `If` and `While`, whose attributes are `Block`s and whose inputs include all that those read from outside.
+- `If` and `While`, whose attributes are `Subgraph`s and whose inputs hold all that those read outside;
+- `Layer`, which calls the `Sublayer` in its attribute `sublayer`.
 
 Nothing lists the nodes: a graph is whatever its outputs reach, so it is always pruned.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,6 +23,7 @@ from ctrprep.model.values import Array
 Shape = tuple[int | None, ...] | None  # None for an open dimension, or for an unknown rank
 
 STORED_OPS = ("Const", "Weight", "Table")
+LAYER = "Layer"
 
 
 class UnsupportedError(Exception):
@@ -89,6 +93,25 @@ class Value:
         return len(self.dims)
 
 
+@dataclass(frozen=True)
+class Role:
+    """What an input is to a sublayer."""
+
+    name: str = ""
+    id_limit: int | None = None  # the rows of the table that it indexes
+    may_be_missing: bool = False  # it may also hold -1
+
+
+@dataclass(frozen=True, eq=False)
+class Sublayer:
+    kind: str  # its class in `model.py`
+    scope: str  # in TensorFlow, of its weights
+    arguments: tuple[object, ...] = ()  # of its class
+    weights: Mapping[str, Value] = field(default_factory=dict)  # by its attributes
+    children: tuple["Sublayer", ...] = ()
+    roles: tuple[Role, ...] = (Role(),)
+
+
 @dataclass(frozen=True, eq=False)
 class Subgraph:
     """A branch, or a loop's condition or body: the nodes behind `results` that depend on `arguments`."""
@@ -117,11 +140,16 @@ class Subgraph:
 class Graph:
     inputs: Mapping[str, Value]  # also those that no output needs
     outputs: Mapping[str, Value]
+    logits: Mapping[str, Value] = field(default_factory=dict)  # by the output that is made of them
+
+    @cached_property
+    def results(self) -> list[Value]:
+        return [*self.outputs.values(), *self.logits.values()]
 
     @cached_property
     def nodes(self) -> list[Node]:
         """The nodes outside all blocks, each after its inputs."""
-        return in_order(self.outputs.values())
+        return in_order(self.results)
 
     @cached_property
     def needed_inputs(self) -> dict[str, Value]:
@@ -183,3 +211,14 @@ def compatible(first: Shape, second: Shape) -> bool:
         return True
     pairs = zip(first, second, strict=False)
     return len(first) == len(second) and all(one == other or None in (one, other) for one, other in pairs)
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """For a walk along the graph's longest path, in Python frames alone. Parsers need the limit."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, 200_000))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -13,6 +13,7 @@ from ctrprep.convert.request import Request
 from ctrprep.convert.source import resolve_source, source_digest, source_files
 from ctrprep.convert.sources.ends import settle_ends
 from ctrprep.convert.sources.formats import read_export
+from ctrprep.convert.sources.half_precision import in_float32
 from ctrprep.convert.sources.reference import Reference, RejectedError, with_table_initialisers
 from ctrprep.convert.verify.easyrec_rows import easyrec_feed
 from ctrprep.convert.verify.given import day_feed, read_sample, sample_feed
@@ -49,7 +50,7 @@ def _local_copy(source: str, scratch: Path) -> Path:
 def _convert(request: Request, path: Path, folder: Path, scratch: Path) -> ModelManifest:
     sample = read_sample(request.sample) if request.sample else {}
     export = with_table_initialisers(
-        settle_ends(read_export(path, request.signature, scratch), request, sample)
+        settle_ends(in_float32(read_export(path, request.signature, scratch)), request, sample)
     )
     with closing(Reference(export)) as reference:
         plan = make_plan(export, reference)

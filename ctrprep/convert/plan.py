@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctrprep.convert.graph import Graph
+from ctrprep.convert.layers.logits import with_logits
+from ctrprep.convert.layers.recognition import with_sublayers
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.passes.builder import EXPANSIONS
 from ctrprep.convert.passes.cut import host_nodes, stranded_nodes, why_unknown
@@ -23,7 +25,7 @@ _NAMES_SHOWN = 5
 
 @dataclass(frozen=True)
 class Plan:
-    graph: Graph
+    graph: Graph  # in TensorFlow's ops alone; that of the code has sublayers
     code: Code
     notices: tuple[str, ...]
 
@@ -40,15 +42,20 @@ def make_plan(export: Export, reference: Reference) -> Plan:
     notices = [f"String outputs are left out: {', '.join(left_out)}."] if left_out else []
     if unused := [name for name in graph.inputs if name not in graph.needed_inputs]:
         notices.append(f"No output depends on these inputs, so they are not needed: {', '.join(unused)}.")
-    return Plan(graph, plan_code(graph), (*export.notices, *notices))
+    _require_no_stranded_nodes(graph)
+    return Plan(graph, plan_code(with_sublayers(with_logits(graph))), (*export.notices, *notices))
+
+
+def _require_no_stranded_nodes(graph: Graph) -> None:
+    if stranded := list(stranded_nodes(graph)):
+        named, gaps = {node for node, _ in stranded}, write_code(graph, host_nodes(graph)).gaps
+        raise _refusal(stranded + [(node, reason) for node, reason in gaps if node not in named])
 
 
 def plan_code(graph: Graph) -> Code:
-    stranded = list(stranded_nodes(graph))
     code = write_code(graph, host_nodes(graph))
-    named = {node for node, _ in stranded}
-    if gaps := stranded + [(node, reason) for node, reason in code.gaps if node not in named]:
-        raise _refusal(gaps)
+    if code.gaps:
+        raise _refusal(code.gaps)
     if unranked := [value.node for value in code.inputs.values() if value.shape is None]:
         raise _refusal((node, "gives a tensor whose rank the graph leaves open") for node in unranked)
     return code

@@ -1,21 +1,26 @@
-"""Finding a TensorFlow model and telling whether it has changed, without importing TensorFlow."""
+"""Finding a model and telling whether it has changed, without importing TensorFlow."""
 
 import hashlib
 import os
 from pathlib import Path
 
 from ctrprep import storage
+from ctrprep.convert.paddle_source import paddle_files, resolve_paddle_source
 from ctrprep.errors import UsageError
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_KINDS = "Give a SavedModel folder, a folder of timestamped exports, a frozen .pb file or a .keras file."
+KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+_KINDS = "Give a SavedModel, a frozen .pb file, a Keras file, a Paddle model, or a folder of exports."
 
 
 def resolve_source(path: str | os.PathLike[str]) -> str:
     """The model that a path means: itself, or the newest of the timestamped exports in it."""
     path = os.fspath(path)
     folder, _, name = path.rpartition("/")
-    if not (names := storage.list_names(path)):
+    names = storage.list_names(path)
+    if not _is_saved_model(names) and (paddle_source := resolve_paddle_source(path, names)):
+        return paddle_source
+    if not names:
         if storage.file_size(path) is None:
             raise UsageError("There is no such model.", hint=_KINDS, file=path)
         if not Path(path).is_dir():
@@ -31,13 +36,15 @@ def resolve_source(path: str | os.PathLike[str]) -> str:
 
 def source_files(source: str) -> dict[str, str]:
     """The paths of the files that a resolved source consists of, by their names within its folder."""
+    if of_paddle := paddle_files(source):
+        return of_paddle
     if _is_saved_model(storage.list_names(source)):
         names = sorted(storage.file_sizes(source))
         parts = (*SAVED_MODEL_FILES, "variables/", "assets/")
         return {name: storage.join(source, name) for name in names if name.startswith(parts)}
     folder, separator, own_name = source.rpartition("/")
     files = {own_name: source}
-    if not own_name.endswith(".keras"):
+    if not own_name.lower().endswith(KERAS_SUFFIXES):
         # A frozen graph keeps only the names of its vocabulary files.
         graph = storage.read_bytes(source)
         for name in storage.list_names(folder + separator or "."):

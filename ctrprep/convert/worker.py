@@ -1,5 +1,6 @@
 """The child process, which reads a request from standard input and leaves a model or an error in a folder."""
 
+import gc
 import json
 import os
 import shutil
@@ -7,24 +8,35 @@ import sys
 import threading
 from pathlib import Path
 
-from ctrprep.convert.child import ERROR_FILE, MODEL_FOLDER
+from ctrprep.convert.child import ERROR_FILE, IMPORT_FIRST, MODEL_FOLDER
+from ctrprep.convert.paddle_source import is_native
 from ctrprep.convert.request import Request
 from ctrprep.errors import CtrprepError, ModelError, StorageError
 
 
 def main(workspace: Path) -> None:
-    request = Request.from_json(sys.stdin.readline())
+    # Imports make many objects and no garbage, and collecting among them would take a second.
+    gc.set_threshold(200_000)
+    if IMPORT_FIRST in sys.argv:
+        import ctrprep.convert.pipeline  # noqa: F401
+    if not (line := sys.stdin.readline()):
+        _end_with_parent(workspace)
     threading.Thread(target=_end_with_parent, args=[workspace], daemon=True).start()
-    work(request, workspace)
+    work(Request.from_json(line), workspace)
     # Unloading TensorFlow and Paddle takes a second, and may crash.
     os._exit(0)
 
 
 def work(request: Request, workspace: Path) -> None:
-    from ctrprep.convert.pipeline import convert_into
-
     try:
-        convert_into(request, workspace / MODEL_FOLDER, workspace)
+        if is_native(request.source):
+            from ctrprep.convert.native import import_native
+
+            import_native(request.source, workspace / MODEL_FOLDER, workspace)
+        else:
+            from ctrprep.convert.pipeline import convert_into
+
+            convert_into(request, workspace / MODEL_FOLDER, workspace)
     except Exception as failure:  # a damaged graph can trip any step
         error = _as_own_error(failure, request)
         (workspace / ERROR_FILE).write_text(json.dumps({"kind": type(error).__name__, "fields": vars(error)}))

@@ -22,6 +22,7 @@ _CONFIGS = {"job.yaml": "ads_job.yaml", "ads.config": "ads.config", "ads_monitor
 class Site:
     folder: Path
     training_day: date
+    first_day: date  # that the challenger is trained on
     good_day: date
     faulty_day: date
     spare_day: date  # left for the user to run
@@ -32,8 +33,8 @@ class Site:
 
 
 def make_site(folder: Path) -> Site:
-    first_day = _claim(folder)
-    days = [first_day + timedelta(days=offset) for offset in range(4)]
+    start = _claim(folder)
+    days = [start + timedelta(days=offset) for offset in range(5)]
     site = Site(folder, *days)
     for name, source in _CONFIGS.items():
         if not (folder / name).exists():
@@ -47,11 +48,11 @@ def make_site(folder: Path) -> Site:
 def _claim(folder: Path) -> date:
     marker = folder / _FIRST_DAY_FILE
     if not marker.exists():
-        ours = [folder / name for name in (*_CONFIGS, "logs", "export", "prepared")]
+        ours = [folder / name for name in (*_CONFIGS, "logs", "export", "trained", "prepared")]
         if in_the_way := [folder] if folder.is_file() else [path for path in ours if path.exists()]:
             raise UsageError(f"The demo would overwrite {in_the_way[0]}.", hint="Name another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        marker.write_text(f"{datetime.now(UTC).date() - timedelta(days=4)}\n")
+        marker.write_text(f"{datetime.now(UTC).date() - timedelta(days=5)}\n")
     return parse_day(marker.read_text())
 
 

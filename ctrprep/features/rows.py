@@ -46,11 +46,12 @@ class RowEncoder:
             if name not in self._plan.fields:
                 raise UsageError(f"There is no input field {name!r}.", hint=suggest(name, self._plan.fields))
         self._encoders = dict(_encoders(schema))
-        self._hashed, self._scalars = _groups(schema, self._plan)
-        if options.faults_only:
-            self._hashed = []
-            for feature in filter(_is_faultless, schema.features):
-                del self._encoders[feature.name]
+        spared = (f for f in schema.features if options.faults_only and _is_faultless(f, schema))
+        for name in {feature.name for feature in spared} - options.needed_features:
+            del self._encoders[name]
+        self._hashed, self._scalars = _groups(
+            [f for f in schema.features if f.name in self._encoders], self._plan
+        )
         by_name = {f.name: f for f in schema.features if f.type == FeatureType.SEQUENCE}
         groups = ([by_name[name] for name in group if name in by_name] for group in schema.aligned_sequences)
         self._aligned = [group for group in groups if len(group) > 1]
@@ -121,17 +122,19 @@ def _feature_encoder(feature: Feature, schema: Schema) -> Encoder:
     return partial(_ID_ENCODERS[feature.type], feature, ids.IdRule(feature, schema.layout))
 
 
-def _is_faultless(feature: Feature) -> bool:
+def _is_faultless(feature: Feature, schema: Schema) -> bool:
     """Anything can be hashed."""
     is_plain_tag = (
         feature.type == FeatureType.TAG and len(feature.inputs) == 1 and feature.kv_separator is None
     )
-    return feature.hash_buckets > 0 and (feature.type == FeatureType.ID or is_plain_tag)
+    has_single_inputs = schema.layout.traits.delimited and not any(feature.input_separators)
+    is_plain_combo = feature.type == FeatureType.COMBO and has_single_inputs
+    return feature.hash_buckets > 0 and (feature.type == FeatureType.ID or is_plain_tag or is_plain_combo)
 
 
-def _groups(schema: Schema, plan: FieldPlan) -> tuple[list[ids.HashedCells], list[dense.RawScalars]]:
+def _groups(features: list[Feature], plan: FieldPlan) -> tuple[list[ids.HashedCells], list[dense.RawScalars]]:
     hashed, scalars = defaultdict(list), defaultdict(list)
-    for feature in schema.features:
+    for feature in features:
         kind = plan.fields[feature.inputs[0]].type
         if feature.type == FeatureType.ID and feature.hash_buckets and kind == FieldType.STRING:
             hashed[ids.id_dtype(feature.hash_buckets)].append(feature)

@@ -2,54 +2,42 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from typing import IO, Any, NamedTuple
-from urllib.parse import unquote
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from ctrprep.columns.block import Block, ReadOptions
-from ctrprep.columns.faults import Effect, Rule
+from ctrprep.columns.faults import NOT_LIVE, Fault
+from ctrprep.columns.text import PADDING
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError
 from ctrprep.features.inputs import InputRows
 from ctrprep.features.rows import RowEncoder
-from ctrprep.formats.arrow_values import inner_separators, list_depth, values_of
-from ctrprep.formats.by_name import absent_column, empty_values, needed_fields
-from ctrprep.formats.header import places_of
+from ctrprep.formats.arrow_columns import Found, find_columns, partitions_of
+from ctrprep.formats.arrow_values import inner_separators, times_as_days, values_of
+from ctrprep.formats.by_name import empty_values, needed_fields
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
-from ctrprep.formats.reading.files import open_unchanged
+from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.formats.reading.holes import find_holes
+from ctrprep.formats.reading.table_view import Shape, TableView
+from ctrprep.formats.table_rows import TableEncoder, table_columns
 
 READ_BYTES = 2 * 2**20
 LEAST_HOLE = 8192  # a fast codec may pass over shorter runs
 
-_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-
-UNUSABLE_COLUMN = Rule(
-    "column_unusable",
-    Effect.BLOCK,
-    "A column appears twice, or holds neither numbers, strings nor lists that its feature takes.",
-    "Name a value inside a struct with a dot, as in `user.id`. Lists of lists need a feature with a "
-    "`seq_multi_sep`. Write maps as strings with the feature's separators.",
-)
-
-
-class _Found(NamedTuple):
-    """Where the fields are in files with one schema and one set of partition columns."""
-
-    columns: list[str]  # to read
-    sources: dict[str, str]  # each field's column, with dots into structs
-    faults: list[tuple[Rule, str]]
+_IS_LIVE = "\0live"
 
 
 class ArrowFormat(ABC):
-    def __init__(self, schema: Schema, options: ReadOptions) -> None:
-        self._encoder, self._inner = RowEncoder(schema, options), inner_separators(schema)
-        self._fields = [field.name for field in schema.fields]
-        self._needed = set(needed_fields(schema, options))
+    def __init__(self, schema: Schema, options: ReadOptions, shape: Shape | None = None) -> None:
+        """`shape` is that of a table's files."""
+        self._inner, self._shape = inner_separators(schema), shape
+        self._encoder = TableEncoder(schema, options, shape.format) if shape else RowEncoder(schema, options)
+        self._fields = table_columns(schema) if shape else [field.name for field in schema.fields]
+        self._needed = set(self._fields if shape else needed_fields(schema, options))
         self._checked: tuple[Any, list[str]] = pa.schema([("", pa.null())]), []
-        self._found = _Found([], {}, [])
+        self._found = Found([], {}, {}, [])
 
     @staticmethod
     def schema_of(stored: IO[bytes]) -> Any:
@@ -62,37 +50,34 @@ class ArrowFormat(ABC):
 
     def columns_in(self, schema: Any, maker: ChunkMaker) -> list[str] | None:
         """The columns to read from a file. None if it lacks one, which has then been reported."""
-        partitions = [*partitions_of(maker.file_range.file.path)]
-        if not (schema.equals(self._checked[0]) and partitions == self._checked[1]):  # most files are alike
-            self._checked, self._found = (schema, partitions), self._find(schema, partitions)
+        partitions = [*self._constants(maker.file_range.file)]
+        is_alike = schema.equals(self._checked[0], check_metadata=bool(self._shape))
+        if not (is_alike and partitions == self._checked[1]):
+            wanted = [*dict.fromkeys([*self._fields, *(self._shape.columns if self._shape else ())])]
+            self._found = find_columns(schema, wanted, self._needed, self._inner, partitions, self._shape)
+            self._checked = schema, partitions
         for rule, column in self._found.faults if maker.file_range.start == 0 else ():
             maker.fault_of_file(rule, column)
         return None if self._found.faults else self._found.columns
 
-    def _find(self, schema: Any, partitions: list[str]) -> _Found:
-        stored = [(top.name, *each) for top in schema for each in _with_members(top.name, top.type)]
-        names = [name for _, name, _ in stored]
-        found, in_path = _Found([], {}, []), places_of(self._fields, partitions)
-        for field, places in places_of(self._fields, names).items():
-            top, name, kind = stored[places[0]] if places else ("", "", None)
-            if len(places) == 1 and list_depth(kind) <= 1 + (field in self._inner):
-                found.sources[field] = name
-                found.columns.append(top)
-            elif in_path[field] and not places:
-                found.sources[field] = partitions[in_path[field][0]]
-            elif field in self._needed:
-                found.faults.append((UNUSABLE_COLUMN if places else absent_column(field, names), field))
-        # Without any column, a library cannot tell how many rows there are.
-        return found._replace(columns=[*dict.fromkeys(found.columns)] or schema.names[:1])
+    def _constants(self, file: SourceFile) -> dict[str, str | None]:
+        """The values of the columns that the file itself may lack."""
+        if not file.view:
+            return partitions_of(file.path)
+        columns = file.view.shape.columns
+        defaults = {name: each.default for name, each in columns.items() if each.default is not None}
+        return {**defaults, **dict(file.view.constants)}
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
         file = maker.file_range.file
         with open_unchanged(file) as stored:
             holes = _digest_range(stored, maker) if maker.with_digest else []
+            constants, live = self._constants(file), _LiveRows.of(file.view, maker)
             for whole, position in self.batches(stored, maker, holes) if file.size else ():
                 if not len(whole):
                     continue
-                batch = self._by_field(whole, partitions_of(file.path))
+                batch = self._by_field(whole, constants)
+                batch = batch.append_column(_IS_LIVE, live.among(batch)) if live else batch
                 size = max(batch.get_total_buffer_size(), len(batch) * maker.least_line_bytes)
                 step = max(-(-len(batch) // max(size // block_bytes, 1)), 1)
                 for first in range(0, len(batch), step):
@@ -103,32 +88,50 @@ class ArrowFormat(ABC):
     def _by_field(self, batch: Any, partitions: Mapping[str, str | None]) -> Any:
         table = flattened(pa.Table.from_batches([batch]))
         arrays = dict(zip(table.column_names, (column.chunk(0) for column in table.columns), strict=True))
-        columns = {
-            field: arrays[name]
-            if name in arrays
-            else pa.repeat(pa.scalar(partitions[name], pa.string()), len(batch))
-            for field, name in self._found.sources.items()
-        }
+        columns = {field: arrays[name] for field, name in self._found.sources.items()}
+        for field, name in self._found.constants.items():
+            columns[field] = pa.repeat(pa.scalar(partitions[name], pa.string()), len(batch))
         return pa.record_batch(columns) if columns else batch
 
     def parse(self, payloads: Sequence[Any]) -> Block:
         table = pa.Table.from_batches(payloads, None if payloads else pa.schema([]))
+        lines, row_lines, faults = table.num_rows, np.arange(table.num_rows), []
+        if _IS_LIVE in table.column_names and not (is_live := table[_IS_LIVE].to_numpy()).all():
+            faults.append(Fault(NOT_LIVE, None, row_lines[~is_live]))
+            table, row_lines = table.filter(table[_IS_LIVE]), row_lines[is_live]
         rows, found = table.num_rows, set(table.column_names)
         values = {
             name: values_of(table[name], self._inner.get(name, "")) if name in found else empty_values(rows)
             for name in self._fields
         }
-        return self._encoder.encode(InputRows(values, rows, np.arange(rows)))
+        return self._encoder.encode(InputRows(values, lines, row_lines, faults=tuple(faults)))
 
 
-def partitions_of(path: str) -> dict[str, str | None]:
-    """The columns that Hive, Spark and pandas write into folder names, as in `platform=ios`."""
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {
-        unquote(name): None if value == _NO_PARTITION else unquote(value)
-        for name, sign, value in pairs
-        if sign
-    }
+class _LiveRows:
+    """Tells, batch after batch of a file, which rows are the day's and not deleted."""
+
+    def __init__(self, view: TableView) -> None:
+        self._wanted, self._deleted = view.wanted, view.deletions()
+
+    @classmethod
+    def of(cls, view: TableView | None, maker: ChunkMaker) -> "_LiveRows | None":
+        if not (view and view.leaves_rows_out):
+            return None
+        if maker.file_range.start == 0:  # the same bytes hold other rows on another day
+            choice = bytearray(repr((view.wanted, view.packed_deletions)).encode())
+            maker.add_to_digest(np.frombuffer(choice + bytes(PADDING), np.uint8), len(choice), 0)
+        return cls(view)
+
+    def among(self, batch: Any) -> Any:
+        import pyarrow.compute as pc
+
+        is_live = np.ones(len(batch), np.bool_)
+        deleted, self._deleted = self._deleted[: len(batch)], self._deleted[len(batch) :]
+        is_live[: len(deleted)] = ~deleted
+        for name, value in self._wanted:
+            column = times_as_days(batch[name]) if name in batch.column_names else pa.nulls(len(batch))
+            is_live &= pc.equal(column.cast(pa.string()), value).fill_null(False).to_numpy(False)
+        return pa.array(is_live)
 
 
 def flattened(table: Any) -> Any:
@@ -143,12 +146,6 @@ def raise_unless_damage(error: Exception) -> None:
     is_plain = type(error) is OSError and error.errno is None
     if not (is_plain or isinstance(error, pa.ArrowException | UnicodeDecodeError)):
         raise error
-
-
-def _with_members(name: str, kind: Any) -> Iterator[tuple[str, Any]]:
-    yield name, kind
-    for member in kind if pa.types.is_struct(kind) else ():
-        yield from _with_members(f"{name}.{member.name}", member.type)
 
 
 def _digest_range(stored: IO[bytes], maker: ChunkMaker) -> list[int]:

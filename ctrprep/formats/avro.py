@@ -10,6 +10,7 @@ import pyarrow as pa
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.errors import CtrprepError
 from ctrprep.formats.arrow import READ_BYTES, ArrowFormat
+from ctrprep.formats.arrow_columns import FIELD_ID
 from ctrprep.formats.reading.chunks import ChunkMaker
 
 _ROWS_PER_BATCH = 4096
@@ -94,11 +95,16 @@ def _arrow_type(avro: Any, named: dict[str, Any], level: int) -> Any:
     elif kind == "map":
         found = pa.map_(pa.string(), _arrow_type(avro["values"], named, level + 1))
     elif kind == "record":
-        found = pa.struct([(f["name"], _arrow_type(f["type"], named, level + 1)) for f in avro["fields"]])
+        found = pa.struct([_field(f, _arrow_type(f["type"], named, level + 1)) for f in avro["fields"]])
     else:
         found = _arrow_type(kind, named, level)
     named[avro.get("name", "")] = found
     return found
+
+
+def _field(avro: Any, kind: Any) -> Any:
+    """With the id that Iceberg gives it."""
+    return pa.field(avro["name"], kind, metadata={FIELD_ID: str(avro.get("field-id", ""))})
 
 
 def _batch(records: list[Any], schema: Any) -> Any:

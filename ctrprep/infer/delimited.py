@@ -8,12 +8,12 @@ from itertools import islice
 from ctrprep.columns.block import ReadOptions
 from ctrprep.config.schema import Field, Layout, Schema
 from ctrprep.errors import UsageError
-from ctrprep.features.items import as_bytes, exact_text
+from ctrprep.features.items import as_bytes
 from ctrprep.formats.header import NUMBER, SEP_LINE, SEPARATORS, cells_of, is_table_title
 from ctrprep.formats.reading.files import SourceFile
 from ctrprep.infer.draft import config_text
 from ctrprep.infer.labels import two_classes
-from ctrprep.infer.sample import Column, Sample, as_text, rows_for, sampled_payloads, spread
+from ctrprep.infer.sample import Column, Sample, sampled_cells, sampled_payloads
 from ctrprep.scan.loop import format_of
 
 _PROBED_ROWS = 300
@@ -53,14 +53,9 @@ def _columns(files: Sequence[SourceFile], layout: Layout, names: list[str]) -> l
         if fault.rule.code == "header_missing_field":
             hint = "Give only files that have the same columns."
             raise UsageError(f"Not every file has the column {fault.column or names[0]!r}.", hint=hint)
-    cells: dict[str, list[str]] = {name: [] for name in names}
-    total = sum(len(block.batch) for block in blocks)
-    if not total:
+    if not any(len(block.batch) for block in blocks):
         raise UsageError("The file has a header but no rows.")
-    for block in filter(lambda block: len(block.batch), blocks):
-        rows = spread(range(len(block.batch)), max(rows_for(len(names)) * len(block.batch) // total, 2))
-        for name in names:
-            cells[name] += map(as_text, exact_text(block.raw[name]).take(rows).to_list())  # type: ignore[arg-type]
+    cells = sampled_cells(blocks, names)
     return [Column(name, cells[name]) for name in names]
 
 

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatch
@@ -11,16 +12,23 @@ from itertools import count
 from pathlib import Path
 
 from ctrprep.config.budget import DEFAULT_BAD_ROW_RATE
-from ctrprep.config.load import load_layout
+from ctrprep.config.dated_names import last_day
+from ctrprep.config.load import load_for_listing
 from ctrprep.config.schema import Layout
+from ctrprep.config.tables import Table
 from ctrprep.errors import UsageError
 from ctrprep.formats.reading.files import describe
 from ctrprep.infer.draft import Draft, yaml_text
+from ctrprep.infer.easyrec import draft_config
 from ctrprep.infer.guess import Wishes
-from ctrprep.infer.patterns import day_patterns, last_day, merge_parts
+from ctrprep.infer.patterns import day_patterns, merge_parts
 from ctrprep.infer.sample import MAX_FILES, spread
 from ctrprep.infer.schema import draft_schema, stored_format
+from ctrprep.infer.table import data_setting, find_days, sample_table
+from ctrprep.sources.arguments import table_at
 from ctrprep.sources.listing import find_files
+from ctrprep.sources.tables.catalog import open_catalog
+from ctrprep.sources.tables.selection import select_files
 from ctrprep.storage import file_size, is_url
 from ctrprep.storage.urls import secrets_of
 
@@ -31,7 +39,7 @@ _OUTPUT = "prepared"
 _JOB = """\
 # A ctrprep job. Relative paths start at this file's folder.
 schema: {schema}
-# Files, folders, globs or URLs. {{day}} stands for 2026-12-24, and {{day:%Y%m%d}} for 20261224.
+# Paths, globs, URLs or a table. {{day}} stands for 2026-12-24, and {{day:%Y%m%d}} for 20261224.
 data:{data}
 output: {output}/
 
@@ -60,7 +68,11 @@ class NewJob:
 
 def write_job(data: Sequence[str], schema: str | None, wishes: Wishes) -> NewJob:
     """Writes into the working directory, under names that are not yet taken."""
-    layout = load_layout(schema) if schema else _probable_layout(_shortened(data[0]))
+    if table := table_at(data[0]):
+        if data[1:]:
+            raise UsageError("A job reads one table.", hint="Give it alone.")
+        return _write_table_job(table, schema, wishes)
+    layout = load_for_listing(schema).layout if schema else _probable_layout(_shortened(data[0]))
     found = {given: _find(given, layout) for given in map(_shortened, data)}
     files = [path for paths in found.values() for path in paths]
     sample = next((path for path in files if file_size(path)), files[0])
@@ -83,6 +95,22 @@ def write_job(data: Sequence[str], schema: str | None, wishes: Wishes) -> NewJob
     _create(job, f"# {SECRETS_LEFT_OUT}\n{text}" if lacks_secrets else text)
     day = max(filter(None, map(last_day, files)), default=None)
     return NewJob(job, schema, draft, sample, patterns, day, lacks_secrets)
+
+
+def _write_table_job(table: Table, schema: str | None, wishes: Wishes) -> NewJob:
+    job, schema_stem, output = _free_names()
+    with closing(open_catalog(table)) as catalog:
+        days, draft = find_days(catalog), None
+        if schema:
+            select_files(catalog, days.partition, load_for_listing(schema)).required_files()
+        else:
+            draft = draft_config(sample_table(catalog, days.partition), wishes)
+            _create(schema := schema_stem + draft.suffix, draft.text)
+    name, schema = _shortened(table.name), _shortened(schema)
+    data = " " + data_setting(table, name, days.pattern)
+    _create(job, _JOB.format(schema=yaml_text(schema), data=data, output=output, rate=DEFAULT_BAD_ROW_RATE))
+    sample, pattern = (f"{name}/{part}".rstrip("/") for part in (days.partition, days.pattern))
+    return NewJob(job, schema, draft, sample, [pattern], days.day, lacks_secrets=False)
 
 
 def _probable_layout(given: str) -> Layout:

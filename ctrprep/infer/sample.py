@@ -9,9 +9,11 @@ from functools import cached_property
 from itertools import islice, pairwise
 from typing import Any, TypeVar
 
+from ctrprep.columns.block import Block
 from ctrprep.columns.faults import Effect
 from ctrprep.config.schema import FieldType, Layout
 from ctrprep.errors import DataError
+from ctrprep.features.items import exact_text
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.reading.files import FileRange, SourceFile
 from ctrprep.formats.reading.lines import Look, cut_lines
@@ -82,10 +84,10 @@ def rows_for(columns: int) -> int:
 
 
 def sampled_payloads(
-    files: Sequence[SourceFile], layout: Layout, cut: Callable[[ChunkMaker, int], Any]
+    files: Sequence[SourceFile], layout: Layout, cut: Callable[[ChunkMaker, int], Any], among: int = 0
 ) -> Iterator[tuple[Any, int]]:
     """Each with its number of lines. A file that must be read from its start gives its first chunks."""
-    places = _PLACES // len(files)
+    places = _PLACES // (among or len(files))
     for file in files:
         count = min(places, -(-file.size // _CHUNK_BYTES)) if can_start_anywhere(layout, file) else 1
         for start, end in pairwise(file.size * index // count for index in range(count + 1)):
@@ -97,6 +99,17 @@ def sampled_payloads(
                     about = f" It is {fault.column!r}." if fault.column else ""
                     raise DataError(fault.rule.message + about, hint=fault.rule.hint, file=file.path)
             yield from ((chunk.payload, chunk.lines) for chunk in found if chunk.lines)
+
+
+def sampled_cells(blocks: Sequence[Block], names: Sequence[str]) -> dict[str, list[str]]:
+    """Of the blocks' raw columns, from each block by its share of the rows."""
+    cells: dict[str, list[str]] = {name: [] for name in names}
+    total = sum(len(block.batch) for block in blocks)
+    for block in filter(lambda block: len(block.batch), blocks):
+        rows = spread(range(len(block.batch)), max(rows_for(len(names)) * len(block.batch) // total, 2))
+        for name in names:
+            cells[name] += map(as_text, exact_text(block.raw[name]).take(rows).to_list())  # type: ignore[arg-type]
+    return cells
 
 
 def sampled_lines(files: Sequence[SourceFile], look: Look, count: int = 5000) -> list[bytes]:

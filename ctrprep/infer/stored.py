@@ -10,7 +10,8 @@ from ctrprep.columns.block import ReadOptions
 from ctrprep.config.formats import traits_of
 from ctrprep.config.schema import Feature, FeatureType, Field, FieldType, Layout, Schema
 from ctrprep.errors import UsageError
-from ctrprep.formats.arrow import flattened, partitions_of
+from ctrprep.formats.arrow import flattened
+from ctrprep.formats.arrow_columns import partitions_of
 from ctrprep.formats.arrow_values import holds_lists, list_depth, stored_type
 from ctrprep.formats.reading.files import SourceFile, open_unchanged
 from ctrprep.infer.sample import LIST_SEPARATOR, Column, Sample, as_text, rows_for, sampled_payloads, spread
@@ -44,7 +45,7 @@ def sample_stored(files: Sequence[SourceFile], form: str) -> Sample:
         for name, own in cells.items():
             own += map(cell_of, _values(rows[name])) if name in rows.column_names else [""] * len(rows)
     columns = [
-        Column(name, cells[name], _field_type(kind), list_depth(kind) > 0, INNER_SEPARATOR * (name in nested))
+        Column(name, cells[name], field_type(kind), list_depth(kind) > 0, INNER_SEPARATOR * (name in nested))
         for name, kind in kinds.items()
     ]
     return Sample(traits.title, {"input_type": traits.input_types.split()[0]}, columns, unreadable=unreadable)
@@ -65,10 +66,10 @@ def _values(array: Any) -> Any:
     return array.to_pylist()
 
 
-def _field_type(kind: Any) -> FieldType:
+def field_type(kind: Any) -> FieldType:
     kind = stored_type(kind)
     if holds_lists(kind) or pa.types.is_dictionary(kind):
-        return _field_type(kind.value_type)
+        return field_type(kind.value_type)
     if pa.types.is_boolean(kind):
         return FieldType.BOOL
     if pa.types.is_integer(kind) and not pa.types.is_uint64(kind):

@@ -15,7 +15,7 @@ from ctrprep.model.manifest import ModelInput
 from ctrprep.model.offered import Columns
 from ctrprep.model.sources import Source
 from ctrprep.model.stand_ins import HashedIds
-from ctrprep.model.values import Tensor
+from ctrprep.model.values import Tensor, reshaped
 from ctrprep.scan.kept import RowData
 
 Overrides = Mapping[str, str | Sequence[str]]
@@ -23,6 +23,7 @@ Overrides = Mapping[str, str | Sequence[str]]
 _FORMS = ("cells", "encoded", "weights", "lens", *sources.PARTS)
 _OTHER_SPELLINGS = {"ids": "values", "weight": "weights", "len": "lens", "length": "lens", "lengths": "lens"}
 _WITH_FORM = re.compile(rf"(.+?)[/_]({'|'.join([*_FORMS, *_OTHER_SPELLINGS])})")
+_CONSTANT = "const:"
 _LENGTH = re.compile(r"(.*_)?len(gth)?s?", re.IGNORECASE)
 
 
@@ -61,8 +62,10 @@ class Binding:
 def _fed(spec: ModelInput, source: Source, data: RowData) -> Tensor | HashedIds:
     if source.stand_in is None or source.raw_columns[0] in data.cells:
         return source.feed(spec, data).values
-    cells = source.stand_in.feed(spec, data).values
-    return HashedIds(cells, spec.hash_buckets) if spec.hash_buckets else cells
+    if not spec.hash_buckets:
+        return source.stand_in.feed(spec, data).values
+    ids = source.stand_in.read(data).values
+    return HashedIds(reshaped(ids, (-1, *[1] * (len(spec.shape or (None,)) - 1))), spec.hash_buckets)
 
 
 def bind(inputs: Sequence[ModelInput], schema: Schema, overrides: Overrides | None = None) -> Binding:
@@ -91,7 +94,7 @@ class _Binder:
         }
 
     def bind_all(self) -> dict[str, Source]:
-        names = [spec.name for spec in self._specs]
+        names = [name for spec in self._specs for name in (spec.name, spec.part_of) if name]
         for name in self._overrides:
             if name not in names:
                 raise UsageError(f"The model has no input {name!r} to bind.", hint=suggest(name, names))
@@ -100,14 +103,18 @@ class _Binder:
             raise ModelError(
                 f"No column feeds the model's input{'s' * (len(unfed) > 1)} {', '.join(unfed)}.",
                 hint="Name its column with `--bind INPUT=COLUMN`, or under `model.bind` in a job. "
+                f"`INPUT={_CONSTANT}1` gives a constant. "
                 f"The columns are: {', '.join(self._columns.names)}.",
             )
         return bound
 
     def _bind(self, spec: ModelInput) -> Source | None:
-        if spec.name not in self._overrides:
-            return self._resolve(spec.name, spec) or self._whole_row(spec) or self._shared_length(spec)
         references = self._references(spec)
+        if spec.name not in self._overrides and spec.part_of not in self._overrides:
+            named = self._resolve(references[0], spec) or self._resolve(spec.name, spec)
+            return named or self._whole_row(spec) or self._shared_length(spec)
+        if references[0].startswith(_CONSTANT) and not self._parse(references[0])[0]:
+            return sources.constant(references[0].removeprefix(_CONSTANT), spec)
         if len(references) == 1:
             return self._require(references[0], spec)
         part = replace(spec, shape=(None,) if spec.joined_cells else (None, None))
@@ -115,10 +122,25 @@ class _Binder:
         return sources.joined(spec, parts) if spec.joined_cells else sources.side_by_side(part, parts)
 
     def _references(self, spec: ModelInput) -> list[str]:
-        override = self._overrides.get(spec.name, [spec.name])
+        override = self._overrides.get(spec.name)
+        whole = self._overrides.get(spec.part_of, spec.part_of)
+        if (
+            spec.part
+            and (override is None or override is whole)
+            and isinstance(whole, str)
+            and not self._parse(whole)[1]
+        ):
+            is_nested = any(
+                each.part_of == spec.part_of and each.part == "inner_splits" for each in self._specs
+            )
+            return [f"{whole}/{'outer_splits' if is_nested and spec.part == 'row_splits' else spec.part}"]
         if not isinstance(override, str):
-            return list(override)
-        return [override] if self._parse(override)[0] else [part.strip() for part in override.split(",")]
+            return list(override or [spec.name])
+        return (
+            [override]
+            if self._parse(override)[0] or override.startswith(_CONSTANT)
+            else [part.strip() for part in override.split(",")]
+        )
 
     def _parse(self, reference: str) -> tuple[str | None, str]:
         """The column, if there is one, and the form, if any."""
@@ -150,6 +172,12 @@ class _Binder:
                 return self._columns.weights(column)
             case "lens":
                 return self._lengths([column], spec)
+        if spec.sparse_width:
+            return sources.weighted_part_of(
+                self._columns.encoded(column, replace(spec, dtype="int64")),
+                self._columns.weights(column),
+                spec,
+            )
         return sources.part_of(self._values(column, spec), form)
 
     def _values(self, column: str, spec: ModelInput) -> Source:

@@ -12,13 +12,22 @@ from ctrprep.model.values import Array, Strings, Tensor
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
 
 
-def serialize_examples(features: Mapping[str, Rows]) -> Strings:
-    """An Example for each row. A row leaves out the features for which it has no value."""
-    entries = [_entries(name, *rows.flat()) for name, rows in features.items()]
-    return Strings.from_text(_field(1, join(entries, b"")))
+def serialize_examples(features: Mapping[str, Rows], feature_lists: Mapping[str, Rows]) -> Strings:
+    """An Example for each row, or a SequenceExample. It leaves out the features that have no value."""
+    entries = []
+    for name, rows in features.items():
+        values, splits = rows.flat()
+        own = _entries(name, _features(values, splits))
+        entries.append(Text(own.data, own.starts, np.where(np.diff(splits) > 0, own.ends, own.starts)))
+    lists = [
+        _entries(name, join_pieces(_field(1, _features(rows.values, rows.levels[1])), rows.levels[0], b""))
+        for name, rows in feature_lists.items()
+    ]
+    maps = [_field(number, join(own, b"")) for number, own in ((1, entries), (2, lists)) if own]
+    return Strings.from_text(join(maps, b""))
 
 
-def _entries(name: str, values: Tensor, splits: Array) -> Text:
+def _features(values: Tensor, splits: Array) -> Text:
     if isinstance(values, Strings):
         feature = _field(_BYTES_LIST, join_pieces(_field(1, values.text), splits, b""))
     elif values.dtype.kind == "f":
@@ -26,9 +35,12 @@ def _entries(name: str, values: Tensor, splits: Array) -> Text:
         feature = _field(_FLOAT_LIST, _field(1, floats))
     else:
         feature = _field(_INT64_LIST, _field(1, join_pieces(_varints(values), splits, b"")))
-    key = _field(1, Text.from_strings([name])).take(np.zeros(len(feature), np.intp))
-    entries = _field(1, join([key, _field(2, feature)], b""))
-    return Text(entries.data, entries.starts, np.where(np.diff(splits) > 0, entries.ends, entries.starts))
+    return feature
+
+
+def _entries(name: str, values: Text) -> Text:
+    key = _field(1, Text.from_strings([name])).take(np.zeros(len(values), np.intp))
+    return _field(1, join([key, _field(2, values)], b""))
 
 
 def _field(number: int, contents: Text) -> Text:

@@ -38,7 +38,7 @@ def conform(spec: TensorSpec, values: Any) -> Tensor:
 def require_in_table(spec: TensorSpec, ids: Tensor, source: Callable[[], str]) -> None:
     """Paddle would give zeros for -1, or count from the end, where TensorFlow refuses."""
     if (rows := spec.id_limit) is not None and not isinstance(ids, Strings) and ids.size:
-        for end in (end.item() for end in (ids.min(), ids.max()) if not 0 <= end < rows):
+        for end in (end.item() for end in (ids.min(), ids.max()) if not -spec.may_be_missing <= end < rows):
             message = f"The input {source()!r} gives the id {end}, which is outside its table of {rows} rows."
             hint = "Encode it as it was encoded when the model was trained."
             raise DataError(message, hint=hint, column=source())

@@ -9,11 +9,12 @@ from typing import Any
 from ctrprep.config.load import inspect_config
 from ctrprep.errors import ConfigError
 from ctrprep.model.host import HOST_OPS
+from ctrprep.model.host.parse_example import sequence_features
 from ctrprep.model.manifest import ModelInput, TensorSpec
 from ctrprep.model.prelude import Prelude, Step
 from ctrprep.model.values import Table, to_numpy
 
-_ENCODERS = {"AsString", "Bucketize", "LookupTableFindV2", "SparseCross", "SparseCrossV2"}
+_ENCODERS = {"AsString", "Bucketize", "LookupTableFindV2", "RaggedCross", "SparseCross", "SparseCrossV2"}
 _MEASURES = {"Rank", "Shape", "ShapeN", "Size", "ZerosLike"}
 _CARRIERS = {"AsString", "Cast", "Identity", "IdentityN", "EnsureShape"}
 _SELECTORS = {"EnsureShape", "ExpandDims", "GatherNd", "GatherV2", "Identity", "Reshape", "Squeeze"}
@@ -133,6 +134,11 @@ def _joined_cells(readers: list[Step], prelude: Prelude) -> tuple[int, str]:
 
 
 def _example_features(step: Step, prelude: Prelude) -> Iterator[ModelInput]:
+    if step.op == "ParseSequenceExampleV2":
+        for each in sequence_features([_constant(name, prelude) for name in step.inputs[2:8]], step.attrs):
+            shape = None if each.shape is None else (None, *[None] * each.has_steps, *each.shape)
+            described = _describe(TensorSpec(each.key, each.dtype, shape), step.outputs[each.output], prelude)
+            yield replace(described, has_steps=each.has_steps)
     if step.op not in ("ParseExample", "ParseExampleV2"):
         return
     attrs = step.attrs

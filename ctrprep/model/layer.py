@@ -32,14 +32,16 @@ def load_layer(folder: Path) -> Any:
 
     with paddle.LazyGuard():
         layer = _layer_class(folder / CODE_FILE)()
-    unfilled = dict(layer.state_dict())
+    state = layer.state_dict()
+    unfilled = {id(tensor): name for name, tensor in state.items()}  # tied weights have several names
     for name, array in read_arrays(folder / WEIGHTS_FILE):
-        tensor = unfilled.pop(name, None)
+        tensor = state.get(name)
         if tensor is None or tuple(tensor.shape) != array.shape:
             raise damaged(folder / WEIGHTS_FILE, f"{CODE_FILE} has no {name!r} of shape {array.shape}")
         tensor.get_tensor().set(array, paddle.CPUPlace(), zero_copy=True)
+        unfilled.pop(id(tensor), None)
     if unfilled:
-        raise damaged(folder / WEIGHTS_FILE, f"it lacks {', '.join(unfilled)}")
+        raise damaged(folder / WEIGHTS_FILE, f"it lacks {', '.join(unfilled.values())}")
     return layer
 
 

@@ -5,43 +5,62 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections import ChainMap
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ctrprep import storage
+from ctrprep.columns.batch import Batch
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import Schema
-from ctrprep.errors import ModelError, UsageError
-from ctrprep.model.binding import Binding, Overrides, bind
+from ctrprep.errors import DataError, ModelError, UsageError
+from ctrprep.model.binding import Binding, Overrides
 from ctrprep.model.feed import conform_all, require_in_table
+from ctrprep.model.feeder import Feeder
+from ctrprep.model.folders import HeldFolder, is_model_folder, newest_model, replacing
 from ctrprep.model.layer import LayerRunner, load_layer
-from ctrprep.model.manifest import ModelManifest, read_manifest
+from ctrprep.model.manifest import ModelManifest, Training, read_manifest
 from ctrprep.model.predictor import PADDLE_ERRORS, Predictor, summary
 from ctrprep.model.prelude import Prelude
 from ctrprep.model.prelude_file import load_prelude
 from ctrprep.model.stand_ins import HashedIds, without_hashing
 from ctrprep.model.values import Array
 
+_BATCHES_REMEMBERED = 2  # to check a saved model on
+
 
 class Model:
     """A converted model: a prelude on the host, then Paddle. Several threads may call it at once."""
 
-    def __init__(self, folder: Path, manifest: ModelManifest, threads: int | None = None) -> None:
+    def __init__(
+        self, folder: Path, manifest: ModelManifest, threads: int | None = None, *, origin: str = ""
+    ) -> None:
+        """One with an `origin` is a user's, whose folder may be replaced while it is in use."""
         self.folder = folder
         self.manifest = manifest
+        self.files: Callable[[], Path] = HeldFolder(folder).path if origin else lambda: folder
+        self._origin = origin
         self._prelude = load_prelude(folder)
         self._preludes: dict[tuple[tuple[str, int], ...], Prelude] = {}
-        self._runner: Predictor | LayerRunner = Predictor(folder, threads or 1, onednn=manifest.onednn)
+        self._runner: Predictor | LayerRunner = Predictor(self.files, threads or 1, onednn=manifest.onednn)
         self._loading = threading.Lock()
+        self._feeder = Feeder(manifest)
+        self._batches_seen: deque[list[Array]] = deque(maxlen=_BATCHES_REMEMBERED)
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.inputs)
         outputs = ", ".join(f"{spec.name}: {spec}" for spec in self.manifest.outputs)
         return f"<Model ({inputs}) -> ({outputs})>"
+
+    @property
+    def has_prelude(self) -> bool:
+        return bool(self._prelude.steps)
 
     def predict(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """The outputs by name, for arrays or lists by input name. They follow the training of `layer`."""
@@ -57,22 +76,69 @@ class Model:
 
     def bind(self, schema: str | os.PathLike[str] | Schema, overrides: Overrides | None = None) -> Binding:
         """Works out which of the schema's columns feed which inputs. Its `feed` turns batches into inputs."""
-        return bind(self.manifest.inputs, load_schema(schema), overrides)
+        return self._feeder.bind(load_schema(schema), overrides)
+
+    def __call__(self, batch: Batch | Mapping[str, Any], *, sparse: bool = True) -> dict[str, Any]:
+        """The outputs by name as tensors with gradients, and their logits. Tables take `sparse` gradients."""
+        from ctrprep.tamed_paddle import paddle, sparse_gradients
+
+        layer, manifest = self.layer, self.manifest
+        inputs = self.layer_inputs(self._feeder.feed(batch, is_training=paddle.is_grad_enabled()))
+        with sparse_gradients(layer) if sparse else nullcontext():
+            tensors = layer(*inputs, with_logits=True) if manifest.logits_of else layer(*inputs)
+        outputs = {spec.name: tensor for spec, tensor in zip(manifest.outputs, tensors, strict=False)}
+        for name, logits in zip(manifest.logits_of, tensors[len(manifest.outputs) :], strict=True):
+            is_alone = len(manifest.logits_of) == 1 and "logits" not in outputs
+            outputs["logits" if is_alone else f"logits_{name}"] = logits.reshape(outputs[name].shape)
+        return outputs
+
+    def parameters(self) -> list[Any]:
+        return list(self.layer.parameters())
+
+    def save(self, folder: str | os.PathLike[str]) -> ModelManifest:
+        """Write the model with its present weights. One that lies there is replaced whole, or not at all."""
+        from ctrprep.model.saving import made_up_feed, write_model
+
+        layer = self.layer
+        try:
+            batches = list(self._batches_seen) or [self.layer_arrays(made_up_feed(self.manifest.inputs))]
+        except DataError as error:
+            raise UsageError(
+                "There is nothing to check the saved model on.", hint="Call it on a batch first."
+            ) from error
+        now = datetime.now(UTC).isoformat(timespec="microseconds")
+        manifest = replace(
+            self.manifest,
+            training=Training(
+                self._origin, self.manifest.source_digest, tuple(sorted(self._feeder.days)), now
+            ),
+            bind=self._feeder.overrides,
+            verified_on="the last batches that it was given" if self._batches_seen else "generated inputs",
+        )
+        with replacing(storage.location(os.path.expanduser(folder))) as draft:  # noqa: PTH111 (it may be a URL)
+            return write_model(layer, manifest, self.files(), batches, draft, has_prelude=self.has_prelude)
 
     @property
     def layer(self) -> Any:
         """The trainable `paddle.nn.Layer`. It returns a tuple, in the order of `manifest.outputs`."""
+        if not self.manifest.is_trainable:
+            hint = "It can only `predict`. Train it with the code that it was exported from."
+            raise UsageError(
+                "A native Paddle inference model has no layer.", hint=hint, file=self.manifest.source
+            )
         with self._loading:
             # Paddle leaves no sign of a changed weight, so from now on `predict` runs the layer itself.
             if isinstance(self._runner, Predictor):
-                self._runner = LayerRunner(load_layer(self.folder))
+                self._runner = LayerRunner(load_layer(self.files()))
             return self._runner.layer
 
     def layer_inputs(self, inputs: Mapping[str, Any]) -> list[Any]:
         """The tensors to call `layer` with, for the same inputs that `predict` takes."""
         from ctrprep.tamed_paddle import paddle
 
-        return [paddle.to_tensor(array) for array in self.layer_arrays(inputs)]
+        arrays = self.layer_arrays(inputs)
+        self._batches_seen.append(arrays)
+        return list(map(paddle.to_tensor, arrays))
 
     def layer_arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
         """What `inference/` takes, for the same inputs that `predict` takes."""
@@ -80,8 +146,13 @@ class Model:
             name: ids for name in self._prelude.inputs if isinstance(ids := inputs.get(name), HashedIds)
         }
         prelude = self._prelude_for(tuple((name, ids.buckets) for name, ids in hashed.items()))
-        cells = ChainMap({name: ids.cells for name, ids in hashed.items()}, cast(Any, inputs))
-        values = prelude.run(conform_all(self.manifest.inputs, cells))
+        others = iter(conform_all([spec for spec in self.manifest.inputs if spec.name not in hashed], inputs))
+        values = prelude.run(
+            [
+                np.asarray(hashed[name].ids, np.int64) if name in hashed else next(others)
+                for name in prelude.inputs
+            ]
+        )
         arrays = [np.asarray(value, order="C") for value in values]
         for spec, name, array in zip(self.manifest.layer_inputs, self._prelude.outputs, arrays, strict=True):
             require_in_table(spec, array, lambda: " or ".join(prelude.sources([name])))  # noqa: B023
@@ -89,11 +160,7 @@ class Model:
 
     def _prelude_for(self, hashed: tuple[tuple[str, int], ...]) -> Prelude:
         if hashed not in self._preludes:
-            own = {
-                spec.name: spec.dtype
-                for spec in self.manifest.inputs
-                if (spec.name, spec.hash_buckets) in hashed
-            }
+            own = [spec.name for spec in self.manifest.inputs if (spec.name, spec.hash_buckets) in hashed]
             if len(own) < len(hashed):
                 raise UsageError("These inputs were made for another model.", hint="Use this one's `bind`.")
             self._preludes[hashed] = without_hashing(self._prelude, own)
@@ -101,18 +168,21 @@ class Model:
 
 
 def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Load what `ctrprep convert` wrote. `threads` is how many oneDNN may use; one by default.
+    """Load what `ctrprep convert` or `Model.save` wrote, or the newest in a folder of such models.
 
+    `threads` is how many oneDNN may use; one by default.
     The folder holds code that `layer` runs, so load only models that you trust.
     """
     location = storage.location(folder)
+    if not is_model_folder(storage.list_names(location)):
+        location = newest_model(location) or location
     manifest = read_manifest(location)
     if not storage.is_url(location):
-        return Model(Path(location).absolute(), manifest, threads)
+        return Model(Path(location).absolute(), manifest, threads, origin=str(Path(location).absolute()))
     download = tempfile.mkdtemp(prefix="ctrprep-model-")
     try:
         storage.copy_folder(location, download)
-        model = Model(Path(download), manifest, threads)
+        model = Model(Path(download), manifest, threads, origin=storage.without_secrets(location))
     except BaseException:
         shutil.rmtree(download)
         raise

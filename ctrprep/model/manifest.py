@@ -31,6 +31,7 @@ class TensorSpec:
     dtype: str  # NumPy's name for it, or "string"
     shape: tuple[int | None, ...] | None  # None for an open dimension, or for an unknown rank
     id_limit: int | None = None  # the rows of the smallest table that its values index as they are
+    may_be_missing: bool = False  # those tables also take -1, for no id
 
     def __str__(self) -> str:
         if self.shape is None:
@@ -48,6 +49,10 @@ class ModelInput(TensorSpec):
     joined_by: str = ""
     joined_fields: tuple[str, ...] = ()  # where the export says which they are
     example_features: tuple["ModelInput", ...] = ()  # what is parsed from it, if it holds serialised Examples
+    has_steps: bool = False  # it is a feature list of a SequenceExample
+    part_of: str = ""  # the ragged or sparse input that the signature has taken apart
+    part: str = ""
+    sparse_width: int = 0  # of such a sparse matrix whose columns are ids, with weights as its values
     # Set where the graph does nothing else with the input, so that a feature's ids can stand in for it.
     hash_buckets: int = 0
     boundaries: tuple[float, ...] = ()
@@ -55,7 +60,7 @@ class ModelInput(TensorSpec):
 
 @dataclass(frozen=True)
 class Difference:
-    """The largest absolute difference from TensorFlow's outputs on one batch."""
+    """The largest absolute difference on one batch: from TensorFlow, or from the layer that was saved."""
 
     batch: str
     rows: int
@@ -64,11 +69,27 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Training:
+    """Where a model came from that `Model.save` wrote."""
+
+    parent: str  # the folder that it was loaded from
+    parent_digest: str
+    days: tuple[str, ...]  # that its batches came from since then
+    saved_at: str  # in UTC and ISO 8601
+
+
+@dataclass(frozen=True)
 class ModelManifest:
     inputs: tuple[ModelInput, ...]  # all that the prelude takes, in its order
     layer_inputs: tuple[TensorSpec, ...]  # what the prelude gives and `forward` takes, in that order
     outputs: tuple[TensorSpec, ...]  # what `forward` returns, in that order
+    logits_of: tuple[str, ...] = ()  # the outputs whose logits `forward` adds, if it is asked `with_logits`
+    variables: Mapping[str, str] = field(default_factory=dict)  # the source's name for each weight
+    bind: Mapping[str, str] = field(default_factory=dict)  # the overrides that it was trained with
+    training: Training | None = None
+    is_trainable: bool = True  # false for a native Paddle model, which comes without its code
     onednn: bool = True  # false where oneDNN would not be faster, or disagrees with TensorFlow
+    onednn_for: str = "DENSE_LAYERS"  # the ops that `inference/` leaves to it: ALL, DENSE_LAYERS or NONE
     source: str = ""
     source_digest: str = ""
     signature: str | None = None

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ctrprep.columns.batch import Batch
+from ctrprep.columns.batch import Batch, Column
+from ctrprep.columns.kernels.hashed_ids import NO_ID
 from ctrprep.columns.strings import split_any
-from ctrprep.columns.text import Text
+from ctrprep.columns.text import Text, offsets_of
 from ctrprep.config.schema import Feature, FeatureType, Schema
 from ctrprep.errors import UsageError
 from ctrprep.features.items import Items, as_bytes
@@ -29,6 +30,7 @@ class Columns:
         self._slots = {slot.name: slot for slot in schema.slots}
         self._targets = {schema.sample_weight or "", *(label.name for label in schema.labels)}
         self.names = dict.fromkeys([*self._fields, *self._features, *self._slots])
+        self.features_read: set[str] = set()  # by the sources that have been given out
 
     def find(self, name: str) -> str | None:
         """The column of that name. Exporters change letter case and punctuation, so those do not count."""
@@ -67,7 +69,7 @@ class Columns:
         is_weights = name in self._features and _takes_values(spec) and _suits(self._features[name], spec)
 
         def read(data: RowData) -> Rows:
-            column = data.batch[name]
+            column = self._ragged(data, name)
             values = column.weights if is_weights and column.weights is not None else column.values
             return Rows.of(column, values.astype(np.uint64) if is_unsigned else values)
 
@@ -77,7 +79,7 @@ class Columns:
         name = self._encoded_name(name)
 
         def read(data: RowData) -> Rows:
-            column = data.batch[name]
+            column = self._ragged(data, name)
             ones = np.ones(column.values.shape, np.float32)
             return Rows.of(column, ones if column.weights is None else column.weights)
 
@@ -98,11 +100,20 @@ class Columns:
         stand_in = None if feature else self._stand_in(field, spec)
         return Source(f"the {'split ' if feature else ''}cells of {field}", read, (field,), stand_in=stand_in)
 
+    def _ragged(self, data: RowData, name: str) -> Column:
+        """Single ids may have been read in place, as a dense column with gaps."""
+        column, feature = data.batch[name], self._features.get(name)
+        if column.lod is not None or feature is None or feature.type != FeatureType.ID:
+            return column
+        is_present = column.values[:, 0] != NO_ID
+        return Column(column.values[is_present, 0], offsets_of(is_present))
+
     def _stand_in(self, field: str, spec: ModelInput) -> Source | None:
         features = () if self._schema.layout.traits.lists else self._features_of(field)
         alike = (each for each in features if encodes_alike(each, self._fields[field].type, spec))
         if (name := next((each.name for each in alike if each.inputs == (field,)), None)) is None:
             return None
+        self.features_read.add(name)
         return Source(f"the feature {name}", lambda data: Rows(cells_for(data.batch[name], spec)))
 
     def _features_of(self, name: str) -> list[Feature]:
@@ -114,6 +125,7 @@ class Columns:
         features = self._features_of(name)
         if not features and name not in self._slots:
             raise UsageError(f"No feature is made from the field {name!r}, so it has only cells.")
+        self.features_read.update(feature.name for feature in features[:1])
         return features[0].name if features else name
 
 

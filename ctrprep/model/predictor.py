@@ -1,7 +1,7 @@
 """Paddle's inference engine, made safe for several threads and for empty tensors."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,7 @@ _FAULTY_PASSES = (
 
 
 class Predictor:
-    def __init__(self, folder: Path, threads: int, *, onednn: bool = True) -> None:
+    def __init__(self, folder: Callable[[], Path], threads: int, *, onednn: bool = True) -> None:
         self._fast = _Engine(folder, threads, onednn=True) if onednn else None
         # More threads would change its last digits, and the light models that it runs gain nothing by them.
         self._plain = _Engine(folder, 1, onednn=False)
@@ -45,7 +45,7 @@ class Predictor:
 class _Engine:
     """Loads on demand, and runs one batch at a time: Paddle holds the GIL, so more would not help."""
 
-    def __init__(self, folder: Path, threads: int, *, onednn: bool) -> None:
+    def __init__(self, folder: Callable[[], Path], threads: int, *, onednn: bool) -> None:
         self._folder = folder
         self._threads = threads
         self._onednn = onednn
@@ -69,10 +69,11 @@ class _Engine:
     def _load(self) -> Any:
         from ctrprep.tamed_paddle import paddle
 
-        has_own = (self._folder / SCORING_PROGRAM_FILE).exists()
+        folder = self._folder()
+        has_own = (folder / SCORING_PROGRAM_FILE).exists()
         program = SCORING_PROGRAM_FILE if has_own else INFERENCE_PROGRAM_FILE
         try:
-            config = plain_config(self._folder, program)
+            config = plain_config(folder, program)
             for name in _FAULTY_PASSES:
                 config.delete_pass(name)
             config.set_cpu_math_library_num_threads(self._threads)
@@ -82,7 +83,7 @@ class _Engine:
                 config.disable_mkldnn()
             return paddle.inference.create_predictor(config)
         except PADDLE_ERRORS as error:
-            raise damaged(self._folder / program, summary(error)) from error
+            raise damaged(folder / program, summary(error)) from error
 
 
 def plain_config(folder: Path, program: str) -> Any:

@@ -37,6 +37,13 @@ class Rows:
             splits = level[splits]
         return reshaped(self.values, (-1,)), splits * math.prod(self.values.shape[1:])
 
+    def in_steps(self) -> "Rows":
+        """Ragged rows with two levels: each row's steps, and each step's values."""
+        if len(self.levels) > 1:
+            return self
+        steps = np.arange(self.values.shape[0] + 1) * math.prod(self.values.shape[1:])
+        return Rows(reshaped(self.values, (-1,)), (self.levels[0], steps))
+
     def lengths(self) -> Array:
         return np.diff(self.levels[0])
 

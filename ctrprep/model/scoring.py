@@ -1,26 +1,38 @@
 """Runs a model on many rows, and finds the row that it refuses."""
 
+from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any, Protocol
 
 import numpy as np
 
 from ctrprep.errors import DataError, ModelError
 from ctrprep.features.items import select
 from ctrprep.model.binding import Binding
-from ctrprep.model.load import Model
+from ctrprep.model.manifest import ModelManifest
 from ctrprep.model.values import Array
 from ctrprep.scan.kept import RowData
 
 Outputs = dict[str, Array]
 
-# Enough to outweigh Python's cost for each op, and few enough that a wide layer's values stay small.
-_ROWS_PER_CALL = 16_384
+_ROWS_PER_CALL = 16_384  # enough to outweigh Python's cost for each op
+_ROWS_PER_HEAVY_CALL = 4096  # few enough that a wide layer's values stay in the cache
 
 
-def predict_rows(model: Model, binding: Binding, rows: RowData) -> Outputs:
+class Predicting(Protocol):
+    """A model, in this process or in workers."""
+
+    @property
+    def manifest(self) -> ModelManifest: ...
+
+    def predict(self, inputs: Mapping[str, Any]) -> Outputs: ...
+
+
+def predict_rows(model: Predicting, binding: Binding, rows: RowData) -> Outputs:
     """There must be a row. A DataError has the first refused one as its `row`, if one alone is at fault."""
     count, parts = len(rows.batch), []
-    for start, stop in pairwise(np.linspace(0, count, -(-count // _ROWS_PER_CALL) + 1, dtype=int).tolist()):
+    most = _ROWS_PER_HEAVY_CALL if model.manifest.onednn else _ROWS_PER_CALL
+    for start, stop in pairwise(np.linspace(0, count, -(-count // most) + 1, dtype=int).tolist()):
         try:
             parts.append(_predict(model, binding, rows, start, stop))
         except DataError as error:
@@ -28,7 +40,7 @@ def predict_rows(model: Model, binding: Binding, rows: RowData) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _predict(model: Model, binding: Binding, rows: RowData, start: int, stop: int) -> Outputs:
+def _predict(model: Predicting, binding: Binding, rows: RowData, start: int, stop: int) -> Outputs:
     cells = {name: select(values, slice(start, stop)) for name, values in rows.cells.items()}
     outputs = model.predict(binding.feed(RowData(rows.batch.slice(start, stop), cells)))
     for spec in model.manifest.outputs:
@@ -48,7 +60,7 @@ def _predict(model: Model, binding: Binding, rows: RowData, start: int, stop: in
     return outputs
 
 
-def _narrowed(model: Model, binding: Binding, rows: RowData, start: int, stop: int) -> DataError | None:
+def _narrowed(model: Predicting, binding: Binding, rows: RowData, start: int, stop: int) -> DataError | None:
     """The error of the first row that the model refuses, found by halving."""
     while start < stop:
         middle = (start + stop + 1) // 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ctrprep.columns.strings import join, split_on
-from ctrprep.errors import CtrprepError, DataError
+from ctrprep.errors import CtrprepError, DataError, UsageError
 from ctrprep.model.examples import serialize_examples
 from ctrprep.model.feed import conform
 from ctrprep.model.host import run_op
@@ -20,9 +20,14 @@ from ctrprep.scan.kept import RowData
 PARTS: dict[str, Callable[[Rows], Tensor]] = {
     "values": lambda rows: rows.flat()[0],
     "row_splits": lambda rows: rows.flat()[1],
+    "outer_splits": lambda rows: rows.in_steps().levels[0],
+    "inner_splits": lambda rows: rows.in_steps().levels[1],
     "indices": lambda rows: sparse_layout(rows.flat()[1])[0],
     "dense_shape": lambda rows: sparse_layout(rows.flat()[1])[1],
 }
+
+
+_FLAGS = {"true": True, "false": False, "1": True, "0": False}
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,38 @@ def part_of(whole: Source, part: str) -> Source:
         return Rows(PARTS[part](whole.read(data).ragged()))
 
     return Source(f"the {part} of {whole.description}", read, whole.raw_columns, is_rows=False)
+
+
+def weighted_part_of(ids: Source, weights: Source, spec: ModelInput) -> Source:
+    """Of a sparse matrix that has a column for each id."""
+
+    def read(data: RowData) -> Rows:
+        if spec.part == "values":
+            return Rows(weights.read(data).ragged().flat()[0])
+        values, splits = ids.read(data).ragged().flat()
+        indices = sparse_layout(splits)[0]
+        indices[:, 1] = values
+        return Rows(indices if spec.part == "indices" else np.array([len(splits) - 1, spec.sparse_width]))
+
+    return Source(f"the {spec.part} of {ids.description}, as a sparse matrix", read, is_rows=False)
+
+
+def constant(text: str, spec: ModelInput) -> Source:
+    """The same value in every place of the input."""
+    try:
+        number = _FLAGS[text.lower()] if spec.dtype == "bool" else text
+        value = np.array(text) if spec.dtype == "string" else np.array(number, spec.dtype)
+    except (KeyError, ValueError, OverflowError):
+        raise UsageError(f"The input {spec.name!r} ({spec}) cannot take the constant {text!r}.") from None
+    dims = (None,) if spec.shape is None else spec.shape
+
+    def read(data: RowData) -> Rows:
+        shape = [
+            size if size is not None else 1 if axis else len(data.batch) for axis, size in enumerate(dims)
+        ]
+        return Rows(as_tensor(run_op("Fill", [np.array(shape, np.int64), as_tensor(value)], {})[0]))
+
+    return Source(f"the constant {text}", read, is_rows=False)
 
 
 def lengths_of(wholes: Sequence[Source], limit: int | None) -> Source:
@@ -103,8 +140,14 @@ def examples_of(spec: ModelInput, sources: Mapping[str, Source]) -> Source:
         features = {
             each.name: sources[each.name].feed(each, data, ragged=not each.shape or None in each.shape[1:])
             for each in spec.example_features
+            if not each.has_steps
         }
-        return Rows(serialize_examples(features))
+        lists = {each.name: steps_of(each, data) for each in spec.example_features if each.has_steps}
+        return Rows(serialize_examples(features, lists))
+
+    def steps_of(each: ModelInput, data: RowData) -> Rows:
+        values = sources[each.name].feed(each, data, ragged=True).values
+        return Rows(values, sources[each.name].read(data).ragged().in_steps().levels)
 
     parts = [sources[feature.name] for feature in spec.example_features]
     description = f"Examples of {', '.join(part.description for part in parts)}"

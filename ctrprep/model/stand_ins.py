@@ -1,20 +1,21 @@
 """Feeds a feature's ids in place of its cells, where the graph would only turn the cells into those ids."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ctrprep.columns.batch import Column
-from ctrprep.columns.text import Text
+from ctrprep.columns.kernels.hashed_ids import NO_ID
 from ctrprep.config.schema import Feature, FeatureType, FieldType
 from ctrprep.features.dense import is_scalar
 from ctrprep.features.scales import Scale
-from ctrprep.model.inputs import HASH, readers_of
+from ctrprep.model.inputs import readers_of
 from ctrprep.model.manifest import ModelInput
 from ctrprep.model.prelude import Prelude
-from ctrprep.model.values import Strings, Tensor
+from ctrprep.model.values import Array, Tensor
 
+_MISSING = "missing:#"
 # The fields whose cells reach an input of each type unchanged.
 _FIELD_TYPES = {
     "string": (FieldType.STRING, FieldType.INT32, FieldType.INT64),
@@ -25,9 +26,9 @@ _FIELD_TYPES = {
 
 @dataclass(frozen=True)
 class HashedIds:
-    """An input's cells, already hashed. A string holds its id as 8 bytes, and stays empty if it was."""
+    """An input's cells, already hashed, with -1 for an empty one."""
 
-    cells: Tensor
+    ids: Tensor
     buckets: int
 
 
@@ -41,24 +42,23 @@ def encodes_alike(feature: Feature, field_type: FieldType, spec: ModelInput) -> 
     return is_plain and bool(spec.boundaries) and tuple(Scale(feature).boundaries.tolist()) == spec.boundaries
 
 
-def cells_for(ids: Column, spec: ModelInput) -> Tensor:
+def cells_for(ids: Column, spec: ModelInput) -> Array:
     if spec.boundaries:  # any number in the bucket will do
         return np.array([np.finfo(np.float32).min, *spec.boundaries], np.float32).take(ids.values)
-    values = ids.values.astype(np.int64)
-    if spec.dtype != "string":
-        return values
-    assert ids.lod is not None
-    return Strings.from_text(Text.from_offsets(values.tobytes(), 8 * ids.lod))
+    if ids.lod is None or len(ids.values) == ids.rows:
+        return ids.values.reshape(-1)
+    in_place = np.full(ids.rows, NO_ID, ids.values.dtype)
+    in_place[ids.lod[1:] > ids.lod[:-1]] = ids.values
+    return in_place
 
 
-def without_hashing(prelude: Prelude, dtypes: Mapping[str, str]) -> Prelude:
-    """For `HashedIds` in these inputs: the steps that would hash them only read them."""
-    changed = {
-        id(step): replace(step, attrs={**step.attrs, "is_hashed": True})
-        if dtype == "string"
-        else replace(step, op="StringToNumber", attrs={"out_type": "int64"})
-        for name, dtype in dtypes.items()
-        for step in readers_of(name, prelude)
-        if step.op == HASH
-    }
-    return replace(prelude, steps=tuple(changed.get(id(step), step) for step in prelude.steps))
+def without_hashing(prelude: Prelude, inputs: Iterable[str]) -> Prelude:
+    """For `HashedIds` in these inputs: they are not spelt as text, and an empty one is -1."""
+    changed = {}
+    for step in (step for name in inputs for step in readers_of(name, prelude)):
+        if step.op == "AsString":
+            changed[id(step)] = replace(step, op="Identity")
+        elif step.op in ("Equal", "NotEqual"):
+            changed[id(step)] = replace(step, inputs=(step.inputs[0], _MISSING))
+    steps = tuple(changed.get(id(step), step) for step in prelude.steps)
+    return replace(prelude, steps=steps, constants={**prelude.constants, _MISSING: np.array(NO_ID)})

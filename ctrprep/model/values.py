@@ -30,6 +30,9 @@ class Strings:
         spans["start"], spans["end"] = text.starts, text.ends
         return cls(text.data, spans.reshape(shape))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Strings.from_text, (self.text, self.shape)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.spans.shape)

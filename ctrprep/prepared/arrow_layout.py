@@ -1,6 +1,6 @@
 """How each kind of column lies in a prepared file. docs/prepared-data.md describes the format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -12,6 +12,7 @@ from ctrprep.columns.arrow_arrays import items_of, nulls_of, numbers_of, to_arro
 from ctrprep.columns.batch import Batch, Column, Offsets
 from ctrprep.columns.block import Block
 from ctrprep.columns.kernels.hashed_ids import NO_ID
+from ctrprep.columns.raw import RawColumn
 from ctrprep.columns.text import Text, offsets_of
 from ctrprep.config.schema import Feature, FeatureType, LabelKind, Schema
 from ctrprep.scan.kept import RowData, kept_name
@@ -50,12 +51,6 @@ class RecordBatchMaker:
     def make(self, block: Block) -> Any:
         return pa.RecordBatch.from_arrays([array for _, _, array in self._arrays(block)], schema=self.schema)
 
-    def describe(self) -> tuple[dict[str, str], ...]:
-        return tuple(
-            {"name": field.name, "kind": field.metadata[_KIND_KEY].decode(), "type": str(field.type)}
-            for field in self.schema
-        )
-
     def _arrays(self, block: Block) -> Iterator[tuple[str, Kind, Any]]:
         offsets: dict[int, Any] = {}
         for name, column in block.batch.columns.items():
@@ -79,10 +74,25 @@ class RecordBatchMaker:
             yield kept_name(name, block.batch), Kind.RAW, array
 
 
-def batch_of(record_batch: Any) -> Batch:
-    """Prepared rows, with integers as narrow as they were stored."""
+def describe_columns(layout: Any) -> tuple[dict[str, str], ...]:
+    return tuple(
+        {"name": field.name, "kind": field.metadata[_KIND_KEY].decode(), "type": str(field.type)}
+        for field in layout
+    )
+
+
+def with_dense_column(layout: Any, name: str) -> Any:
+    """The kept columns stay last."""
+    if name in layout.names:
+        return layout
+    field = pa.field(name, pa.float32(), metadata={_KIND_KEY: Kind.DENSE.value})
+    return layout.insert(sum(not is_kept(each) for each in layout), field)
+
+
+def batch_of(record_batch: Any, in_place: Container[str] = ()) -> Batch:
+    """With integers as narrow as they were stored. Single ids `in_place` are dense, with NO_ID for none."""
     columns = {
-        field.name: _column_of(array, Kind(field.metadata[_KIND_KEY].decode()))
+        field.name: _column_of(array, Kind(field.metadata[_KIND_KEY].decode()), field.name in in_place)
         for field, array in zip(record_batch.schema, record_batch.columns, strict=True)
     }
     return Batch(columns, record_batch.num_rows)
@@ -92,15 +102,31 @@ def is_kept(field: Any) -> bool:
     return bool(field.metadata[_KIND_KEY] == Kind.RAW.encode())
 
 
-def rows_of(record_batch: Any, fields: Iterable[str]) -> RowData:
-    """The encoded columns, and the cells of these kept fields without an object for each."""
-    encoded = [field.name for field in record_batch.schema if not is_kept(field)]
+def rows_of(record_batch: Any, fields: Iterable[str], in_place: Container[str] = ()) -> RowData:
+    encoded = record_batch.select(_encoded_names(record_batch))
+    return RowData(batch_of(encoded, in_place), cells_of(record_batch, fields))
+
+
+def cells_of(record_batch: Any, fields: Iterable[str]) -> dict[str, RawColumn]:
+    """Of kept fields, without an object for each."""
+    encoded = _encoded_names(record_batch)
     arrays = {name: record_batch[kept_name(name, encoded)] for name in fields}
-    cells = {
-        n: Text.from_arrow(a) if pa.types.is_binary(a.type) else numbers_of(a).copy()
-        for n, a in arrays.items()
+    return {
+        name: Text.from_arrow(array) if pa.types.is_binary(array.type) else numbers_of(array).copy()
+        for name, array in arrays.items()
     }
-    return RowData(batch_of(record_batch.select(encoded)), cells)
+
+
+def narrowed(record_batch: Any, columns: Container[str], fields: Iterable[str]) -> Any:
+    """The same rows, as if only these encoded columns had been stored, and only these fields kept."""
+    encoded = _encoded_names(record_batch)
+    wanted = [name for name in encoded if name in columns] or encoded[:1]  # to keep count of the rows
+    kept = {kept_name(name, encoded): kept_name(name, wanted) for name in fields}
+    return record_batch.select([*wanted, *kept]).rename_columns([*wanted, *kept.values()])
+
+
+def _encoded_names(record_batch: Any) -> list[str]:
+    return [field.name for field in record_batch.schema if not is_kept(field)]
 
 
 def _has_single_id(feature: Feature, schema: Schema) -> bool:
@@ -137,9 +163,13 @@ def _ragged(column: Column, offsets: dict[int, Any]) -> Any:
     return items
 
 
-def _column_of(array: Any, kind: Kind) -> Column:
+def _column_of(array: Any, kind: Kind, in_place: bool) -> Column:
     if kind == Kind.ID:
-        if (nulls := nulls_of(array)) is None:
+        nulls = nulls_of(array)
+        if in_place:  # NO_ID has every bit set
+            ids = numbers_of(array) if nulls is None else numbers_of(array) | -nulls.view(np.int8)
+            return Column(ids[:, np.newaxis])
+        if nulls is None:
             return Column(numbers_of(array), np.arange(len(array) + 1))
         return Column(numbers_of(array)[~nulls], offsets_of(~nulls))
     if kind == Kind.RAGGED:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from ctrprep.columns.arrow_arrays import empty_record_batch
 from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError, suggest
-from ctrprep.prepared.arrow_layout import ROW_COUNTS_KEY, RecordBatchMaker
+from ctrprep.prepared.arrow_layout import ROW_COUNTS_KEY, RecordBatchMaker, describe_columns
 from ctrprep.scan.good_rows import SkippedRows, good_blocks
 from ctrprep.scan.kept import columns_to_keep
 from ctrprep.scan.loop import Scanned, format_of, scan
@@ -33,6 +33,16 @@ class PreparedPart:
     columns: tuple[dict[str, str], ...]  # the name, kind and Arrow type of each
 
 
+@dataclass(frozen=True)
+class Notetaker:
+    """Takes notes on each block's good rows, on any thread, and stores them in order."""
+
+    columns: tuple[str, ...]
+    hashes_rows: bool
+    take: Callable[[Block], Any]
+    store: Callable[[Any], None]
+
+
 def write_split(
     schema: Schema,
     split: Split,
@@ -46,6 +56,7 @@ def write_split(
     ending: str = "",
     inspect: Callable[[Scanned], None] | None = None,
     most_rows: int | None = None,
+    notes: Notetaker | None = None,
 ) -> PreparedPart:
     """Bad rows are left out. A bad file raises DataError, unless `inspect` is there to see each block.
 
@@ -56,27 +67,33 @@ def write_split(
             f"{file_format!r} is no format of prepared data.", hint=suggest(file_format, _WRITERS)
         )
     options = ReadOptions(columns_to_keep(schema, keep), strict, ids_in_place=True, hash_rows=bool(inspect))
+    if notes:
+        options = replace(options, given_columns=notes.columns, hash_rows=notes.hashes_rows)
     maker = RecordBatchMaker(schema, format_of(schema, options).parse([]))
 
     def to_record_batch(block: Block) -> Any:
-        return maker.make(block) if len(block.batch) else None
+        return (maker.make(block), notes and notes.take(block)) if len(block.batch) else None
 
     read = partial(scan, digest=True) if inspect else partial(good_blocks, skipped=SkippedRows())
     block_bytes = most_rows and _SAMPLE_BLOCK_BYTES
     blocks = read(schema, split, options, threads=threads, work=to_record_batch, block_bytes=block_bytes)
     name = f"{stem}.{file_format}"
-    path = join(folder, name + ending)
-    with storage_errors(path), closing(blocks):
-        make_folder(folder)
+    with closing(blocks):
+        batches = _record_batches(blocks, inspect, notes, most_rows or sys.maxsize)
+        rows = write_batches(join(folder, name + ending), file_format, maker.schema, batches)
+    return PreparedPart((name,), rows, describe_columns(maker.schema))
+
+
+def write_batches(path: str, file_format: str, layout: Any, batches: Iterable[Any]) -> int:
+    """Gives the number of rows."""
+    with storage_errors(path):
+        make_folder(path.rpartition("/")[0])
         try:
             with _create(path) as sink:
-                rows = _WRITERS[file_format](
-                    sink, maker.schema, _record_batches(blocks, inspect, most_rows or sys.maxsize)
-                )
+                return _WRITERS[file_format](sink, layout, batches)
         except BaseException:
             remove(path)  # its writer has closed it, so it would look whole
             raise
-    return PreparedPart((name,), rows, maker.describe())
 
 
 def _create(path: str) -> Any:
@@ -87,14 +104,17 @@ def _create(path: str) -> Any:
 
 
 def _record_batches(
-    blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None, room: int
+    blocks: Iterable[Scanned], inspect: Callable[[Scanned], None] | None, notes: Notetaker | None, room: int
 ) -> Iterator[Any]:
     for scanned in blocks:
         if inspect:
             inspect(scanned)
         if scanned.result is not None:
-            yield scanned.result.slice(0, room)
-            if (room := room - len(scanned.result)) <= 0:
+            batch, taken = scanned.result
+            if notes:
+                notes.store(taken)
+            yield batch.slice(0, room)
+            if (room := room - len(batch)) <= 0:
                 return
 
 

@@ -74,6 +74,10 @@ def _settings(manifest: Manifest, finding: Finding) -> Iterator[Step]:
         yield in_job("If the column is known before the label is", f"gates: {{allow_leaks: [{column}]}}")
     elif code == "mangled_id":
         yield in_job("If serving spells the ids so too", f"gates: {{allow_mangled_ids: [{column}]}}")
+    elif code.startswith("step_leaves_"):
+        yield Step(
+            f"If the data is right, correct that step in {manifest.job_file or 'the job file'}:", "rows"
+        )
     elif code == "check_failed":
         yield in_job(
             "If such rows are expected", "action: warn    # or a `max_rate`, in that check under `checks`"

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from ctrprep.findings import grouped
 from ctrprep.profile.summary import show_amount, show_share
-from ctrprep.report import plots, sections, summary
+from ctrprep.report import challengers, plots, sections, summary
 from ctrprep.report.advice import next_steps
 from ctrprep.report.calendar import DayCell, Neighbours
 from ctrprep.report.overview import overview_plots, weeks_of
@@ -43,6 +43,16 @@ def render_html(manifest: Manifest, neighbours: Neighbours = Neighbours()) -> st
         monitors=list(sections.monitors(manifest)),
         skew_lines=summary.skew_lines(manifest.skew),
         skew_table=summary.skew_table(manifest.skew) if manifest.skew else None,
+        step_lines=summary.step_lines(manifest),
+        holdout_table=summary.figure_table(
+            "Monitor", {name: each.values for name, each in manifest.holdout.monitors.items()}
+        )
+        if manifest.holdout
+        else None,
+        challengers=[
+            (name, each.source, list(challengers.lines_of(name, each)), list(challengers.tables_of(each)))
+            for name, each in manifest.challengers.items()
+        ],
         columns=sections.columns(manifest),
     )
 

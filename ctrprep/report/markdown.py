@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from ctrprep.findings import Finding
 from ctrprep.report import summary
+from ctrprep.report.challengers import challenger_lines
 from ctrprep.report.text import printable
 from ctrprep.report.words import counted, show_place
 from ctrprep.store.manifest import Manifest
@@ -21,6 +22,7 @@ def render_markdown(manifest: Manifest) -> str:
         f"# {_escape(manifest.job)} {manifest.day}: {manifest.verdict}",
         _escape(summary.verdict_reason(manifest)),
         _escape(summary.row_counts(manifest)),
+        *map(_escape, summary.step_lines(manifest)),
     ]
     ways = {"Open the report": manifest.links.report, "Overview": manifest.links.overview}
     ways["Accept the day"] = manifest.links.accept if manifest.can_be_accepted else ""
@@ -33,7 +35,7 @@ def render_markdown(manifest: Manifest) -> str:
     if manifest.monitors:
         blocks += ["## Metrics", _table(summary.monitor_table(manifest))]
         blocks += map(_escape, summary.monitor_notes(manifest))
-    blocks += map(_escape, summary.skew_lines(manifest.skew))
+    blocks += map(_escape, [*summary.skew_lines(manifest.skew), *challenger_lines(manifest)])
     if conversion := summary.conversion_line(manifest):
         blocks += ["## Model", conversion]
     if manifest.stages:

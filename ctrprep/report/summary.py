@@ -81,6 +81,23 @@ def row_counts(manifest: Manifest) -> str:
     return ", ".join(parts)
 
 
+def step_lines(manifest: Manifest) -> list[str]:
+    """What the row steps made of the good rows, if the job has any."""
+    counts, holdout = manifest.row_counts, manifest.holdout
+    if counts is None or not (counts.dropped or holdout):
+        return []
+    fates = [f"{counts.train:,} to train on", *([f"{counts.holdout:,} held out"] if holdout else [])]
+    fates += [f"{rows:,} dropped by {step}" for step, rows in counts.dropped.items()]
+    rates = (
+        f"{rate_title(name)} {show_figure('actual_ctr', rate)}"
+        for name, rate in (holdout.label_rates if holdout else {}).items()
+    )
+    return [
+        f"Good rows: {', '.join(fates)}.",
+        *(f"In the holdout: {text}." for text in [", ".join(rates)] if text),
+    ]
+
+
 def figure_table(title: str, figures: Mapping[str, Mapping[str, float | None]]) -> Table:
     """A row for each name, and a column for each figure that some row has."""
     shown = in_order(key for values in figures.values() for key in values)
@@ -93,9 +110,11 @@ def figure_table(title: str, figures: Mapping[str, Mapping[str, float | None]]) 
 
 def monitor_table(manifest: Manifest) -> Table:
     """The few figures of each monitor that fit a narrow view."""
+    held_out = manifest.holdout.monitors if manifest.holdout else {}
+    monitors = manifest.monitors | {f"{name} (holdout)": monitor for name, monitor in held_out.items()}
     figures = {
         name: {key: value for key, value in monitor.values.items() if key not in _LEFT_TO_THE_PAGE}
-        for name, monitor in manifest.monitors.items()
+        for name, monitor in monitors.items()
     }
     return figure_table("Monitor", figures)
 
@@ -152,4 +171,9 @@ def conversion_line(manifest: Manifest) -> str | None:
     if not model or not model.differences:
         return None
     largest = max(max(batch.layer, batch.predictor) for batch in model.differences)
-    return f"The Paddle model agrees with TensorFlow to {largest:.1e} (tolerance {model.tolerance:.0e})."
+    claim = (
+        "The retrained model agrees with its layer"
+        if model.training
+        else "The Paddle model agrees with TensorFlow"
+    )
+    return f"{claim} to {largest:.1e} (tolerance {model.tolerance:.0e})."

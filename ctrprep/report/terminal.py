@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ctrprep.report import summary
+from ctrprep.report.challengers import challenger_lines
 from ctrprep.report.findings import format_findings
 from ctrprep.report.text import printable
 from ctrprep.store.manifest import Manifest
@@ -13,13 +14,14 @@ def render_terminal(manifest: Manifest) -> str:
         f"{manifest.job} {manifest.day}: {manifest.verdict.upper()}",
         summary.verdict_reason(manifest),
         summary.row_counts(manifest),
+        *summary.step_lines(manifest),
     ]
     blocks = [_lines(heading), format_findings(manifest.findings).strip("\n")]
     if manifest.monitors:
         blocks.append(
             _lines([*format_table(summary.monitor_table(manifest)), *summary.monitor_notes(manifest)])
         )
-    blocks.append(_lines(summary.skew_lines(manifest.skew)))
+    blocks.append(_lines([*summary.skew_lines(manifest.skew), *challenger_lines(manifest)]))
     stages = f"Stages: {summary.stage_line(manifest)}" if manifest.stages else None
     blocks.append(_lines([summary.conversion_line(manifest), stages]))
     return "\n\n".join(filter(None, blocks))

@@ -4,23 +4,26 @@ import os
 from collections import Counter
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from functools import partial
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from ctrprep.columns.batch import Batch, Column, rebatch
+from ctrprep.columns.batch import Batch, Column, Provenance, rebatch
 from ctrprep.columns.block import Block, ReadOptions
 from ctrprep.columns.faults import Effect
 from ctrprep.columns.raw import RawColumn
 from ctrprep.columns.text import Text
 from ctrprep.config.load import load_schema
+from ctrprep.config.outline import outline_of
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError
 from ctrprep.scan.good_rows import SkippedRows, good_blocks
 from ctrprep.scan.kept import columns_to_keep, kept_name
 from ctrprep.scan.loop import Scanned
-from ctrprep.sources.listing import Paths, require_files
+from ctrprep.sources.arguments import find_data
+from ctrprep.sources.listing import Paths
 from ctrprep.sources.splits import whole_files
 
 
@@ -64,7 +67,7 @@ def read_batches(
         raise UsageError(f"batch_size and threads must be at least 1, not {batch_size} and {threads}.")
     schema = load_schema(schema)
     options = ReadOptions(raw_columns=columns_to_keep(schema, keep))
-    files = require_files(paths, schema.layout)
+    files = find_data(paths, schema).required_files()
     skipped = SkippedRows()
     blocks = good_blocks(
         schema,
@@ -72,7 +75,7 @@ def read_batches(
         options,
         skipped=skipped if skip_bad_rows else None,
         threads=threads,
-        work=_for_users,
+        work=partial(_for_users, Provenance(outline_of(schema))),
     )
     return Batches(blocks, batch_size, skipped)
 
@@ -90,9 +93,9 @@ def _batches(
         yield from rebatch(map(noting_warnings, blocks), repeat(batch_size))
 
 
-def _for_users(block: Block) -> Batch:
+def _for_users(provenance: Provenance, block: Block) -> Batch:
     kept = {kept_name(name, block.batch): _kept_column(raw) for name, raw in block.raw.items()}
-    return Batch({**block.batch.columns, **kept}, len(block.batch)).widened()
+    return Batch({**block.batch.columns, **kept}, len(block.batch), provenance).widened()
 
 
 def _kept_column(raw: RawColumn) -> Column:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pkgutil import resolve_name
 from typing import Any, cast
 
@@ -11,14 +12,17 @@ from ctrprep.ahead import map_ahead
 from ctrprep.columns.block import Block, LineParser, ReadOptions
 from ctrprep.columns.faults import Effect
 from ctrprep.columns.row_hashes import HashedRows
+from ctrprep.config.formats import traits_of
 from ctrprep.config.schema import Schema
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker, Format
 from ctrprep.formats.reading.lines import Head, LineFormat
+from ctrprep.formats.reading.table_view import TableView
 from ctrprep.scan.origins import Origin, origins_of
 from ctrprep.sources.splits import Split
 
 # Python's cost, which threads cannot share, is per block. Larger ones gain little more, and take memory.
-_BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 8 * 2**20
+_MANY_SLOTS = 100  # that cost is also per slot, so wider rows get larger blocks
 _MAX_CHUNKS_PER_BLOCK = 1024
 
 
@@ -44,32 +48,38 @@ def scan(
     work: Callable[[Block], Any] | None = None,
     parser: LineParser | None = None,
     block_bytes: int | None = None,
+    opened: Format | None = None,
 ) -> Generator[Scanned]:
     """The split's blocks in order, with at least one origin for each range.
 
     Reading, parsing and `work` run on `threads` threads, a few blocks ahead of the caller. `parser` replaces
-    that of the schema's line format. A damaged file yields a fault; failing storage raises StorageError.
+    that of the schema's line format. `opened` is `format_of` these files, kept from an earlier scan.
+    A damaged file yields a fault; failing storage raises StorageError.
     """
-    file_format = (
-        LineFormat(parser, lambda _: Head(has_header=schema.layout.with_header))
-        if parser
-        else format_of(schema, options)
-    )
-    block_bytes = block_bytes or _BLOCK_BYTES
+    block_bytes = block_bytes or BLOCK_BYTES * (2 if len(schema.slots) > _MANY_SLOTS else 1)
     # A slot takes several times a field's memory, also in a row that leaves it out.
     least_line_bytes = max(8 * len(schema.slots), 2 * len(schema.fields), 2 * len(schema.features), 2)
-    makers = (
-        ChunkMaker(file_range, with_digest=digest, least_line_bytes=least_line_bytes, strict=options.strict)
-        for file_range in split.ranges
-    )
-    with closing(_chunks(file_format, makers, block_bytes)) as chunks:
-        bundles = _bundles(chunks, block_bytes)
-        with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
-            for scanned in results:
-                yield from scanned
+    for _, alike in groupby(split.ranges, lambda each: each.file.view and each.file.view.packed_shape):
+        ranges = list(alike)
+        file_format = (
+            LineFormat(parser, lambda _: Head(has_header=schema.layout.with_header))
+            if parser
+            else opened or format_of(schema, options, ranges[0].file.view)
+        )
+        makers = (
+            ChunkMaker(each, with_digest=digest, least_line_bytes=least_line_bytes, strict=options.strict)
+            for each in ranges
+        )
+        with closing(_chunks(file_format, makers, block_bytes)) as chunks:
+            bundles = _bundles(chunks, block_bytes)
+            with closing(map_ahead(partial(_parse, file_format, work), bundles, threads)) as results:
+                for scanned in results:
+                    yield from scanned
 
 
-def format_of(schema: Schema, options: ReadOptions) -> Format:
+def format_of(schema: Schema, options: ReadOptions, view: TableView | None = None) -> Format:
+    if view:
+        return cast(Format, resolve_name(traits_of(view.shape.format).reader)(schema, options, view.shape))
     return cast(Format, resolve_name(schema.layout.traits.reader)(schema, options))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import Block
-from ctrprep.columns.faults import BLANK_LINE, CONTINUED_LINE, Fault
+from ctrprep.columns.faults import BLANK_LINE, CONTINUED_LINE, NOT_LIVE, Fault
 from ctrprep.columns.text import Text
 from ctrprep.formats.reading.chunks import Chunk
 from ctrprep.formats.reading.files import FileRange
@@ -63,7 +63,8 @@ def origins_of(block: Block, chunks: Sequence[Chunk]) -> tuple[Origin, ...]:
 
 
 def _blank_lines(faults: Sequence[Fault]) -> list[NDArray[np.int64]]:
-    return [fault.lines for fault in faults if fault.rule.code in (BLANK_LINE.code, CONTINUED_LINE.code)]
+    codes = BLANK_LINE.code, CONTINUED_LINE.code, NOT_LIVE.code
+    return [fault.lines for fault in faults if fault.rule.code in codes]
 
 
 def _shares(fault: Fault, chunks: Sequence[Chunk], edges: list[int]) -> list[tuple[int, Fault]]:

@@ -1,17 +1,16 @@
 """Whether upstream has said that a day is whole."""
 
-import glob
-import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from ctrprep import storage
 from ctrprep.config.day_pattern import DayPattern
 from ctrprep.config.job import Job
-from ctrprep.sources.walk import find_folders
+from ctrprep.config.tables import Table
+from ctrprep.findings import Finding, Severity, about_files
+from ctrprep.sources.walk import find_folders, has_wildcard
 
 _USUAL_DAYS = 3
-_ESCAPED = re.compile(r"\[[*?\[]\]")
 
 
 def missing_done_files(job: Job, day: date) -> list[str]:
@@ -21,7 +20,7 @@ def missing_done_files(job: Job, day: date) -> list[str]:
     names, is_path = job.done_file.last_names(day), "/" in job.done_file.fill(day)
     is_over = day < job.schedule.local_day(datetime.now(UTC))
     missing = []
-    for pattern in [job.done_file] if is_path else job.data:
+    for pattern in [job.done_file] if is_path or isinstance(job.data, Table) else job.data:
         marked = _marked_folders(pattern, day, in_parents=is_path)
         paths = [storage.join(folder, name) for folder in marked.found or [marked.glob] for name in names]
         lacking = [path for path in paths if storage.file_size(path) is None]
@@ -45,7 +44,7 @@ class _MarkedFolders:
 
     @property
     def are_passes(self) -> bool:
-        return _has_wildcard(self.glob) and self.found not in ([], [self.glob])
+        return has_wildcard(self.glob) and self.found not in ([], [self.glob])
 
     def are_as_many_as_usual(self) -> bool:
         earlier = [count for age in range(1, _USUAL_DAYS + 1) if (count := len(self._days_later(-age)))]
@@ -57,7 +56,7 @@ class _MarkedFolders:
     def marker_of_all(self, name: str) -> str | None:
         """One in the folder above the passes speaks for them all, if that folder is the day's own."""
         parts = self.glob.split("/")
-        depth = next(depth for depth, part in enumerate(parts) if _has_wildcard(part))
+        depth = next(depth for depth, part in enumerate(parts) if has_wildcard(part))
         if self.pattern.glob(self.day + timedelta(days=1)).split("/")[:depth] == parts[:depth]:
             return None
         return storage.join("/".join(self.found[0].split("/")[:depth]), name)
@@ -76,5 +75,14 @@ def _marked_folders(pattern: DayPattern, day: date, *, in_parents: bool) -> _Mar
     return _MarkedFolders(pattern, day, parent, find_folders(parent))
 
 
-def _has_wildcard(pattern: str) -> bool:
-    return glob.has_magic(_ESCAPED.sub("", pattern))
+def done_file_finding(missing: list[str]) -> Finding | None:
+    if not missing:
+        return None
+    return about_files(
+        "done_file_missing",
+        Severity.ERROR,
+        f"The done file {missing[0]} is not there.",
+        "Find out why upstream has not finished, and run the day again when it has. Markers of single "
+        "passes are enough only once the day is over, and has as many passes as the days before it.",
+        missing,
+    )

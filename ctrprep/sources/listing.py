@@ -8,6 +8,7 @@ from functools import cache
 from pkgutil import resolve_name
 
 from ctrprep.config.schema import Layout
+from ctrprep.config.tables import TableRead
 from ctrprep.errors import DataError
 from ctrprep.findings import Example, Finding, Severity, about_files
 from ctrprep.formats.reading.files import SourceFile
@@ -30,6 +31,14 @@ class Listing:
     files: tuple[SourceFile, ...]
     findings: tuple[Finding, ...] = ()
     is_one_named_file: bool = False  # which is read whatever lies beside it
+    tables: tuple[TableRead, ...] = ()
+
+    def required_files(self) -> tuple[SourceFile, ...]:
+        """For callers that have no report to put a finding in."""
+        for finding in self.findings:
+            if finding.is_error:
+                raise DataError(finding.message, hint=finding.hint)
+        return self.files
 
 
 def find_files(
@@ -48,7 +57,7 @@ def find_files(
     findings = []
     markers = []
     real_folders: dict[str, str] = {}
-    separate, surroundings = _separate(patterns, comma_lists), Surroundings(is_done=cache(is_done))
+    separate, surroundings = separate_paths(patterns, comma_lists), Surroundings(is_done=cache(is_done))
     is_one_named_file = False
     for pattern in separate:
         if refusal := service_finding(pattern):
@@ -81,16 +90,7 @@ def find_files(
     return Listing(tuple(files.values()), tuple(findings), is_one_named_file)
 
 
-def require_files(patterns: Paths, layout: Layout) -> tuple[SourceFile, ...]:
-    """As `find_files`, for callers that have no report to put a finding in."""
-    listing = find_files(patterns, layout)
-    for finding in listing.findings:
-        if finding.is_error:
-            raise DataError(finding.message, hint=finding.hint)
-    return listing.files
-
-
-def _separate(patterns: Paths, comma_lists: bool) -> list[str]:
+def separate_paths(patterns: Paths, comma_lists: bool) -> list[str]:
     """Takes comma lists apart, unless the comma belongs to the name of something that exists."""
     separate = []
     for pattern in locations([patterns] if isinstance(patterns, str | os.PathLike) else patterns):

@@ -1,4 +1,4 @@
-"""What to say when a path names one of the services that EasyRec can read from. None is ever contacted."""
+"""What to say when a path names a service that EasyRec can read from, and ctrprep cannot."""
 
 from ctrprep.findings import Finding, Severity
 
@@ -9,11 +9,6 @@ _SERVICES = {
     "odps": (
         "MaxCompute (ODPS)",
         "Export the table, as in: odpscmd -e 'tunnel download TABLE/PARTITION day.csv'.",
-    ),
-    "hive": (
-        "Hive",
-        "Export the table, as in: INSERT OVERWRITE LOCAL DIRECTORY 'day' ROW FORMAT DELIMITED "
-        "FIELDS TERMINATED BY ',' SELECT ... FROM TABLE.",
     ),
     "kafka": (
         "Kafka",
@@ -35,6 +30,8 @@ def service_finding(path: str) -> Finding | None:
 
 def export_hint(input_type: str) -> str | None:
     """How to get files for an EasyRec input type, if it is a service's."""
+    if input_type.startswith("Hive"):
+        return "Check the path. A Hive table is given as hive://HOST:PORT/DATABASE.TABLE/COLUMN=VALUE."
     for scheme, (name, export) in _SERVICES.items():
         if input_type.lower().startswith(scheme):
             return (

@@ -71,6 +71,9 @@ def _ranges(layout: Layout, file: SourceFile, split_bytes: int) -> list[FileRang
 
 
 def can_start_anywhere(layout: Layout, file: SourceFile) -> bool:
+    if file.view and file.view.packed_deletions:  # they are counted from the file's first row
+        return False
+    layout = file.layout_in(layout)
     if not (layout.traits.is_text and layout.traits.splittable):
         return layout.traits.splittable
     with storage_errors(file.path), open_file(file.path) as stored:

@@ -7,6 +7,10 @@ from ctrprep import storage
 from ctrprep.findings import Example, Finding, Severity
 
 _ACID_FOLDER = re.compile(r"base_\d{7}(_v\d+)?|(delete_)?delta_\d{7}_\d{7}(_\d+)?(_v\d+)?")
+_HINTS = {
+    "a Delta Lake table": "Give the table's folder, and after it the partition: TABLE/COLUMN=VALUE.",
+    "an Iceberg table": "Name it by its catalog: iceberg://CATALOG/NAMESPACE.TABLE/COLUMN=VALUE.",
+}
 
 
 def table_kind(folder: str, names_in: Callable[[str], Collection[str]]) -> str | None:
@@ -34,6 +38,6 @@ def table_finding(folder: str, kind: str) -> Finding:
         "table_folder",
         Severity.ERROR,
         f"{folder} belongs to {kind}. Only the table knows which of its files hold the current rows.",
-        "Export the day's rows to a plain folder, and give that as the data.",
+        _HINTS.get(kind, "Export the day's rows to a plain folder, and give that as the data."),
         examples=(Example(folder),),
     )

@@ -12,6 +12,7 @@ from ctrprep.storage.store import Entry, Store, inside
 from ctrprep.storage.urls import is_http
 
 _HIDDEN_BEGINNINGS = (".", "_")  # the second is Hadoop's habit, as in _temporary and _metadata
+_ESCAPED = re.compile(r"\[([*?\[])\]")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -47,6 +48,15 @@ def find_folders(pattern: str) -> list[str]:
 def _is_one_web_page(pattern: str) -> bool:
     """Most web servers refuse to speak of folders, so only what is written as a folder is taken for one."""
     return is_http(pattern) and not pattern.endswith("/") and not _split(pattern)[1]
+
+
+def has_wildcard(pattern: str) -> bool:
+    return _WILDCARD.search(_ESCAPED.sub("", pattern)) is not None
+
+
+def unescaped(pattern: str) -> str:
+    """The path that a pattern without wildcards names."""
+    return _ESCAPED.sub(r"\1", pattern)
 
 
 def is_visible(name: str) -> bool:

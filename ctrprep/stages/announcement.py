@@ -15,7 +15,8 @@ def settings_digest(run: Run) -> str:
     """Of the settings that shape the prepared day. The manifest itself shows its columns and its format."""
     model = run.job.model
     options = model and (model.signature, model.inputs, model.outputs, model.shapes)
-    return key_of(_without_defaults(run.schema), options)
+    steps = [run.job.rows.model_dump(exclude_defaults=True)] if run.job.rows.given else []
+    return key_of(_without_defaults(run.schema), options, *steps)
 
 
 def receivers_of(job: Job) -> list[str]:

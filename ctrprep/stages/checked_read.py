@@ -13,6 +13,7 @@ from ctrprep.check.tally import SplitCheck, Tally
 from ctrprep.check.verdict import DayCheck, merge_checks
 from ctrprep.config.gates import Gates
 from ctrprep.config.loaded import LoadedConfig
+from ctrprep.config.outline import outline_of
 from ctrprep.config.schema import Schema
 from ctrprep.errors import UsageError
 from ctrprep.findings import Verdict
@@ -67,7 +68,8 @@ def check_and_prepare(
             drafts = (_rejected_path(folder.draft, number) for number in range(len(splits)))
             write_rejected(day, drafts, storage.join(folder.draft, _REJECTED + DRAFT_ENDING))
         manifest = _manifest(day, [part for part, _ in done])
-        folder.publish(manifest)
+        manifest |= {"weight_column": config.schema.sample_weight, "outline": outline_of(config.schema)}
+        folder.publish(manifest := manifest | {"tables": [*map(asdict, listing.tables)]})
     return day, manifest
 
 

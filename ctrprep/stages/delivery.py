@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from ctrprep.config.job import Job
-from ctrprep.config.schema import Layout
+from ctrprep.config.schema import Schema
 from ctrprep.formats.reading.files import SourceFile
-from ctrprep.sources.done_files import missing_done_files
-from ctrprep.sources.listing import Listing, find_files
+from ctrprep.sources.listing import Listing
+from ctrprep.sources.source import source_of
 from ctrprep.store.manifest import DaySummary
 from ctrprep.store.stage import key_of
 
@@ -18,24 +18,23 @@ class Delivery:
     fingerprint: str  # of the files' paths, sizes and versions
     revision: str  # also tells a file that was rewritten with its size and modification time kept
 
+    @classmethod
+    def of(cls, listing: Listing) -> "Delivery":
+        revised = [_as_listed(file, with_changes=True) for file in listing.files]
+        return cls(listing, key_of([*map(_as_listed, listing.files)]), key_of(revised, listing.findings))
+
     def has_verdict_in(self, summary: DaySummary) -> bool:
         return summary.fingerprint == self.fingerprint and summary.revision in ("", self.revision)
 
 
-def find_delivery(job: Job, layout: Layout, day: date) -> Delivery:
-    listing = find_files(
-        [pattern.glob(day) for pattern in job.data],
-        layout,
-        skip_names=job.done_file.last_names(day) if job.done_file else (),
-        comma_lists=False,
-        is_done=lambda: job.done_file is not None and not missing_done_files(job, day),
-    )
-    return Delivery(
-        listing, key_of([*map(_as_listed, listing.files)]), key_of(listing.files, listing.findings)
-    )
+def find_delivery(job: Job, schema: Schema, day: date) -> Delivery:
+    with source_of(job, day) as source:
+        return Delivery.of(source.listing(schema))
 
 
-def _as_listed(file: SourceFile) -> dict[str, object]:
-    """Stored acceptances are named after a digest of just these keys."""
-    companions = [*map(_as_listed, file.companions)]
-    return {"path": file.path, "size": file.size, "version": file.version, "companions": companions}
+def _as_listed(file: SourceFile, with_changes: bool = False) -> dict[str, object]:
+    """Stored acceptances and summaries hold digests of just these keys."""
+    companions = [_as_listed(each, with_changes) for each in file.companions]
+    keys = {"path": file.path, "size": file.size, "version": file.version, "companions": companions}
+    keys |= {"changed": file.changed} if with_changes else {}
+    return keys | ({"view": key_of(file.view)} if file.view else {})

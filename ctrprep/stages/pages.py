@@ -76,7 +76,7 @@ def _overview_days(job: Job, now: datetime) -> list[DayCell]:
     if not (judged := days_in(output.summaries, ".json")):
         return []
     due, span = job.schedule.data_day(now), timedelta(weeks=WEEKS, days=-1)
-    is_running = bool(job.schedule.cron or job.done_file) and due - span <= judged[-1]
+    is_running = bool(job.schedule.cron or job.is_watched) and due - span <= judged[-1]
     last = max(judged[-1], due) if is_running else judged[-1]
     return _cells(output, max(judged[0], last - span), last, judged, days_in(output.root))
 

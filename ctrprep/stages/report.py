@@ -11,23 +11,35 @@ from pydantic import BaseModel
 from ctrprep import __version__, storage
 from ctrprep.config.job import Job
 from ctrprep.config.monitors import MonitorSpec
+from ctrprep.config.outline import outline_of
 from ctrprep.config.skew import SKEW
 from ctrprep.errors import CtrprepError
 from ctrprep.findings import Example, Finding, Severity, Verdict, worst_first
-from ctrprep.metrics.monitors import Monitors
 from ctrprep.metrics.skew import Skew, SkewSpec
 from ctrprep.model.manifest import read_manifest
 from ctrprep.prepared.encodings import encodings_of
 from ctrprep.profile.summary import show_share
 from ctrprep.report.summary import skew_lines
 from ctrprep.report.words import counted
+from ctrprep.stages.challengers import Entrant, challenger_result
+from ctrprep.stages.figures import Measured, measure
 from ctrprep.stages.gates import check_gates, overridden, passed_gates
 from ctrprep.stages.plan import Plan
 from ctrprep.stages.precheck import REJECTED_FILE, DataVerdict
 from ctrprep.stages.run import Run
-from ctrprep.stages.score import PREDICTIONS_FILE, SKEW_FILE, STATES_FOLDER
+from ctrprep.stages.score import PREDICTIONS_FILE, SKEW_FILE
+from ctrprep.stages.steps import Account, step_plan
 from ctrprep.store.history import recent_summaries
-from ctrprep.store.manifest import Links, Manifest, MonitorResult, SkewResult, Stage, all_figures
+from ctrprep.store.manifest import (
+    Holdout,
+    Links,
+    Manifest,
+    MonitorResult,
+    RowCounts,
+    SkewResult,
+    Stage,
+    all_figures,
+)
 from ctrprep.store.stage import StageOutput
 
 TREND_DAYS = 28
@@ -47,10 +59,14 @@ class Results(BaseModel):
     model: StageOutput | None = None
     parts: list[StageOutput] = []
     kept_for_scoring: list[str] = []
+    repeats: StageOutput | None = None
+    sets: list[StageOutput] = []  # what the row steps made of each part
     monitors: tuple[MonitorSpec, ...] = ()
     skew: SkewSpec | None = None
     scores: list[StageOutput] = []
     failures: dict[str, Finding] = {}  # by stage
+    challengers: dict[str, Entrant] = {}
+    warnings: list[Finding] = []
     links: Links = Links()
 
     def fail(self, stage: str, error: CtrprepError) -> None:
@@ -64,8 +80,10 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
     started = time.monotonic()
     data, model, scores = results.data, results.model, results.scores
     trend = recent_summaries(run.output, TREND_DAYS, before=run.day)
-    monitors = _merged(results.monitors if scores else (), scores)
-    figures, details, skew = _figures(monitors), monitors.details(), _skew(results)
+    measured = {"all": measure(results.monitors, scores)}
+    if run.job.rows.holdout:
+        measured["holdout"] = measure(results.monitors, scores, held_out=True)
+    figures, details, skew = measured["all"].monitors, measured["all"].details, _skew(results)
     gate_findings, passed = list(data.drift_findings), []
     if data.is_fit and not results.failures:
         gated, of_data = _gated(figures, details, skew), [*data.findings, *data.drift_findings]
@@ -81,8 +99,10 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
     def relative(path: str) -> str:
         return run.output.relative_to_day(run.day, path)
 
-    parts = results.parts if is_ready else []
-    outputs = [*results.checks, data.merged, *results.parts, *scores, *([model] if model else [])]
+    challengers = {name: entrant for name, entrant in results.challengers.items() if entrant.scores}
+    outputs = [*results.checks, data.merged, *results.parts, *results.sets, *scores]
+    outputs += filter(None, [results.repeats, model])
+    outputs += [output for entrant in results.challengers.values() for output in entrant.outputs]
     return Manifest(
         job=run.job.name,
         day=run.day,
@@ -92,20 +112,25 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
         acceptance=data.acceptance,
         rows=data.rows,
         bad_rows=data.bad_rows,
-        findings=list(worst_first(dict.fromkeys([*causes, *faults, *gate_findings, *results.plan.warnings]))),
+        findings=list(
+            worst_first(
+                dict.fromkeys([*causes, *faults, *gate_findings, *results.warnings, *results.plan.warnings])
+            )
+        ),
         passed=passed,
-        label_rates=data.label_rates,
+        **_prepared(run, results, measured, is_ready),
         monitors=figures,
         skew=skew,
+        challengers={name: challenger_result(run, each, measured) for name, each in challengers.items()},
         passes=_figures_by_pass(results),
-        files=[relative(part.path(name)) for part in parts for name in part.facts["files"]],
         rejected=[relative(data.merged.path(REJECTED_FILE))] if data.bad_rows else [],
-        predictions=[relative(score.path(PREDICTIONS_FILE)) for score in scores] if model else [],
+        predictions=[relative(score.path(PREDICTIONS_FILE)) for score in scores if score.facts["rows"]]
+        if model
+        else [],
         model=relative(model.folder) if model else None,
-        columns=list(parts[0].facts["columns"]) if parts else [],
-        encodings=encodings_of(run.schema) if parts else {},
         kept_for_scoring=results.kept_for_scoring,
         inputs=data.inputs,
+        tables=list(results.plan.listing.tables),
         monitor_details=details,
         profile=data.profile,
         drift=data.comparisons,
@@ -125,6 +150,40 @@ def assemble_manifest(run: Run, results: Results) -> Manifest:
     )
 
 
+def _prepared(run: Run, results: Results, measured: dict[str, Measured], is_ready: bool) -> dict[str, Any]:
+    """The manifest's keys on the prepared rows. Only a ready day names its files."""
+    keys: dict[str, Any] = {"label_rates": results.data.label_rates}
+    parts = (results.sets or results.parts) if is_ready else []
+
+    def files(key: str | int) -> list[str]:
+        return [run.output.relative_to_day(run.day, part.path(part.facts["files"][key])) for part in parts]
+
+    if results.sets:
+        account = Account.of(run, results.sets)
+        keys |= {"row_counts": account.row_counts(), "label_rates": account.label_rates(account.traffic)}
+        if run.job.rows.holdout:
+            rates, monitors = account.label_rates(["holdout"]), measured["holdout"].monitors
+            keys["holdout"] = Holdout(
+                rule=run.job.rows.holdout.model_dump(),
+                files=files("holdout"),
+                label_rates=rates,
+                monitors=monitors,
+            )
+    elif results.parts:
+        keys["row_counts"] = RowCounts(train=sum(part.facts["rows"] for part in results.parts))
+    if not parts:
+        return keys
+    plan = step_plan(run.job, run.schema)
+    return keys | {
+        "files": files("train" if results.sets else 0),
+        "columns": list(parts[0].facts["columns"]),
+        "encodings": encodings_of(run.schema),
+        "weight_column": plan.weight if plan and plan.kept_share else run.schema.sample_weight,
+        "outline": outline_of(run.schema),
+        "bind": run.job.model.bind if run.job.model else {},
+    }
+
+
 def _passed_by_data(job: Job, data: DataVerdict) -> Iterator[str]:
     budget = show_share(job.gates.max_bad_row_rate)
     yield f"Bad rows are {data.bad_rows:,} of {data.rows:,}, within the budget of {budget}."
@@ -135,17 +194,6 @@ def _passed_by_data(job: Job, data: DataVerdict) -> Iterator[str]:
     is_compared = any(comparison.status != "not_compared" for comparison in data.comparisons)
     if is_compared and not any(finding.is_error for finding in data.drift_findings):
         yield f"No drift blocks it, against {counted(data.baseline_days, 'earlier day')}."
-
-
-def _merged(specs: Sequence[MonitorSpec], scores: Sequence[StageOutput]) -> Monitors:
-    monitors = Monitors(specs, details=True)
-    for score in scores if specs else ():
-        monitors.merge_saved(score.path(STATES_FOLDER))
-    return monitors
-
-
-def _figures(monitors: Monitors) -> dict[str, MonitorResult]:
-    return {name: MonitorResult(**result) for name, result in monitors.results().items()}
 
 
 def _skew(results: Results) -> SkewResult | None:
@@ -174,7 +222,7 @@ def _figures_by_pass(results: Results) -> dict[str, dict[str, MonitorResult]]:
         return {}
     scored = list(zip(results.plan.passes, results.scores, strict=True))
     return {
-        name: _figures(_merged(specs, [score for its_pass, score in scored if its_pass == name]))
+        name: measure(specs, [score for its_pass, score in scored if its_pass == name]).monitors
         for name in sorted(set(filter(None, results.plan.passes)))
     }
 
@@ -199,11 +247,13 @@ def _stages(results: Results, report_seconds: float) -> dict[str, Stage]:
         "config": Stage(status="ran", seconds=results.plan.seconds),
         "precheck": _stage(results.checks, results.data.seconds),
         "convert": _stage([results.model] if results.model else []),
-        "read": _stage(results.parts),
+        "read": _stage(results.parts, sum(each.seconds for each in results.sets)),
         "report": _stage(results.scores, report_seconds),
     }
     # These two reach a verdict on every run, even with no split to work on.
     stages["report"].status = "ran"
+    if not all(each.reused for each in results.sets):
+        stages["read"].status = "ran"
     if not results.checks:
         stages["precheck"].status = "ran"
     return stages | {name: Stage(status="failed") for name in results.failures}

@@ -24,7 +24,7 @@ def choose_monitors(job: Job, config: LoadedConfig, outputs: Sequence[str]) -> t
     if job.monitors:
         monitors = load_monitors(job.monitors)
     else:
-        monitors = default_monitors(config, _outputs_by_label(config, outputs))
+        monitors = default_monitors(config, outputs_by_label(config, outputs))
     known = [*outputs, *(label.name for label in config.schema.labels), *raw_column_names(config.schema)]
     for monitor in monitors:
         for column in monitor.columns:
@@ -68,7 +68,7 @@ def plan_skew(
     if (skew := job.skew) is None:
         return None
     schema = config.schema
-    output = skew.output or next(iter(_outputs_by_label(config, outputs).values()), "")
+    output = skew.output or next(iter(outputs_by_label(config, outputs).values()), "")
     if output not in outputs:
         message = f"`skew.output` must name an output of the model, but is {output!r}."
         raise ConfigError(message, hint=suggest(output, outputs), file=job.path)
@@ -96,7 +96,7 @@ def _check_gates(job: Job, monitors: Sequence[MonitorSpec]) -> None:
     job.gates.check_figures(figures | ({SKEW: FIGURES} if job.skew else {}), job.path)
 
 
-def _outputs_by_label(config: LoadedConfig, outputs: Sequence[str]) -> dict[str, str]:
+def outputs_by_label(config: LoadedConfig, outputs: Sequence[str]) -> dict[str, str]:
     chosen = {}
     for position, label in enumerate(config.schema.labels):
         towers = [tower for tower, tower_label in config.towers if tower_label == label.name]

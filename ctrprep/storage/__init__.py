@@ -149,6 +149,13 @@ def flush_folder(folder: str) -> None:
                 os.fsync(file.fileno())
 
 
+def drop_from_cache(path: str) -> None:
+    """Frees a flushed file's memory for the next file, which would otherwise push out pages still needed."""
+    if hasattr(os, "posix_fadvise") and not is_url(path):
+        with suppress(OSError), Path(path).open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def copy_files(sources: Mapping[str, str], *, link: bool = False) -> None:
     """`sources` gives each new path its original. With `link`, both lie on one store and never change."""
     threads = min(_REMOTE_COPIES_AT_ONCE, sum(map(is_url, sources)))

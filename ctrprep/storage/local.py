@@ -21,7 +21,8 @@ class Local(Store):
         if (found := _stat(path, follow_links=True)) is None:
             return Entry(path, "broken link") if _stat(path, follow_links=False) else None
         if stat.S_ISREG(found.st_mode):
-            return Entry(path, "file", found.st_size, str(found.st_mtime_ns), str(found.st_ctime_ns))
+            signs = str(found.st_mtime_ns), str(found.st_ctime_ns)
+            return Entry(path, "file", found.st_size, *signs, found.st_mtime)
         return Entry(path, "folder" if stat.S_ISDIR(found.st_mode) else "other", found.st_size)
 
     def names(self, folder: str) -> list[str]:

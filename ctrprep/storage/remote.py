@@ -23,6 +23,7 @@ from ctrprep.storage.urls import scheme_of, secrets_of, with_secrets
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created")
 _CHANGE_KEYS = ("modificationTime", "Last-Modified")  # of WebHDFS and HTTP
+_TIME_KEYS = ("mtime", "LastModified", "last_modified")
 _EXTRAS = {
     "s3": "s3",
     "s3a": "s3",
@@ -103,7 +104,8 @@ class Remote(Store):
             raise StorageError(
                 "The server does not tell the file's size.", hint="Download it first.", file=path
             )
-        return Entry(path, "file", int(info["size"]), _first(info, _VERSION_KEYS), _first(info, _CHANGE_KEYS))
+        signs = _first(info, _VERSION_KEYS), _first(info, _CHANGE_KEYS)
+        return Entry(path, "file", int(info["size"]), *signs, _modified(info))
 
     def open(self, path: str, mode: str, **options: Any) -> IO[bytes]:
         with self.driver(path) as (system, inner):
@@ -180,3 +182,9 @@ def _first(info: Mapping[str, Any], keys: tuple[str, ...]) -> str:
     value = next((info[key] for key in keys if info.get(key)), "")
     # A driver may give one time as a datetime in a listing and as a number elsewhere.
     return str(value.timestamp() if isinstance(value, datetime) else value)
+
+
+def _modified(info: Mapping[str, Any]) -> float:
+    with suppress(ValueError):
+        return float(_first(info, _TIME_KEYS) or info.get("modificationTime", 0) / 1000)
+    return 0

@@ -13,8 +13,10 @@ from ctrprep.storage.urls import secrets_of
 
 class S3(ObjectStore):
     def connect(self, url: str) -> tuple[Any, str]:
-        key, secret = secrets_of(url).login
-        login = {"key": key, "secret": secret} if secret else {}
+        (key, secret), given = secrets_of(url).login, secrets_of(url).parameters
+        login: dict[str, Any] = {"key": key, "secret": secret} if secret else {}
+        login |= {name: given[name] for name in ("token", "endpoint_url") if name in given}
+        login |= {"client_kwargs": {"region_name": given["region"]}} if "region" in given else {}
         system, inner = fsspec.core.url_to_fs(url, use_listings_cache=False, **login)
         return system, inner
 

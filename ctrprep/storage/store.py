@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any, Literal
 
 from ctrprep.errors import CtrprepError, StorageError
@@ -24,6 +24,7 @@ class Entry:
     size: int = 0
     version: str = ""  # an ETag or a modification time; stored acceptances are named after it
     changed: str = ""  # any further sign of a rewrite
+    modified: float = field(default=0, compare=False)  # in seconds since 1970, where the store tells
 
     @property
     def name(self) -> str:

@@ -7,10 +7,10 @@ request is made. So every path that is stored, shown, hashed or handed to a task
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ctrprep.errors import UsageError
 
@@ -148,6 +148,13 @@ def alias(url: str) -> str:
     name = _put_together(scheme, _tag(url), re.split("[/#]", rest)[0], [])
     _whole_urls[name] = url
     return name
+
+
+def use_for(folder: str, user: str, password: str, parameters: Mapping[str, str]) -> None:
+    """Open what lies in a folder with credentials that did not come in its URL."""
+    userinfo = f"{quote(user, safe='')}:{quote(password, safe='')}" if password else ""
+    query = tuple(f"{name}={quote(value, safe='')}" for name, value in parameters.items() if value)
+    _remember(folder, Secrets(userinfo, query))
 
 
 def export_secrets() -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from ctrprep import storage
-from ctrprep.columns.batch import Batch
-from ctrprep.errors import DataError
+from ctrprep.columns.batch import Batch, Provenance
+from ctrprep.errors import DataError, UsageError
 from ctrprep.findings import Verdict
 from ctrprep.prepared.batches import iter_batches
 from ctrprep.prepared.files import locate, replaceable
@@ -49,7 +49,16 @@ class PreparedRows:
 
     rows: int
     files: list[str]
+    columns: list[dict[str, str]]
+    weight_column: str | None
     unasked: set[str]  # the columns that an export leaves out
+    provenance: Provenance
+
+    def of_files(self, files: list[str], rows: int) -> "PreparedRows":
+        """Other rows with the same columns."""
+        other = PreparedRows()
+        vars(other).update(vars(self), files=files, rows=rows, _owner=self)  # which keeps them on disk
+        return other
 
     def batches(
         self,
@@ -64,7 +73,8 @@ class PreparedRows:
 
         `start` leaves out so many batches, to resume a pass that had the same other arguments.
         """
-        return iter_batches(self.files, batch_size, shuffle_seed, rank, world_size, start=start)
+        batches = iter_batches(self.files, batch_size, shuffle_seed, rank, world_size, start=start)
+        return (Batch(batch.columns, batch.rows, self.provenance) for batch in batches)
 
     def dataset(
         self,
@@ -103,14 +113,33 @@ class Day(PreparedRows):
     def __init__(self, folder: str, contents: _Contents) -> None:
         self.folder = folder
         self.manifest: dict[str, Any] = contents.model_dump(mode="json")
-        self.rows = contents.rows - contents.bad_rows
+        self.rows = (self.manifest.get("row_counts") or {}).get("train", contents.rows - contents.bad_rows)
         self.files = _files(folder, contents.files, self.manifest)
-        names = [column["name"] for column in self.manifest.get("columns", ())]
+        self.columns, self.weight_column = (
+            self.manifest.get("columns", []),
+            self.manifest.get("weight_column"),
+        )
+        self.provenance = Provenance(
+            self.manifest.get("outline", {}),
+            self.manifest.get("bind", {}),
+            (self.manifest.get("day", folder),),
+        )
+        names = [column["name"] for column in self.columns]
         self.unasked = {*names[len(names) - len(self.manifest.get("kept_for_scoring", ())) :]}
         self._model_folder = contents.model and resolve(folder, contents.model)
 
     def __repr__(self) -> str:
         return f"Day({self.folder!r}, rows={self.rows})"
+
+    @property
+    def holdout(self) -> PreparedRows:
+        """The rows that the job holds out of training. They are never sampled."""
+        if not (holdout := self.manifest.get("holdout")):
+            hint = "Give the job `rows: {holdout: {by: user_id, share: 0.1}}`, and run the day again."
+            raise UsageError("This day has no holdout.", hint=hint, file=self.folder)
+        return self.of_files(
+            _files(self.folder, holdout["files"], self.manifest), self.manifest["row_counts"]["holdout"]
+        )
 
     @cached_property
     def model(self) -> "Model | None":

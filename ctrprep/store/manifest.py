@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ctrprep.config.skew import SKEW
+from ctrprep.config.tables import TableRead
 from ctrprep.findings import Finding, Verdict
 from ctrprep.model.manifest import ModelManifest
 from ctrprep.profile.summary import ColumnSummary, Comparison, FigureHistory
@@ -56,6 +57,40 @@ class SkewResult(BaseModel):
     @property
     def figures(self) -> dict[str, int | float | None]:
         return self.model_dump(exclude={"logged", "output", "tolerance", "where", "too_many_values"})
+
+
+class RowCounts(BaseModel):
+    """What became of the good rows."""
+
+    train: int = 0
+    holdout: int = 0
+    dropped: dict[str, int] = {}  # by step
+
+
+class Holdout(BaseModel):
+    rule: dict[str, Any]  # the job's `rows.holdout`
+    files: list[str]
+    label_rates: dict[str, float | None]
+    monitors: dict[str, MonitorResult]
+
+
+class Difference(BaseModel):
+    champion: int | float | None
+    challenger: int | float | None
+    difference: int | float | None  # the challenger's less the champion's
+    interval: tuple[float, float] | None = None  # paired, at 95%
+
+
+class Comparisons(BaseModel):
+    monitors: dict[str, MonitorResult]
+    differences: dict[str, dict[str, Difference]]  # by monitor and figure
+
+
+class Challenger(Comparisons):
+    holdout: Comparisons | None
+    model: str
+    source: str
+    has_seen_the_day: bool  # in training
 
 
 class InputFile(BaseModel):
@@ -116,12 +151,15 @@ class Manifest(BaseModel):
     acceptance: Acceptance | None = None
     rows: int = 0
     bad_rows: int = 0
+    row_counts: RowCounts | None = None  # None unless the rows were read
     findings: list[Finding] = []  # errors first
     passed: list[str] = []  # a sentence for each gate
     label_rates: dict[str, float | None] = {}
     monitors: dict[str, MonitorResult] = {}
     passes: dict[str, dict[str, MonitorResult]] = {}
     skew: SkewResult | None = None
+    holdout: Holdout | None = None
+    challengers: dict[str, Challenger] = {}  # those that were scored
     files: list[str] = []  # none unless the day is ready
     rejected: list[str] = []
     predictions: list[str] = []
@@ -129,8 +167,12 @@ class Manifest(BaseModel):
     stages: dict[str, Stage] = {}
     columns: list[dict[str, Any]] = []  # of the prepared files
     encodings: dict[str, str] = {}  # a digest of what gives each column its meaning
+    weight_column: str | None = None
+    outline: dict[str, Any] = {}  # of the schema, by which a model is bound to those columns
+    bind: dict[str, str] = {}  # the job's, for its model
     kept_for_scoring: list[str] = []  # the fields in the last of those, which only scoring asked for
     inputs: list[InputFile] = []
+    tables: list[TableRead] = []
     monitor_details: dict[str, dict[str, Any]] = {}
     profile: list[ColumnSummary] = []
     drift: list[Comparison] = []

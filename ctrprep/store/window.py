@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,16 @@ class Days(PreparedRows):
         self.files = [file for day in self._opened for file in day.files]
         asked = [{each["name"] for each in day.manifest["columns"]} - day.unasked for day in self._opened]
         self.unasked = (asked[0] | self._opened[0].unasked) - set.intersection(*asked)
+        last = self._opened[-1]
+        self.columns = [each for each in last.columns if all(each in day.columns for day in self._opened)]
+        self.weight_column = last.weight_column
+        self.provenance = replace(last.provenance, days=tuple(map(str, self.days)))
+
+    @property
+    def holdout(self) -> PreparedRows:
+        each = [day.holdout for day in self._opened]
+        _require_same_holdout(dict(zip(self.days, self._opened, strict=True)))
+        return self.of_files([file for own in each for file in own.files], sum(own.rows for own in each))
 
     def __repr__(self) -> str:
         return f"Days({self.days[0]} to {self.days[-1]}, rows={self.rows})"
@@ -93,3 +104,14 @@ def _require_same_meaning(opened: dict[date, Day]) -> None:
                     "Run the older days again, with `ctrprep backfill`.",
                     column=key[1],
                 )
+
+
+def _require_same_holdout(opened: dict[date, Day]) -> None:
+    """Or a key would be trained on through one day, and be held out on another."""
+    (first, rule), *others = (
+        (day, (own.manifest.get("holdout") or {}).get("rule")) for day, own in opened.items()
+    )
+    for day, other in others:
+        if other != rule:
+            hint = "Run the older days again, with `ctrprep backfill`."
+            raise DataError(f"{day} does not hold out the same keys as {first}.", hint=hint)

@@ -2,6 +2,7 @@ import ast
 import re
 from pathlib import Path
 
+from ctrprep.columns.faults import NOT_LIVE
 from ctrprep.stages import gates
 
 ROOT = Path(__file__).parents[2]
@@ -29,4 +30,5 @@ def test_the_page_lists_exactly_the_codes_in_the_source():
     )
     listed = {code for cell in first_cells for code in re.findall(r"`(\w+)`", cell)}
     chosen = {*gates.CODES.values(), *gates.NOT_COMPARED, "gate_failed"}
+    listed.add(NOT_LIVE.code)  # which is never reported
     assert listed == chosen | {code for source in sources for code in codes_in(source)}

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from ctrprep.check.user import unique
+from ctrprep.sql import repeats
 
 CONFIG = """
 data_config { label_fields: "click"
@@ -90,10 +90,10 @@ def test_conditions_mean_what_they_say_of_text_and_numbers(check, condition, fai
     assert sum(each["count"] for each in found(outcome)) == failures
 
 
-@pytest.mark.parametrize("memory", [unique.MEMORY_BYTES, 0], ids=["in memory", "spilled"])
+@pytest.mark.parametrize("memory", [repeats.MEMORY_BYTES, 0], ids=["in memory", "spilled"])
 def test_unique_is_exact_across_files(check, monkeypatch, memory):
-    store = unique.RowStore
-    monkeypatch.setattr(unique, "RowStore", lambda _, folder: store(memory, folder))
+    store = repeats.RowStore
+    monkeypatch.setattr(repeats, "RowStore", lambda _, folder: store(memory, folder))
     rules = [{"name": "once", "unique": ["request", "hour"]}]
     assert found(check(rules, lines(), ["1,0,1,r7,8\n"])) == []
     [finding] = found(check(rules, lines(), ["1,0,1,r7,8\n", "1,0,1,r7,7\n"]))

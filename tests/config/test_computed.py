@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ctrprep
-from ctrprep.config.load import load_config, load_layout
+from ctrprep.config.load import load_config, load_for_listing
 from ctrprep.errors import ConfigError
 from tests.support.jobs import DAY
 from tests.support.scanning import rows_of
@@ -147,7 +147,7 @@ def test_code_that_is_not_understood_stops_whatever_would_use_it(tmp_path, cli, 
         True,
         name != "e",
     )
-    assert load_layout(config).separator == ","
+    assert load_for_listing(config).layout.separator == ","
 
 
 def test_own_functions_get_what_easyrec_would_give_them(tmp_path):

@@ -49,7 +49,7 @@ def test_keras_sequence_model_converts_and_trains(sequence_sources, converted):
     parameters = dict(model.layer.named_parameters())
     assert [name for name, tensor in parameters.items() if tensor.grad is None] == []
     assert all(paddle.any(tensor.grad != 0) for name, tensor in parameters.items() if "gru" in name)
-    assert {name for name, _ in model.layer.named_buffers()} >= {"batch_normalization_moving_mean"}
+    assert {name for name, _ in model.layer.named_buffers()} >= {"batch_normalization.norm._mean"}
 
 
 def test_frozen_keras_sequence_model(sequence_sources, converted):

@@ -1,6 +1,7 @@
 """`ctrprep convert`, and the child process behind it."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from ctrprep import StorageError, load_model
 from ctrprep.convert import child, worker
 from ctrprep.convert.request import Request
 from ctrprep.model.manifest import read_manifest
+from tests.support.processes import descendants, is_alive
 
 
 def python(code):
@@ -31,6 +33,21 @@ def test_a_model_is_converted_in_a_child_process(cli, small_model, tmp_path):
     assert [each["name"] for each in result.json["outputs"]] == ["probs"]
     assert load_model(out).predict({"word": ["a"], "price": [[1, 2]]})["probs"].shape == (1, 1)
     assert list(out.parent.iterdir()) == [out]
+
+
+def test_a_child_with_a_head_start_does_the_next_conversion(small_model, tmp_path):
+    with child.head_start(str(tmp_path)):
+        [workspace] = tmp_path.iterdir()
+        assert child.convert(Request(str(small_model)), tmp_path / "model").differences
+        assert not workspace.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_child_that_is_not_needed_leaves_nothing(tmp_path):
+    before = set(descendants(os.getpid()))
+    with child.head_start(str(tmp_path)):
+        [process] = set(descendants(os.getpid())) - before
+    assert (is_alive(process), list(tmp_path.iterdir())) == (False, [])
 
 
 def test_the_childs_refusal_keeps_its_kind(cli, small_model, tmp_path, tmp_path_factory, monkeypatch):

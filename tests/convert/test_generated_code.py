@@ -24,7 +24,7 @@ def test_the_code_stands_alone_with_the_names_of_the_scopes(small_model, convert
     assert packages == {"collections", "math", "numpy", "paddle", "pathlib"}
 
     layer = runpy.run_path(str(model.folder / "model.py"))["load"]()
-    assert [name for name, _ in layer.named_parameters()] == ["words_table", "dense_kernel"]
+    assert [name for name, _ in layer.named_parameters()] == ["words.weight", "dense.weight"]
     assert [name for name, _ in layer.named_buffers()] == ["scale"]
     feed = {"word": ["a", "b"], "price": TABLE[:2]}
     np.testing.assert_allclose(
@@ -44,7 +44,7 @@ def test_a_frozen_graphs_kernels_and_biases_train_but_not_its_statistics(tmp_pat
         tf.divide(hidden * band[:, None], tf.constant(TABLE[:, 1], name="variance"))
 
     model = converted(write_frozen(tmp_path / "model.pb", build))
-    assert {name for name, _ in model.layer.named_parameters()} == {"table", "kernel", "bias"}
+    assert {name for name, _ in model.layer.named_parameters()} == {"table.weight", "kernel", "bias"}
 
 
 @pytest.mark.parametrize("shift", [0, 1], ids=["checked_at_the_door", "computed"])

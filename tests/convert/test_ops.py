@@ -14,9 +14,9 @@ from ctrprep.convert.plan import make_plan
 from ctrprep.convert.sources.export import Export
 from ctrprep.convert.sources.reference import Reference
 from ctrprep.convert.verify.compare import run_forms
-from ctrprep.convert.verify.published import run_with_plain_config
 from ctrprep.convert.writing.folder import write_layer
-from ctrprep.convert.writing.guards import OneDnnFor, write_guarded
+from ctrprep.model.inference.guards import OneDnnFor, write_guarded
+from ctrprep.model.inference.publishing import run_with_plain_config
 from ctrprep.model.load import Model
 from ctrprep.model.manifest import INFERENCE_PROGRAM_FILE, SCORING_PROGRAM_FILE
 from tests.support.op_cases import build_graph

@@ -1,6 +1,8 @@
 """`inference/` under Paddle's default passes. Unguarded, the graphs here go wrong under them."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,9 @@ import pytest
 import tensorflow as tf
 
 from ctrprep import ModelError, read_batches
-from ctrprep.convert.verify import published
-from ctrprep.convert.writing.guards import OneDnnFor, write_guarded
+from ctrprep.convert.verify import verdict
+from ctrprep.model.inference import publishing
+from ctrprep.model.inference.guards import OneDnnFor, write_guarded
 from tests.support.plain_paddle import plain_outputs
 from tests.support.tf_models import write_module
 
@@ -57,8 +60,8 @@ def no_row_picked(module, x):
     ids=lambda each: getattr(each, "__name__", ""),
 )
 def test_the_guards_hold_with_no_second_try(converted, tmp_path, monkeypatch, function, rows):
-    choices = published.onednn_choices
-    monkeypatch.setattr(published, "onednn_choices", lambda *arguments: choices(*arguments)[:1])
+    choices = verdict.onednn_choices
+    monkeypatch.setattr(verdict, "onednn_choices", lambda *arguments: choices(*arguments)[:1])
     module = tf.Module()
     module.kernel = tf.Variable(KERNEL)
     source = write_module(tmp_path / "export", function, tf.TensorSpec([None, 4], name="x"), **vars(module))
@@ -78,6 +81,10 @@ def test_lists_of_ids_may_be_empty_in_every_row(converted, tmp_path):
     np.testing.assert_array_equal(actual, np.zeros((4, 4), np.float32), strict=True)
 
 
+_ZOO = """auto_multi_value autoint bb_cin bb_fibinet csv_line dcn dice dssm multi_tower_bst ple seq_combiners
+wide_and_deep"""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["autoint", "dssm", "multi_tower_bst", "seq_combiners"])
 def test_easyrec_exports(cases, converted, name):
@@ -89,6 +96,29 @@ def test_easyrec_exports(cases, converted, name):
     np.testing.assert_allclose(
         plain_outputs(model, binding.feed(batch))["probs"], expected, rtol=0, atol=1e-5
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", _ZOO.split())
+def test_each_easyrec_model_class_scores_as_tensorflow_does(cases, converted, cli, tmp_path, name):
+    case, out = cases / "easyrec-zoo" / name, tmp_path / "scores.csv"
+    folder = converted(case / "saved_model").folder
+    assert cli("score", folder, case / "pipeline.config", case / "data.csv", "--out", out).status == 0
+    expected = pd.read_csv(case / "expected_predictions.csv").select_dtypes("number")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(out)[expected.columns], expected, check_dtype=False, rtol=0, atol=1e-5
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ragged_input", "ragged_cross"])
+def test_reported_models(cases, converted, tmp_path, name):
+    subprocess.run([sys.executable, cases / "reported" / f"{name}.py", tmp_path], check=True)
+    outputs = converted(tmp_path / "saved_model").predict(dict(np.load(tmp_path / "inputs.npz")))
+    for key, expected in np.load(tmp_path / "outputs.npz").items():
+        if expected.dtype.kind != "S":
+            np.testing.assert_allclose(outputs[key], expected, rtol=0, atol=1e-5)
+    assert outputs
 
 
 @pytest.fixture
@@ -104,13 +134,13 @@ def test_a_program_that_goes_wrong_gives_way_to_a_safer_one(normalising_model, c
         else:
             shutil.copy(traced, target)
 
-    monkeypatch.setattr(published, "write_guarded", guarded_only_at_last)
+    monkeypatch.setattr(publishing, "write_guarded", guarded_only_at_last)
     [actual] = plain_outputs(converted(normalising_model), {"x": ROWS}).values()
     np.testing.assert_allclose(actual, tf.nn.l2_normalize(ROWS @ KERNEL, 1), atol=1e-6)
 
 
 def test_a_program_that_stays_wrong_is_not_published(normalising_model, converted, monkeypatch, tmp_path):
-    monkeypatch.setattr(published, "write_guarded", lambda traced, target, _: shutil.copy(traced, target))
+    monkeypatch.setattr(publishing, "write_guarded", lambda traced, target, _: shutil.copy(traced, target))
     with pytest.raises(ModelError, match=r"under Paddle's default settings: its output .* differs"):
         converted(normalising_model)
     assert not list(tmp_path.rglob("manifest.json"))

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from ctrprep import ModelError, UsageError, storage
 from ctrprep.convert.source import resolve_source, source_digest
-from tests.support.tf_models import assert_predicts, write_frozen, write_small_model
+from tests.support.tf_models import assert_predicts, write_frozen, write_module, write_small_model
 
 v1 = tf.compat.v1
 KERNEL = np.arange(6, dtype=np.float32).reshape(3, 2)
@@ -155,3 +155,34 @@ def test_a_graph_that_reads_a_pipeline_is_fed_in_its_place(tmp_path, converted):
     with pytest.raises(ModelError, match="name its outputs with --inputs: 'IteratorGetNext'"):
         converted(path)
     assert_predicts(converted(path, inputs=["x=IteratorGetNext"]), {"x": X}, {"out": X @ KERNEL})
+
+
+def test_a_keras_h5_file(tmp_path, converted):
+    import keras
+
+    source = keras.Sequential([keras.Input((3,), name="x"), keras.layers.Dense(2, "sigmoid")])
+    source.save(tmp_path / "model.h5")
+    rows, model = np.eye(3, dtype="f"), converted(tmp_path / "model.h5")
+    [actual] = model.predict({model.manifest.inputs[0].name: rows}).values()
+    np.testing.assert_allclose(actual, source(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("half", [tf.float16, tf.bfloat16])
+@pytest.mark.parametrize("computes_in_half", [False, True])
+def test_half_precision_weights_are_computed_in_float32(tmp_path, converted, half, computes_in_half):
+    table = tf.Variable(tf.cast(np.random.default_rng(0).normal(size=(5, 5)), half))
+
+    def serve(module, ids):
+        rows, kernel = tf.gather(module.table, ids), module.table
+        if not computes_in_half:
+            rows, kernel = tf.cast(rows, tf.float32), tf.cast(kernel, tf.float32)
+        return {"y": tf.cast(tf.sigmoid(rows @ kernel * 0.5), tf.float32)}
+
+    model = converted(
+        write_module(tmp_path / "export", serve, tf.TensorSpec([None], tf.int64, "ids"), table=table)
+    )
+    wide = tf.cast(table, tf.float32)
+    np.testing.assert_allclose(
+        model.predict({"ids": range(5)})["y"], tf.sigmoid(wide @ wide * 0.5), atol=1e-6
+    )
+    assert any("float32" in notice for notice in model.manifest.notices)

@@ -11,9 +11,9 @@ from ctrprep.config.load import load_schema
 from ctrprep.convert import pipeline
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.convert.request import DayRows
-from ctrprep.convert.verify.compare import agrees
 from ctrprep.formats.reading.files import describe
 from ctrprep.model.host import HOST_OPS
+from ctrprep.model.inference.agreement import agrees
 from ctrprep.model.load import Model
 from ctrprep.prepared.writer import write_split
 from ctrprep.sources.splits import whole_files
@@ -24,8 +24,8 @@ TABLE = np.linspace(-1, 1, 12, dtype=np.float32).reshape(6, 2)
 
 
 def test_a_wrong_lowering_is_traced_to_its_node(small_model, converted, monkeypatch, tmp_path):
-    monkeypatch.setitem(LOWERINGS, "MatMul", lambda node, x, y: f"paddle.matmul({x}, {y} + 0.01)")
-    with pytest.raises(ModelError, match=r"first node that diverges is '\S*dense/MatMul' \(MatMul\)"):
+    monkeypatch.setitem(LOWERINGS, "Sigmoid", lambda node, x: f"F.sigmoid({x} + 0.01)")
+    with pytest.raises(ModelError, match=r"first node that diverges is '\S*Sigmoid' \(Sigmoid\)"):
         converted(small_model)
     assert not list(tmp_path.rglob("manifest.json"))
 
@@ -82,7 +82,7 @@ def test_a_model_that_changes_as_it_runs(tmp_path, converted):
         return x * module.calls
 
     write_module(tmp_path / "export", serve, tf.TensorSpec([None]), calls=tf.Variable([1.0]))
-    with pytest.raises(ModelError, match="change its variables"):
+    with pytest.raises(ModelError, match="changes its variables"):
         converted(tmp_path / "export")
 
 

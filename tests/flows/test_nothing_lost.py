@@ -47,18 +47,19 @@ def test_runs_that_are_killed_show_nothing_and_are_resumed(job, run):
         return len(list(job.output().glob(f"{kind}/*.json")))
 
     for kind in ("checks", ".parts", "scores"):
+        enough = finished(kind) + 2
         with start_ctrprep("run", job.path, "--day", DAY, "--threads", 1) as process:
-            eventually(lambda kind=kind: finished(kind) >= 2)
+            eventually(lambda kind=kind, enough=enough: finished(kind) >= enough)
             process.kill()
         assert not job.is_ready()
         assert_globs_find(f"{job.output()}/data", [])
         with pytest.raises(ctrprep.DataError, match="No day has been prepared"):
             ctrprep.open_day(job.output())
 
-    scored = finished("scores")
+    kept = [finished(".parts"), finished("scores")]
     manifest = run(job)
-    assert (statuses(manifest)["precheck"], statuses(manifest)["read"]) == ("reused", "reused")
-    assert manifest["stages"]["report"]["reused_splits"] == scored
+    assert statuses(manifest)["precheck"] == "reused"
+    assert [manifest["stages"][name]["reused_splits"] for name in ("read", "report")] == kept
     assert prices(ctrprep.open_day(job.output()).batches()) == logged_prices([path])
     assert (path.read_bytes(), path.stat().st_mtime_ns) == delivered
 
@@ -117,6 +118,25 @@ def test_a_transient_error_repeats_only_its_own_task(job, run, monkeypatch, pref
     run(job, "--threads", 1)
     tasks = finished_tasks(prefect, last_flow_run(prefect), "announce")
     assert {name: task.run_count for name, task in tasks.items() if task.run_count != 1} == {"read 1 of 2": 2}
+
+
+def test_parts_are_scored_as_they_come_and_kept_though_another_fails(job, run, monkeypatch):
+    write_split, scored_before = read.write_split, []
+
+    def fail_on_the_second_file(schema, split, *arguments, **options):
+        scored_before.append(len(list(job.output().glob("scores/*.json"))))
+        if split.ranges[0].file.path == str(paths[1]):
+            raise OSError("the network file system went away")
+        return write_split(schema, split, *arguments, **options)
+
+    paths = job.deliver(files=6)
+    with monkeypatch.context() as patch:
+        patch.setattr(read, "write_split", fail_on_the_second_file)
+        run(job, "--threads", 1, status=3)
+    assert (scored_before[-1] > 0, job.is_ready()) == (True, False)
+    manifest = run(job)
+    assert [manifest["stages"][name]["reused_splits"] for name in ("read", "report")] == [5, 5]
+    assert_same_figures(manifest, run(job.configure(output="afresh")))
 
 
 # Given as a URL, the same folder is treated as an object store, which has no locks.

@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ctrprep
@@ -46,7 +47,7 @@ def test_serve_refuses_code_that_has_no_function(job):
 
 
 @pytest.mark.slow
-def test_a_model_is_verified_and_scored_with_the_functions(job, run, cases):
+def test_a_model_is_verified_and_scored_with_the_functions(job, run, cli, cases):
     case = cases / "easyrec-models" / "deepfm_criteo"
     derived = 'data_config { extra_label_func { label_name: "skip" label_func: "ads.skip" } }'
     (job.folder / "schema.config").write_text(f"{(case / 'pipeline.config').read_text()}\n{derived}")
@@ -56,3 +57,10 @@ def test_a_model_is_verified_and_scored_with_the_functions(job, run, cases):
     assert set(statuses(run(job)).values()) == {"ran"}
     [batch] = ctrprep.open_day(job.output()).batches()
     np.testing.assert_array_equal(batch["skip"].values, 1 - batch["label"].values)
+
+    functions, out = job.folder / "functions.yaml", job.folder / "scored.csv"
+    functions.write_text("ads.skip: fns.py:skip")
+    arguments = (job.output() / job.manifest()["model"], job.folder / "schema.config", case / "data.tsv")
+    assert cli("score", *arguments, "--functions", functions, "--out", out, "--threads", 2).status == 0
+    expected = pd.read_csv(case / "expected_predictions.csv")["probs"]
+    np.testing.assert_allclose(pd.read_csv(out)["probs"], expected, rtol=0, atol=1e-5)

@@ -3,9 +3,6 @@
 import json
 import os
 import signal
-import uuid
-
-import pytest
 
 import ctrprep
 from ctrprep import storage
@@ -44,37 +41,28 @@ def test_an_absent_scheduler_is_named(job, run):
         assert address in run(job.configure(dask=address), status=3)["error"]["message"]
 
 
-@pytest.fixture
-def bucket(monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", component("CTRPREP_TEST_S3", "S3 server"))
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
-    url = f"s3://ctrprep-{uuid.uuid4().hex}"
-    system, name = storage.file_system(url)
-    system.mkdir(name)
-    return url
-
-
-def test_a_whole_day_from_s3_to_s3_with_prefect_on_postgres(job, run, cli, cases, bucket):
+def test_a_whole_day_from_s3_to_s3_with_prefect_on_postgres(job, run, cli, cases, s3_folder):
     component("CTRPREP_TEST_POSTGRES", "PostgreSQL")
 
     case = cases / "easyrec-models" / "mmoe_two_labels"
-    storage.copy_folder(str(case / "saved_model"), f"{bucket}/export/1700000000")
-    storage.write_atomically(f"{bucket}/logs/{DAY}/part-0.csv", (case / "data.csv").read_bytes() + b"bad\n")
-    storage.write_atomically(f"{bucket}/logs/{DAY}/_SUCCESS", b"")
+    storage.copy_folder(str(case / "saved_model"), f"{s3_folder}/export/1700000000")
+    storage.write_atomically(
+        f"{s3_folder}/logs/{DAY}/part-0.csv", (case / "data.csv").read_bytes() + b"bad\n"
+    )
+    storage.write_atomically(f"{s3_folder}/logs/{DAY}/_SUCCESS", b"")
     job.configure(
         schema=str(case / "pipeline.config"),
-        data=f"{bucket}/logs/{{day}}/*.csv",
+        data=f"{s3_folder}/logs/{{day}}/*.csv",
         done_file="_SUCCESS",
-        model=f"{bucket}/export",
-        output=f"{bucket}/prepared",
+        model=f"{s3_folder}/export",
+        output=f"{s3_folder}/prepared",
         monitors=None,
         split_mb=0.008,
         gates={"max_bad_row_rate": 0.01},
     )
     manifest = run(job)
 
-    folder = f"{bucket}/prepared/{DAY}"
+    folder = f"{s3_folder}/prepared/{DAY}"
     assert (manifest["rows"], manifest["bad_rows"], len(manifest["monitors"])) == (301, 1, 2)
     assert {"_SUCCESS", "manifest.json", "report.html"} <= set(storage.list_names(folder))
     assert b",301," in storage.read_bytes(f"{folder}/{manifest['rejected'][0]}")

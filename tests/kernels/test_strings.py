@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from ctrprep.columns import strings
-from ctrprep.columns.text import Text, offsets_of
+from ctrprep.columns.text import PADDING, Text, offsets_of
 from tests.support.text_blocks import feature, parse, rows_of, schema_of
 
 
@@ -112,3 +112,12 @@ def test_text_goes_to_and_from_arrow(arrange):
     array = arrange(pa.array(["skipped", "中", None, "", "bc"]))
     assert Text.from_arrow(array[1:]).to_arrow().to_pylist() == ["中".encode(), b"", b"", b"bc"]
     assert Text.from_arrow(array[:0]).to_list() == []
+
+
+def test_packing_keeps_strings_of_every_length_and_nothing_of_their_neighbours():
+    words = [bytes([65 + size % 26]) * size for size in range(40)]
+    order = random.Random(0).sample(range(40), 40)
+    for rows in ([], [0], [1], order):
+        data, offsets = Text.from_strings(words).take(np.array(rows, int)).packed()
+        assert data.tobytes() == b"".join(words[row] for row in rows) + bytes(PADDING)
+        assert np.diff(offsets).tolist() == rows

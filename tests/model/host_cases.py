@@ -433,6 +433,21 @@ HASHING = [
         internal_type=tf.string,
     ),
     *cases("SparseCrossV2", **CROSSED, sep="+"),
+    *cases(
+        "RaggedCross",
+        {"hashed_output": True, "num_buckets": 1000, "out_values_type": tf.int64},
+        {"hashed_output": True, "num_buckets": 0, "out_values_type": tf.int64},
+        {"hashed_output": False, "num_buckets": 0, "out_values_type": tf.string},
+        ragged_values=[strings([b"a", b"", b"c", b"d"]), i64([1, 2, 3, 4, 5, -6])],
+        ragged_row_splits=[i64([0, 2, 3, 3, 4, 4]), i64([0, 1, 3, 4, 5, 6])],
+        sparse_indices=CROSSED["indices"][1:],
+        sparse_values=CROSSED["values"][1:],
+        sparse_shape=[SHAPE],
+        dense_inputs=CROSSED["dense_inputs"][:1],
+        input_order="DRSR",
+        hash_key=7,
+        out_row_splits_type=tf.int64,
+    ),
 ]
 
 RECORDS = strings(
@@ -456,7 +471,65 @@ PARSED_V2 = PARSED | {
     "ragged_value_types": [tf.int64],
     "ragged_split_types": [tf.int32],
 }
+
+
+def sequence_example(context, **lists):
+    def steps(rows):
+        features = (tf.train.Example.FromString(example(step=row)).features.feature["step"] for row in rows)
+        return tf.train.FeatureList(feature=features)
+
+    record = tf.train.SequenceExample.FromString(context)
+    for name, rows in lists.items():
+        record.feature_lists.feature_list[name].CopyFrom(steps(rows))
+    return record.SerializeToString()
+
+
+SEQUENCES = strings(
+    [
+        sequence_example(
+            RECORDS[0], words=[[b"a", b"b"], [b"c"]], pairs=[[1.0, 2.0]] * 3, seen=[[1], [2, 3]]
+        ),
+        sequence_example(RECORDS[1]),
+        sequence_example(RECORDS[2], words=[[b"d"]], pairs=[[3.0, 4.0]], seen=[[4]]),
+    ]
+)
+PARSED_SEQUENCES = {
+    "debug_name": strings([]),
+    "context_sparse_keys": [b"tags"],
+    "context_dense_keys": [b"price"],
+    "context_ragged_keys": [b"ids"],
+    "feature_list_sparse_keys": [b"words"],
+    "feature_list_dense_keys": [b"pairs"],
+    "feature_list_ragged_keys": [b"seen"],
+    "feature_list_dense_missing_assumed_empty": [True],
+    "context_dense_defaults": [f32([0, -1])],
+    "Ncontext_sparse": 1,
+    "context_sparse_types": [tf.string],
+    "context_ragged_value_types": [tf.int64],
+    "context_ragged_split_types": [tf.int32],
+    "context_dense_shapes": [[2]],
+    "Nfeature_list_sparse": 1,
+    "Nfeature_list_dense": 1,
+    "feature_list_dense_types": [tf.float32],
+    "feature_list_sparse_types": [tf.string],
+    "feature_list_ragged_value_types": [tf.int64],
+    "feature_list_ragged_split_types": [tf.int64],
+    "feature_list_dense_shapes": [[2]],
+}
 EXAMPLES = [
+    *cases(
+        "ParseSequenceExampleV2",
+        {"serialized": SEQUENCES},
+        {"serialized": SEQUENCES[1:2]},
+        **PARSED_SEQUENCES,
+    ),
+    *cases(
+        "ParseSequenceExampleV2",
+        {"serialized": [sequence_example(b"", pairs=[[1.0]])]},
+        {"serialized": [sequence_example(b"", seen=[[b"a"]])]},
+        **PARSED_SEQUENCES,
+        refused=True,
+    ),
     *cases("ParseExample", serialized=RECORDS, **PARSED),
     *cases("ParseExampleV2", *({"serialized": x} for x in (RECORDS, RECORDS[:0], RECORDS[0])), **PARSED_V2),
     *cases(

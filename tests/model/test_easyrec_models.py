@@ -54,8 +54,10 @@ def test_a_warm_start_lowers_the_loss_and_moves_the_embeddings(export):
     moved = {
         name for name, weight in model.layer.state_dict().items() if (weight.numpy() != before[name]).any()
     }
-    assert len([name for name in moved if "embedding" in name]) == 39 + 6  # the deep tables and the wide
-    assert not {name for name in moved if "moving" in name}
+    assert (
+        len([name for name in moved if "embedding" in model.manifest.variables[name]]) == 39 + 6
+    )  # the deep tables and the wide
+    assert not {name for name in moved if "moving" in model.manifest.variables[name]}
 
 
 def test_the_documented_warm_start_runs(export, tmp_path, monkeypatch):

@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 
@@ -5,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctrprep.model import scoring
+from ctrprep import storage
+from ctrprep.model import raw_scoring, scoring
 from ctrprep.model.predictions import prediction_columns
 
 ROWS = [(row % 2, "|".join("abcd"[: row % 5]), row % 5, row / 8) for row in range(50)]
@@ -29,18 +31,46 @@ def assert_scores(small, table, rows):
     np.testing.assert_allclose(table[["p"]], expected["p"], atol=1e-6)
 
 
+@pytest.fixture
+def tiny_splits(monkeypatch):
+    monkeypatch.setattr(raw_scoring, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(raw_scoring, "_LEAST_SPLIT_BYTES", 1)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(("name", "read"), [("new/p.csv", pd.read_csv), ("p.parquet", pd.read_parquet)])
-def test_a_row_for_each_row_in_order(score, small, tmp_path, monkeypatch, name, read):
+def test_a_row_for_each_row_in_order(score, small, tmp_path, monkeypatch, tiny_splits, name, read, threads):
     monkeypatch.setattr(scoring, "_ROWS_PER_CALL", 7)
-    result = score("--json", "--threads", 2, out=name)
+    result = score("--json", "--threads", threads, out=name)
     assert result.json == {"rows": 50, "bad_rows": 0, "predictions": str(tmp_path / name)}
     table = read(tmp_path / name)
     assert list(table) == ["logits_0", "logits_1", "p"]
     assert_scores(small, table, ROWS)
 
 
-def test_kept_columns_are_copied(score, tmp_path):
-    assert score("--keep", "click, tags").status == 0
+@pytest.mark.parametrize("kind", ["packed", "remote"])
+def test_files_that_workers_cannot_read_are_parsed_for_them(cli, small, tmp_path, kind):
+    data = "".join(LINES).encode()
+    path = f"memory://{tmp_path.name}/a" if kind == "remote" else str(tmp_path / "a")
+    storage.write_atomically(path, gzip.compress(data) if kind == "packed" else data)
+    assert (
+        cli("score", small.folder, small.schema, path, "--out", tmp_path / "p.csv", "--threads", 2).status
+        == 0
+    )
+    assert_scores(small, pd.read_csv(tmp_path / "p.csv"), ROWS)
+
+
+def test_a_file_may_be_named_by_its_descriptor(cli, small, tmp_path):
+    (tmp_path / "a").write_text("".join(LINES))
+    with (tmp_path / "a").open() as file:
+        arguments = (small.folder, small.schema, f"/dev/fd/{file.fileno()}", "--out", tmp_path / "p.csv")
+        assert cli("score", *arguments, "--threads", 2).status == 0
+    assert_scores(small, pd.read_csv(tmp_path / "p.csv"), ROWS)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_kept_columns_are_copied(score, tmp_path, tiny_splits, threads):
+    assert score("--keep", "click, tags", "--threads", threads).status == 0
     table = pd.read_csv(tmp_path / "p.csv", keep_default_na=False)
     assert list(zip(table["click"], table["tags"], strict=True)) == [row[:2] for row in ROWS]
 
@@ -50,7 +80,7 @@ def test_an_input_can_be_bound_to_another_column(score, small, tmp_path):
     assert_scores(small, pd.read_csv(tmp_path / "p.csv"), [(0, row[1], row[0], row[3]) for row in ROWS])
 
 
-def test_bad_rows_within_the_budget_are_left_out(score, small, tmp_path):
+def test_bad_rows_within_the_budget_are_left_out(score, small, tmp_path, tiny_splits):
     result = score("--max-bad-row-rate", 0.02, files={"a": [*LINES[:9], "1,a,x,1\n", *LINES[9:]]})
     assert (result.status, "left out 1 of 51 rows" in result.err) == (0, True)
     assert_scores(small, pd.read_csv(tmp_path / "p.csv"), ROWS)
@@ -66,12 +96,16 @@ def test_bad_rows_within_the_budget_are_left_out(score, small, tmp_path):
             ["--max-bad-row-rate", 1],
             "logs/b:53: The input 'level' gives the id 77",
         ),
+        ({"a": [*LINES * 40, "\0" * 4096 + "\n", *LINES]}, ["--max-bad-row-rate", 1], "logs/a:2001: "),
     ],
-    ids=["over the budget", "no rows", "refused by the model"],
+    ids=["over the budget", "no rows", "refused by the model", "zeroed"],
 )
-def test_unfit_data_is_located_and_leaves_the_old_file(score, tmp_path, files, options, message):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_unfit_data_is_located_and_leaves_the_old_file(
+    score, tmp_path, tiny_splits, files, options, message, threads
+):
     (tmp_path / "p.csv").write_text("old")
-    result = score(*options, files=files)
+    result = score(*options, "--threads", threads, files=files)
     assert result.status == 1
     assert message in result.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["logs", "p.csv"]

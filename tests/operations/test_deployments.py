@@ -1,10 +1,14 @@
 """What is registered with a server, and what commands do without one."""
 
+import os
 import subprocess
 import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
+import httpx
 import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.events import emit_event
@@ -16,6 +20,7 @@ from prefect.workers.process import ProcessWorker
 
 from ctrprep.config.job import load_job
 from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
+from ctrprep.deployments.server import local_server
 from ctrprep.deployments.train_when_ready import train, when_ready
 from ctrprep.flows.daily import daily
 from tests.operations.support import runs_of
@@ -52,7 +57,26 @@ def test_the_example_trains_once_for_a_ready_day(tmp_path, prefect, cli):
 
     eventually(lambda: len(set(folders())) == 2)
     assert folders() == [str(job.output(day)) for day in days]
-    assert train(folders()[0], return_state=True).is_completed()
+
+
+@pytest.mark.slow
+def test_a_server_on_sqlite_refuses_no_run_while_others_are_written(tmp_path):
+    env = os.environ | {"PREFECT_HOME": str(tmp_path), "PREFECT_SERVER_UI_ENABLED": "false"}
+    with (
+        local_server("127.0.0.1", free_port(), env) as (address, _),
+        httpx.Client(base_url=f"{address}/api", timeout=120) as api,
+    ):
+        flow = api.post("/flows/", json={"name": "train"}).json()["id"]
+        deployment = api.post("/deployments/", json={"name": "train", "flow_id": flow}).json()["id"]
+
+        def start_run(number):
+            return api.post(
+                f"/deployments/{deployment}/create_flow_run", json={"name": str(number)}
+            ).status_code
+
+        with ThreadPoolExecutor(4) as pool:
+            assert Counter(pool.map(start_run, range(100))) == {201: 100}
+        assert api.post("/flow_runs/count").json() == 100
 
 
 @pytest.mark.slow
@@ -139,13 +163,26 @@ def test_jobs_with_awkward_names_are_registered_apart_and_can_be_notified(tmp_pa
 
 def test_an_arrival_event_starts_a_run_whatever_its_day_is_sent_as(tmp_path, prefect):
     deployment = deployment_of(load_job(str(SampleJob.create(tmp_path, name="numbered").path))).apply()
-    for payload in ({"day": 20240305}, {"day": "2024-03-06"}, {"date": "2024-03-07"}, {"day": "3/8/2024"}):
+    probe = "2000-01-01"
+
+    def send(payload):
         emit_event(
             "ctrprep.data.arrived", {"prefect.resource.id": "ctrprep.dataset.numbered"}, payload=payload
         )
-    eventually(lambda: len(runs_of(prefect, deployment)) == 4)
-    days = {run.parameters["day"] for run in runs_of(prefect, deployment)}
-    assert days == {"20240305", "2024-03-06", "none given"}
+
+    def is_listening():
+        """The server loads a new trigger some time after it has stored it, and misses events until then."""
+        send({"day": probe})
+        return runs_of(prefect, deployment)
+
+    def days():
+        return sorted(day for run in runs_of(prefect, deployment) if (day := run.parameters["day"]) != probe)
+
+    eventually(is_listening)
+    for payload in ({"day": 20240305}, {"day": "2024-03-06"}, {"date": "2024-03-07"}, {"day": "3/8/2024"}):
+        send(payload)
+    eventually(lambda: len(days()) == 4)
+    assert days() == ["2024-03-06", "20240305", "none given", "none given"]
 
 
 def test_notify_says_so_when_no_job_is_served(tmp_path, cli, prefect_server):

@@ -19,7 +19,6 @@ from ctrprep.flows.daily import daily
 from tests.operations.steps import break_from, die_at
 from tests.operations.support import news, payloads_of, register, runs_of, work_off
 from tests.support.jobs import DAY, SampleJob
-from tests.support.processes import component
 
 pytestmark = pytest.mark.slow
 
@@ -80,14 +79,11 @@ def test_after_a_break_at_any_step_the_next_trigger_announces_the_day(
 
 
 @pytest.fixture
-def on_s3(tmp_path, monkeypatch, webhook):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", component("CTRPREP_TEST_S3", "S3 server"))
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
-    name = f"ctrprep-{uuid.uuid4().hex}"
-    storage.file_system(f"s3://{name}")[0].mkdir(name)
+def on_s3(tmp_path, s3_folder, webhook):
     settings = {"done_file": "_SUCCESS", "lookback_days": 9, "drift": "off", "webhook": webhook.url}
-    return SampleJob.create(tmp_path, name=name, output=f"s3://{name}/out", **settings)
+    return SampleJob.create(
+        tmp_path, name=f"ctrprep-{uuid.uuid4().hex}", output=f"{s3_folder}/out", **settings
+    )
 
 
 def test_schedule_watcher_and_notify_in_any_order_on_s3_announce_once(on_s3, cli, prefect, webhook):

@@ -1,5 +1,6 @@
 """What the person on call gets from Prefect: named states, forms and alerts."""
 
+import json
 import os
 import re
 import sqlite3
@@ -22,7 +23,7 @@ from ctrprep.flows.forms import Day
 from tests.operations.support import SECRET
 from tests.support.jobs import DAY, SampleJob
 from tests.support.prefect_runs import finished_tasks, last_flow_run
-from tests.support.processes import eventually, free_port, start_ctrprep
+from tests.support.processes import descendants, eventually, free_port, is_alive, start_ctrprep
 
 NEXT_DAY = DAY + timedelta(1)
 
@@ -142,6 +143,21 @@ def test_no_task_stays_running_on_the_embedded_server(tmp_path):
     with closing(sqlite3.connect(tmp_path / "prefect.db")) as database:
         states = dict(database.execute("SELECT name, state_type FROM task_run"))
     assert (set(states.values()), {"announce", "verdict"} <= states.keys()) == ({"COMPLETED"}, True)
+    assert json.loads((job.output() / "manifest.json").read_text())["links"]["run"] == ""
+
+
+@pytest.mark.slow
+def test_the_embedded_server_ends_with_a_run_that_is_killed(tmp_path):
+    job = SampleJob.create(tmp_path, done_file="_SUCCESS")
+    env = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"}
+    options = {"env": env | {"PREFECT_HOME": str(tmp_path)}, "stderr": subprocess.PIPE}
+    with start_ctrprep("run", job.path, "--day", DAY, **options) as process:
+        next(line for line in process.stderr if "Waiting up to" in line)
+        servers = [each for each in descendants(process.pid) if each.cmdline()[2:4] == ["-m", "uvicorn"]]
+        family = descendants(process.pid)
+        process.kill()
+    assert len(servers) == 1
+    eventually(lambda: not any(map(is_alive, family)))
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import subprocess
-import time
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -24,19 +23,6 @@ pytestmark = pytest.mark.slow
 # Most of the time, the date here is not the date in UTC.
 ZONE = "Pacific/Kiritimati"
 TODAY = datetime.now(UTC).date()
-
-
-class PatientTransport(httpx.HTTPTransport):
-    """Asks again on 503, the server's answer while SQLite is locked, as Prefect's own client does."""
-
-    def handle_request(self, request):
-        for _ in range(50):
-            response = super().handle_request(request)
-            if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
-                return response
-            response.close()
-            time.sleep(0.2)
-        return super().handle_request(request)
 
 
 @dataclass
@@ -96,7 +82,7 @@ def served(tmp_path_factory):
         eventually(lambda: f"UI: http://127.0.0.1:{port}" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         url = f"http://127.0.0.1:{port}/api"
-        with httpx.Client(base_url=url, timeout=60, transport=PatientTransport()) as api:
+        with httpx.Client(base_url=url, timeout=60) as api:
             yield Served(process, port, api, job, nightly, log, gated, f"http://127.0.0.1:{pages_port}")
     finally:
         process.terminate()

@@ -26,7 +26,7 @@ READERS = {"arrow": lambda path: pa.ipc.open_file(path).read_all(), "parquet": p
 def prepare(source, folder, schema=SCHEMA, **options):
     """In small chunks, so that a few rows make many."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "_BLOCK_BYTES", 600)
+        patch.setattr(loop, "BLOCK_BYTES", 600)
         part = write_split(
             schema, whole_files(find_files(source, schema.layout).files), str(folder), **options
         )

@@ -95,7 +95,7 @@ def test_pipes_and_broken_links_are_errors(tmp_path):
     assert [finding.code for finding in find_files(tmp_path, CSV).findings] == ["not_a_file"] * 2
 
 
-@pytest.mark.parametrize("scheme", ["odps", "hive", "kafka", "DataHub"])
+@pytest.mark.parametrize("scheme", ["odps", "kafka", "DataHub"])
 def test_a_service_is_explained_and_not_contacted(scheme, monkeypatch):
     monkeypatch.delattr(fsspec.core, "url_to_fs")
     (finding,) = find_files(f"{scheme}://user:secret@project/table", CSV).findings
@@ -106,4 +106,4 @@ def test_a_service_is_explained_and_not_contacted(scheme, monkeypatch):
 
 def test_a_table_name_under_a_service_config_gets_the_same_advice(tmp_path):
     (finding,) = find_files(tmp_path / "clicks/dt=1", Layout("csv", "HiveInput")).findings
-    assert "INSERT OVERWRITE" in finding.hint
+    assert "hive://HOST" in finding.hint

@@ -164,7 +164,7 @@ def test_threads_end_when_the_rest_is_not_wanted(tmp_path):
 
 
 def test_a_slow_consumer_does_not_make_memory_grow(tmp_path, monkeypatch):
-    monkeypatch.setattr("ctrprep.scan.loop._BLOCK_BYTES", 2**21)  # so that four copies fill the queue
+    monkeypatch.setattr("ctrprep.scan.loop.BLOCK_BYTES", 2**21)  # so that four copies fill the queue
     path = write(tmp_path / "a", ("1" + " 7:a" * 250 + "\n") * 2000)
 
     def peak(copies):

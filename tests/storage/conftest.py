@@ -11,6 +11,7 @@ from ctrprep import storage
 from ctrprep.storage import urls
 from tests.support import store_mocks
 from tests.support.processes import component
+from tests.support.s3 import new_s3_folder, s3_endpoint
 
 
 @dataclass
@@ -85,10 +86,8 @@ def s3(s3_at):
 
 @pytest.fixture
 def real_s3(s3_at):
-    s3_at(component("CTRPREP_TEST_S3", "S3 server"))
-    system, bucket = storage.file_system("s3://ctrprep-storage")
-    system.makedirs(bucket, exist_ok=True)
-    return Place(f"s3://{bucket}/{uuid.uuid4().hex}")
+    s3_at(s3_endpoint())
+    return Place(new_s3_folder())
 
 
 @pytest.fixture

@@ -1,11 +1,7 @@
-import uuid
-
 import pytest
 
 from tests.support.faulty_storage import DiskFaults, S3Faults
-from tests.support.processes import component
-
-BUCKET = "ctrprep-store"  # one for all tests, since SeaweedFS has room for only a few
+from tests.support.s3 import new_s3_folder, s3_endpoint
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -15,7 +11,6 @@ def store(request, tmp_path, monkeypatch):
         (tmp_path / "store").mkdir()
         yield DiskFaults(str(tmp_path / "store"), monkeypatch)
         return
-    faults = S3Faults(f"s3://{BUCKET}/{uuid.uuid4().hex}", component("CTRPREP_TEST_S3", "S3 server"))
+    faults = S3Faults(new_s3_folder(), s3_endpoint())
     with faults.serving(monkeypatch):
-        faults.direct.makedirs(BUCKET, exist_ok=True)
         yield faults

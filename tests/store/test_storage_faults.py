@@ -16,7 +16,7 @@ import ctrprep
 from ctrprep import storage
 from ctrprep.config.job import load_job
 from ctrprep.errors import CtrprepError
-from ctrprep.flows.stage_order import _run_stages
+from ctrprep.flows.stage_order import Patience, _run_stages
 from ctrprep.flows.workers import Workers
 from ctrprep.model import scorers
 from ctrprep.stages import convert
@@ -71,7 +71,9 @@ class Site:
         try:
             with exclusive(output.lock(str(day))), claims.running(output, day), disable_run_logger():
                 return (
-                    0 if _run_stages(job, day, False, Workers(_Inline(), 1), 0, links=Links()).is_ready else 1
+                    0
+                    if _run_stages(job, day, False, Workers(_Inline(), 1), Patience(), links=Links()).is_ready
+                    else 1
                 )
         except CtrprepError as error:
             return error.exit_status

@@ -55,7 +55,7 @@ def test_the_training_examples(cli, tmp_path):
     day = tmp_path / "prepared" / "2026-12-24"
     assert cli("read", tmp_path / "p.config", tmp_path / "rows.csv", "--out", day).status == 0
     report = "print(*pooled.shape, *steps.shape, dataset.get_memory_data_size())"
-    script = "\n".join([*blocks_of("training.md", "python"), report])
+    script = "\n".join([*blocks_of("own-trainer.md", "python"), report])
     environment = os.environ | {"FLAGS_enable_pir_api": "0"}
     output = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, timeout=300

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.check.arrow_streams import stored_batches
 from ctrprep.check.files import FileCheck
 from ctrprep.check.user.plan import CheckPlan
 from ctrprep.check.user.recording import LINE_BITS, Outcome, Rows, keys_path, read_record, show_values
-from ctrprep.check.user.unique import find_repeats
+from ctrprep.columns.arrow_streams import stored_batches
 from ctrprep.config.budget import is_over_budget
 from ctrprep.config.checks import Check
 from ctrprep.findings import MAX_EXAMPLES, Example, Finding, Severity
 from ctrprep.profile.summary import show_share
+from ctrprep.sql.repeats import find_repeats
 
 _LINE_MASK = 2**LINE_BITS - 1
 

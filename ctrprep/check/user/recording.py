@@ -9,18 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep import storage
-from ctrprep.check.arrow_streams import StreamWriter
 from ctrprep.check.user.plan import CheckPlan
 from ctrprep.columns.arrow_arrays import to_arrow
+from ctrprep.columns.arrow_streams import StreamWriter
 from ctrprep.columns.block import Block
 from ctrprep.columns.faults import shorten
-from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Text
 from ctrprep.findings import MAX_EXAMPLES
 from ctrprep.profile import documents
 from ctrprep.scan.loop import Scanned
 from ctrprep.sql.conditions import FAULTY, TRUE, UNKNOWN, evaluate
 from ctrprep.sql.operands import Mask, Operand
+from ctrprep.sql.repeats import keys_of
 
 # A place is one integer: a range of the split, or a file of the day, above this many bits of line number.
 LINE_BITS = 40
@@ -72,7 +72,7 @@ class Recorder:
             return None
         conditions = self._plan.conditions
         answers = evaluate([*conditions.values()], block) if conditions else []
-        keys = {index: _keys(key, block) for index, key in self._plan.keys.items()}
+        keys = {index: _Keys(*keys_of(key, block)) for index, key in self._plan.keys.items()}
         return Judged(dict(zip(conditions, answers, strict=True)), keys)
 
     def add(self, scanned: Scanned, judged: Judged | None) -> None:
@@ -144,19 +144,3 @@ def _show_row(block: Block, operands: tuple[Operand, ...], row: int) -> str:
         cell = values.take(slice(row, row + 1)).to_list()[0] if isinstance(values, Text) else values[row]
         cells[name] = None if empty[row] else cell if is_text else np.asarray(cell).astype(dtype)[()]
     return show_values(cells.items())
-
-
-def _keys(key: tuple[Operand, ...], block: Block) -> _Keys:
-    hasher = RowHasher(np.empty(len(block.batch), np.int64))
-    columns, null = {}, np.zeros(len(block.batch), np.bool_)
-    for operand in key:
-        values, missing, _ = operand.read(block)
-        if isinstance(values, Text):
-            columns[operand.alias] = values.to_arrow()
-            values = Text.from_arrow(columns[operand.alias])  # so that the scattered cells are fetched once
-        else:
-            values = values + values.dtype.type(0)  # -0.0 is 0.0
-            columns[operand.alias] = to_arrow(values)
-        hasher.add_field(operand.column, values, None, None)
-        null |= missing
-    return _Keys({**columns, "hash": to_arrow(hasher.finish().hashes)}, null)

@@ -188,7 +188,7 @@ _MODEL = shape(
 # Credentials (akId, akSecret, config_global) have the kind ANY: nothing reads them.
 _KAFKA = shape(("topic", TEXT), ("server group offset_info offset_time config_global config_topic", ANY))
 _DATAHUB = shape(("project topic", TEXT), ("akId akSecret endpoint offset_info offset_time", ANY))
-_HIVE = shape(("table_name", TEXT), ("host port username database", ANY))
+_HIVE = shape(("table_name host username database", TEXT), ("port", COUNT))
 _SOURCES = (
     "{0}_input_path parquet_{0}_input binary_{0}_input kafka_{0}_input datahub_{0}_input hive_{0}_input"
 )

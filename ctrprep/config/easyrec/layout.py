@@ -24,6 +24,7 @@ def build_layout(data: Message, fields: Collection[str], notes: Notes) -> Layout
     form = file_format(data)
     is_csv, is_rtp = traits_of(form).delimited, traits_of(form).outer_columns
     outer, last = _rtp_columns(data, fields, notes) if is_rtp else ({}, 0)
+    name = data.get("selected_cols", "").rpartition(",")[2].strip()
     return Layout(
         format=form,
         skips_spaces=is_csv and data.get("skip_spaces", False),
@@ -33,6 +34,7 @@ def build_layout(data: Message, fields: Collection[str], notes: Notes) -> Layout
         rtp_separator=_separator(data, "rtp_separator", ";", notes) if is_rtp else ";",
         rtp_columns=(*outer.values(), last) if is_rtp else (),
         rtp_fields=tuple(outer),
+        rtp_features=name if is_rtp and not name.isdecimal() else "",
     )
 
 

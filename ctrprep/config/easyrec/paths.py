@@ -3,10 +3,11 @@
 import glob
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from ctrprep.config.easyrec.message import Message
 from ctrprep.errors import StorageError
-from ctrprep.storage import file_size, is_url, join
+from ctrprep.storage import file_size, is_url, join, location
 
 # OSS keys ride in the bucket part (after a control byte or `?`), or before an `@`, or in a query.
 _CREDENTIALS = re.compile(r"(?<=://)[^/@:]*:[^@]*@|\x01.*?(?:host=[^/\x02]*(?=/)|$)|\?\w+=.*")
@@ -41,14 +42,28 @@ def _exists(pattern: str, folder: Path = Path()) -> bool:
 
 
 def data_paths(pipeline: Message) -> tuple[str, ...]:
-    """The train and eval inputs. A service is given as a URL that names neither host nor account."""
+    """The train and eval inputs. A table or a service is given as a URL that names no account."""
     paths: list[str] = []
     for use in ("train", "eval"):
         binary = pipeline.child(f"binary_{use}_input")
         lists = [pipeline.get(f"{use}_input_path", ""), pipeline.get(f"parquet_{use}_input", "")]
         lists += [*binary.all("label_path"), *binary.all("dense_path"), *binary.all("category_path")]
         paths += [path.strip() for listed in lists for path in listed.split(",") if path.strip()]
-        for service, key in (("kafka", "topic"), ("datahub", "topic"), ("hive", "table_name")):
+        paths += hive_tables(pipeline, use)
+        for service in ("kafka", "datahub"):
             if f"{service}_{use}_input" in pipeline:
-                paths.append(f"{service}://{pipeline.child(f'{service}_{use}_input').get(key, '')}")
+                paths.append(f"{service}://{pipeline.child(f'{service}_{use}_input').get('topic', '')}")
     return tuple(dict.fromkeys(locate(path, pipeline.file) for path in paths))
+
+
+def hive_tables(pipeline: Message, use: str = "train") -> tuple[str, ...]:
+    """EasyRec's `table_name` is a table, and perhaps `/COLUMN=VALUE`. Its older versions take several."""
+    hive = pipeline.child(f"hive_{use}_input")
+    account = f"{quote(user, safe='')}@" if (user := hive.get("username")) else ""
+    server = f"hive://{account}{hive.get('host', '')}:{hive.get('port', 10000)}"
+    names = filter(None, map(str.strip, hive.get("table_name", "").split(",")))
+    database = hive.get("database", "default")
+    return tuple(
+        location(f"{server}/{name if '.' in name.partition('/')[0] else f'{database}.{name}'}")
+        for name in names
+    )

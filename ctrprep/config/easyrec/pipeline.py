@@ -18,7 +18,7 @@ from ctrprep.config.easyrec.labels import build_labels, find_tasks, grouped_aucs
 from ctrprep.config.easyrec.layout import build_fields, build_layout, file_format
 from ctrprep.config.easyrec.message import Message
 from ctrprep.config.easyrec.notes import IGNORED_SETTING, Notes, Rule
-from ctrprep.config.easyrec.paths import data_paths, locate
+from ctrprep.config.easyrec.paths import data_paths, hive_tables, locate
 from ctrprep.config.easyrec.syntax import parse_json, parse_text
 from ctrprep.config.loaded import LoadedConfig, Outline
 from ctrprep.config.own_functions import OwnFunction
@@ -114,6 +114,7 @@ def _build(
         ),
         findings=notes.findings(),
         data_paths=data_paths(pipeline),
+        hive_tables=hive_tables(pipeline),
         grouped_aucs=aucs,
         towers=tuple((task.tower, task.label) for task in tasks if task.tower is not None),
         outline=_outline(data, field_messages, feature_messages),

@@ -80,10 +80,14 @@ def merge_axes(x: paddle.Tensor, count: int) -> paddle.Tensor:
 
 
 @helper
+def checked(ids: paddle.Tensor) -> paddle.Tensor:
+    """Makes an error of looking up a negative id, which Paddle would count from the end."""
+    return paddle.where(ids < 0, paddle.full([], 2**40, "int64"), ids.astype("int64"))
+
+
+@helper
 def gather(x: paddle.Tensor, ids: paddle.Tensor, axis: int = 0) -> paddle.Tensor:
-    """An id outside the axis is an error, also a negative one, which Paddle would count from the end."""
-    ids = ids.astype("int64")
-    ids = paddle.where(ids < 0, paddle.full([], 2**40, "int64"), ids)
+    ids = checked(ids)
     if axis == 0 and x.ndim == 2 and x.shape[0] > 0 and ids.ndim > 0 and x.dtype == paddle.float32:
         return F.embedding(ids, x)
     rows = paddle.gather(x, ids.flatten(), axis)

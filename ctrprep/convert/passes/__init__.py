@@ -3,5 +3,14 @@
 from importlib import import_module
 
 # Each of these registers its rules with the builder. The rules for one op are tried in that order.
-for _rules in ("expansions", "shapes", "single_ids", "fusions", "partitions", "lists", "images"):
+for _rules in (
+    "expansions",
+    "shapes",
+    "single_ids",
+    "fusions",
+    "partitions",
+    "lists",
+    "images",
+    "sparse_math",
+):
     import_module(f"{__name__}.{_rules}")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ctrprep.convert.graph import STORED_OPS, Graph, Node, in_order, with_blocks
+from ctrprep.convert.graph import LAYER, STORED_OPS, Graph, Node, in_order, with_blocks
 from ctrprep.convert.lowering.registry import LOWERINGS
 from ctrprep.model.host import HOST_OPS
 
@@ -24,7 +24,29 @@ def host_nodes(graph: Graph) -> set[Node]:
         is_bookkeeping = node.op in _PICKING_OPS or not any(value.is_float for value in node.outputs)
         if follows and is_plain and is_bookkeeping and node in able:
             host.add(node)
-    return host
+    return host | _ids_and_masks(graph, host) if host else host
+
+
+def _ids_and_masks(graph: Graph, host: set[Node]) -> set[Node]:
+    """Where there is a prelude anyway, it makes all ids of sublayers, and all masks that follow from it."""
+    plain, following, wanted = plain_nodes(graph), set(host), []
+    for node in graph.nodes:
+        if any(value.node in following for value in node.inputs):
+            following.add(node)
+        roles = node.attrs["sublayer"].roles if node.op == LAYER else ()
+        for value, role in zip(node.inputs, roles, strict=False):
+            if value.node in plain and (role.id_limit or (value.node in following and not value.is_float)):
+                wanted.append(value)
+    return {node for node in in_order(wanted) if node.op not in (*STORED_OPS, "Placeholder")}
+
+
+def plain_nodes(graph: Graph) -> set[Node]:
+    """Those that the host could run, and that depend on no weight."""
+    able, plain = _able(graph), set[Node]()
+    for node in graph.nodes:
+        if node in able and node.op != "Weight" and all(value.node in plain for value in node.inputs):
+            plain.add(node)
+    return plain
 
 
 def needed_by_host(graph: Graph) -> list[Node]:
@@ -75,7 +97,7 @@ def _able(graph: Graph) -> set[Node]:
 
 
 def _needs_host(node: Node) -> bool:
-    if node.op in (*STORED_OPS, "Placeholder"):
+    if node.op in (*STORED_OPS, LAYER, "Placeholder"):
         return False
     has_strings = any(value.dtype in ("resource", "string") for value in (*node.inputs, *node.outputs))
     return has_strings or (node.op not in LOWERINGS and node.op not in _OWN_OPS)

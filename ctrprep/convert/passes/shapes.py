@@ -35,6 +35,8 @@ def _same_axis(value: Value, axis: int) -> tuple[Value, int] | None:
         return spanning[0] if len(spanning) == 1 else None
     if node.op == "MatMul" and axis == 0 and not node.attrs["transpose_a"]:
         return first, 0
+    if node.op == "Reshape":
+        return measured_axis(node.inputs[1], axis)
     if setting is None:
         return None
     if node.op == "Transpose":
@@ -46,6 +48,15 @@ def _same_axis(value: Value, axis: int) -> tuple[Value, int] | None:
     if node.op == "GatherV2" and setting == 0 and axis < node.inputs[1].rank:
         return node.inputs[1], axis
     return None
+
+
+def measured_axis(shape: Value, position: int) -> tuple[Value, int] | None:
+    """The axis whose size stands at that position of a packed shape."""
+    item = shape.node.inputs[position] if shape.op == "Pack" else shape
+    if item.op != "GatherV2" or item.shape != () or item.node.inputs[0].op != "Shape":
+        return None
+    measured, axis = item.node.inputs[0].node.inputs[0], item.node.inputs[1].constant
+    return None if axis is None or measured.shape is None else (measured, int(axis))
 
 
 def elements(builder: Builder, vector: Value) -> list[Value] | None:
@@ -139,6 +150,8 @@ def _combine_elements(builder: Builder, node: Node, x: Value, y: Value) -> Value
 
 @simplifies("Prod")
 def _multiply_elements(builder: Builder, node: Node, x: Value, axes: Value) -> Value | None:
+    if node.output.shape == () and x.shape == (0,):
+        return builder.constant(1, x.dtype)
     if node.output.shape != () or not (items := _packed(builder, x)):
         return None
     factors = [item for item in items if not item.equals(1)]

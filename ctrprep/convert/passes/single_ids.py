@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ctrprep.convert.graph import Node, Value
 from ctrprep.convert.passes.builder import Builder, simplifies
-from ctrprep.convert.passes.shapes import axis_origin, elements
+from ctrprep.convert.passes.shapes import axis_origin, dimension, elements
 
 # They work element by element and refuse no value, so they may also be run on the ids that were dropped.
 _HARMLESS = (
@@ -50,8 +50,7 @@ def _choose_id_or_default(
     def spelt_out(value: Value) -> Value:
         return builder.add("Fill", builder.add("Pack", rows), value) if value.shape == () else value
 
-    zero, one = (builder.constant(number, "int64") for number in (0, 1))
-    places = builder.add("Pack", builder.add("Range", zero, rows, one), spelt_out(zero), axis=1)
+    places = _one_a_row(builder, rows)
     filled = builder.add("SelectV2", entries.present, ids, default)
     return places, spelt_out(filled), spelt_out(builder.add("LogicalNot", entries.present)), node.outputs[3]
 
@@ -60,8 +59,31 @@ def _choose_id_or_default(
 def _first_of_two_columns(builder: Builder, node: Node, x: Value, *bounds: Value) -> Value | None:
     if x.op != "Pack" or x.node.attrs["axis"] != 1 or not _row_count(x.node.inputs[0]):
         return None
-    is_first = _masks(node) == [1, 1, 0, 0, 2] and list(map(_listed, bounds)) == [[0, 0], [0, 1], [1, 1]]
-    return x.node.inputs[0] if is_first else None
+    return x.node.inputs[0] if is_first_column(node.output) else None
+
+
+def is_first_column(value: Value) -> bool:
+    """Whether it is `x[:, 0]`."""
+    bounds = list(map(_listed, value.node.inputs[1:]))
+    return value.op == "StridedSlice" and (_masks(value.node), bounds) == (
+        [1, 1, 0, 0, 2],
+        [[0, 0], [0, 1], [1, 1]],
+    )
+
+
+@simplifies("SparseCross")
+def _cross_of_single_values(builder: Builder, node: Node, *columns: Value) -> Sequence[Value] | None:
+    if node.attrs["N"] or any(column.shape != (None, 1) for column in columns):
+        return None
+    rows = dimension(builder, columns[0], 0, "int64")
+    return _one_a_row(builder, rows), node.outputs[1], builder.add("Pack", rows, builder.constant(1, "int64"))
+
+
+def _one_a_row(builder: Builder, rows: Value) -> Value:
+    """The indices of a sparse column that has no gaps."""
+    zero, one = (builder.constant(number, "int64") for number in (0, 1))
+    zeros = builder.add("Fill", builder.add("Pack", rows), zero)
+    return builder.add("Pack", builder.add("Range", zero, rows, one), zeros, axis=1)
 
 
 @simplifies(*(f"Segment{pool}" for pool in _POOLS))
@@ -97,7 +119,11 @@ def _entries(builder: Builder, indices: Value, rows: Value) -> _Entries | None:
     if node.op == "GatherV2" and _listed(node.inputs[2]) == [0]:
         before = _entries(builder, node.inputs[0], rows)
         return before and _entries_kept(builder, before, node.inputs[1])
-    if node.op == "ConcatV2" and _listed(node.inputs[-1]) == [1]:
+    if _uncast(indices) is not indices:
+        return _entries(builder, _uncast(indices), rows)
+    if (node.op == "ConcatV2" and _listed(node.inputs[-1]) == [1]) or (
+        node.op == "Pack" and node.attrs["axis"] == 1
+    ):
         first_column = node.inputs[0]
     elif node.op == "Transpose" and node.inputs[0].op == "Pack" and node.inputs[0].node.attrs["axis"] == 0:
         first_column = node.inputs[0].node.inputs[0]
@@ -134,17 +160,17 @@ def _entries_kept(builder: Builder, before: _Entries, kept: Value) -> _Entries |
         is_kept = value.op == "GatherV2" and value.node.inputs[1] is kept
         return before.by_row(value.node.inputs[0]) if is_kept else None
 
-    present = before.present if _always_holds(passes) else builder.add("LogicalAnd", before.present, passes)
+    present = before.present if always_holds(passes) else builder.add("LogicalAnd", before.present, passes)
     return _Entries(present, lambda value: _recomputed(builder, value, source))
 
 
-def _always_holds(test: Value) -> bool:
+def always_holds(test: Value) -> bool:
     """Lookups drop negative ids, even after a hash."""
     if test.op == "GreaterEqual":
         ids, least = test.node.inputs
-        return ids.op.startswith("StringToHashBucket") and _listed(least) == [0]
+        return ids.op.startswith(("StringToHashBucket", "SparseCross")) and _listed(least) == [0]
     if test.op == "LogicalAnd":
-        return all(map(_always_holds, test.node.inputs))
+        return all(map(always_holds, test.node.inputs))
     return _listed(test) == [True]
 
 
@@ -163,6 +189,8 @@ def uniform(builder: Builder, value: Value) -> Value | None:
         return builder.constant(value.constant.flat[0], value.dtype) if value.constant.size == 1 else None
     if value.op == "ZerosLike" and value.is_integer:
         return builder.constant(0, value.dtype)
+    if value.op == "OnesLike":
+        return builder.constant(1, value.dtype)
     if value.op == "Fill" or value.op in _REPEATING:
         return uniform(builder, value.node.inputs[value.op == "Fill"])
     result = _reapplied(builder, value, lambda each: uniform(builder, each))

@@ -1,13 +1,11 @@
 """From NodeDefs to our graph, on demand from the outputs: calls are inlined, dead code is never seen."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
 from ctrprep.convert import tf_ops
-from ctrprep.convert.graph import Graph, UnsupportedError, Value, Weight
+from ctrprep.convert.graph import Graph, UnsupportedError, Value, Weight, deep_recursion
 from ctrprep.convert.passes.blocks import Guard, Loop, build_choice
 from ctrprep.convert.passes.body import Body, Condition, Ref
 from ctrprep.convert.passes.builder import Builder
@@ -25,18 +23,7 @@ STRUCTURAL_OPS = ("Const", "Placeholder", *VARIABLES, *TABLES, *CALLS, *IFS, *CA
 Argument = Callable[[], Value]
 
 
-@contextmanager
-def _deep_recursion() -> Iterator[None]:
-    """The walk recurses along the graph's longest path, in Python frames alone. Parsers need the limit."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, 200_000))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-
-
-@_deep_recursion()
+@deep_recursion()
 def translate(export: Export, reference: Reference) -> Graph:
     source = _Source(export, reference)
     inputs = {

@@ -175,7 +175,7 @@ def _implied_shape(export: Export, name: str) -> Shape:
             continue
         if reader.op == "Identity" and (shape := _implied_shape(export, reader.name)):
             return shape
-        if reader.op.startswith("ParseExample"):
+        if reader.op.startswith(("ParseExample", "ParseSequenceExample")):
             return (None,)
         weights = _stored_shape(export, reader.input[1]) if len(reader.input) > 1 else None
         if weights and len(weights) == 2 and "MatMul" in reader.op:

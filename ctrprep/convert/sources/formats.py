@@ -8,7 +8,7 @@ import tensorflow as tf
 from google.protobuf import message, text_format
 
 from ctrprep.convert import tf_ops
-from ctrprep.convert.source import SAVED_MODEL_FILES
+from ctrprep.convert.source import KERAS_SUFFIXES, SAVED_MODEL_FILES
 from ctrprep.convert.sources.export import Checkpoint, Export, Variable, data_inputs, node_name
 from ctrprep.convert.tf_ops import AssetFileDef, SavedModel, VariableDef
 from ctrprep.errors import ModelError, UsageError, suggest
@@ -19,7 +19,7 @@ _INIT_SIGNATURE = "__saved_model_init_op"
 def read_export(path: Path, signature: str | None, scratch: Path) -> Export:
     if path.is_dir():
         return _read_saved_model(path, signature)
-    if path.suffix == ".keras":
+    if path.suffix.lower() in KERAS_SUFFIXES:
         return replace(_read_saved_model(_export_keras(path, scratch), signature), signature=None)
     if signature:
         raise UsageError("A frozen graph has no signatures.", hint="Use --inputs and --outputs instead.")
@@ -42,7 +42,7 @@ def _parse(path: Path, proto: Any, kind: str) -> Any:
 def _unreadable(path: Path, kind: str) -> ModelError:
     return ModelError(
         f"{path.name} is damaged, or is not {kind}.",
-        hint="The choices are: a SavedModel folder, a frozen .pb or .pbtxt file, a .keras file.",
+        hint="The choices are: a SavedModel folder, a frozen .pb or .pbtxt file, a .keras or .h5 file.",
     )
 
 

@@ -9,9 +9,10 @@ import tensorflow as tf
 from ctrprep.convert import tf_ops
 from ctrprep.convert.graph import STORED_OPS, Graph, Node, Subgraph, Value
 from ctrprep.convert.plan import plan_code
-from ctrprep.convert.verify.compare import agrees, mismatch, run_forms
+from ctrprep.convert.verify.compare import run_forms
 from ctrprep.convert.writing.folder import write_layer
 from ctrprep.errors import ModelError
+from ctrprep.model.inference.agreement import agrees, mismatch
 from ctrprep.model.values import Array
 
 Values = dict[Value, Any]
@@ -39,7 +40,9 @@ def first_divergence(graph: Graph, feed: Mapping[str, Array], form: str, scratch
         if not agrees(actual[name], wanted := tf_ops.as_array(expected[value])):
             fault = mismatch(actual[name], wanted)
             return f"The first node that diverges is {value.node.name!r} ({value.op}): it {fault}."
-    return "Each node alone agrees; the model may draw random numbers, or change its variables as it runs."
+    return (
+        "Each node alone agrees. Unless the model changes its variables as it runs, a sublayer is at fault."
+    )
 
 
 def _evaluate(nodes: Sequence[Node], values: Values) -> None:

@@ -40,12 +40,17 @@ class Generator:
         self._style, self._rows = style, rows
         self._random = np.random.default_rng(rows)
 
-    def tensor(self, value: Value, needs: Needs) -> Array:
+    def lengths(self) -> Array:
+        return np.array(list(map(self._pieces, range(self._rows))))
+
+    def tensor(self, value: Value, needs: Needs, count: int | None = None) -> Array:
+        """`count` stands for the number of rows, in the values of a ragged input."""
         dims = (None,) if value.shape is None else value.shape
         # A single row gets another open size, to show that the size has stayed open.
         open_size = self._style.open_size + (self._rows == 1 and self._style.open_size > 1)
         shape = [
-            size if size is not None else open_size if axis else self._rows for axis, size in enumerate(dims)
+            size if size is not None else open_size if axis else count or self._rows
+            for axis, size in enumerate(dims)
         ]
         if value.dtype != "string":
             return self._numbers(value.dtype, needs, shape)
@@ -96,7 +101,7 @@ class Generator:
     def _example(self, features: list[Feature], row: int) -> bytes:
         values = {}
         for feature in features:
-            count = feature.count or self._pieces(row)
+            count = feature.count or self._pieces(row) * (feature.step_size or 1)
             if feature.dtype == "string":
                 values[feature] = [self._text(feature.needs, row) for _ in range(count)]
             else:
@@ -111,7 +116,10 @@ def emptied(array: Array, needs: Needs, *, missing: int) -> Array:
     if needs.features is not None:
         required = [feature for feature in needs.features if feature.required]
         text = _serialised(
-            {each: [b"" if each.dtype == "string" else 0] * (each.count or 1) for each in required}
+            {
+                each: [b"" if each.dtype == "string" else 0] * (each.count or each.step_size or 1)
+                for each in required
+            }
         )
     else:
         separator, count = next(iter(needs.splits.items()), (b"", 1))
@@ -120,8 +128,14 @@ def emptied(array: Array, needs: Needs, *, missing: int) -> Array:
 
 
 def _serialised(values: dict[Feature, list[Any]]) -> bytes:
-    example = tf.train.Example()
+    """A SequenceExample without feature lists is an Example, byte for byte."""
+    example = tf.train.SequenceExample()
     for feature, items in values.items():
         kind = {"string": "bytes_list", "int64": "int64_list"}.get(feature.dtype, "float_list")
-        getattr(example.features.feature[feature.key], kind).value[:] = items
+        if not feature.step_size:
+            getattr(example.context.feature[feature.key], kind).value[:] = items
+            continue
+        steps = example.feature_lists.feature_list[feature.key].feature
+        for start in range(0, len(items), feature.step_size):
+            getattr(steps.add(), kind).value[:] = items[start : start + feature.step_size]
     return bytes(example.SerializeToString(deterministic=True))

@@ -1,11 +1,13 @@
 """What a graph needs of each input's values, read from what it does with them."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ctrprep.convert.graph import Graph, Node, Value
 from ctrprep.convert.passes.parameters import indexed_size
+from ctrprep.model.host.parse_example import sequence_features
 from ctrprep.model.values import Array
 
 _SPLITS = ("StringSplit", "StringSplitV2")
@@ -13,7 +15,15 @@ _SPLITS = ("StringSplit", "StringSplitV2")
 _OPAQUE = (
     *("ArgMax", "ArgMin", "AsString", "Bucketize", "LookupTableFindV2", "OneHot", "Shape", "Size", "Where"),
     *("SparseCross", "SparseCrossHashed", "StringToHashBucketFast", "StringToHashBucketStrong", "TopKV2"),
-    *("Conv2D", "DecodeCSV", "MatMul", "ParseExample", "ParseExampleV2"),
+    *(
+        "Conv2D",
+        "DecodeCSV",
+        "MatMul",
+        "ParseExample",
+        "ParseExampleV2",
+        "ParseSequenceExampleV2",
+        "RaggedCross",
+    ),
 )
 
 
@@ -38,6 +48,7 @@ class Feature:
     count: int | None  # of its values, where that is fixed
     required: bool
     needs: Needs
+    step_size: int = 0  # in a SequenceExample's feature list, the values of each step
 
 
 def find_needs(graph: Graph, value: Value) -> Needs:
@@ -58,7 +69,7 @@ def _note(graph: Graph, needs: Needs, node: Node, position: int) -> None:
     depth = node.inputs[1].constant if node.op == "OneHot" else None
     if limit := indexed_size(node, position) or (depth is not None and int(depth)):
         needs.limit = min(limit, needs.limit or limit)
-    if node.op in ("AsString", "SparseCross"):
+    if node.op in ("AsString", "RaggedCross", "SparseCross"):
         needs.is_hashed = True
     elif node.op == "NotEqual":
         other = node.inputs[1 - position]
@@ -77,6 +88,20 @@ def _note(graph: Graph, needs: Needs, node: Node, position: int) -> None:
         needs.number = "int32"
     elif node.op in ("ParseExample", "ParseExampleV2") and position == 0:
         needs.features = (needs.features or []) + _features(graph, node)
+    elif node.op == "ParseSequenceExampleV2" and position == 0:
+        keys = [
+            [key.decode() for key in value.constant.flat]
+            for value in node.inputs[2:8]
+            if value.constant is not None
+        ]
+        for each in sequence_features(keys, node.attrs):
+            size = math.prod(each.shape or ())
+            count = size if each.shape is not None and not each.has_steps else None
+            found = find_needs(graph, node.outputs[each.output])
+            feature = Feature(
+                each.key, each.dtype, count, each.shape is not None, found, size * each.has_steps
+            )
+            needs.features = [*(needs.features or ()), feature]
 
 
 def _fixed_count(graph: Graph, split: Node) -> int | None:

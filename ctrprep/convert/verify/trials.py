@@ -1,13 +1,16 @@
 """The batches to verify on, with TensorFlow's outputs for them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ctrprep.convert.graph import Graph
+from ctrprep.convert.passes.composites import find_composites
 from ctrprep.convert.sources.reference import Reference, RejectedError
+from ctrprep.convert.verify import composite_rows
 from ctrprep.convert.verify.generate import STYLES, Generator, emptied
 from ctrprep.convert.verify.needs import find_needs
 from ctrprep.errors import ModelError
@@ -26,10 +29,7 @@ class Trial:
     name: str
     feed: Feed
     expected: Mapping[str, Array]
-
-    @property
-    def rows(self) -> int:
-        return _rows(self.feed)
+    rows: int
 
 
 class Trials:
@@ -38,12 +38,14 @@ class Trials:
     def __init__(self, graph: Graph, reference: Reference) -> None:
         self._graph, self._reference = graph, reference
         self._needs = {name: find_needs(graph, value) for name, value in graph.inputs.items()}
+        self._composites = find_composites(graph)
+        self._parts = {name for each in self._composites for name in each.parts.values()}
         self.batches: list[Trial] = []
         self.notices: list[str] = []
 
     def add_given(self, given: Feed) -> None:
         """Raises RejectedError if TensorFlow cannot run these rows."""
-        rows = _rows(given)
+        rows = self._rows(given)
         feed = self._generated(Generator(STYLES[0], rows), skip=given) | given
         self.batches.append(self._trial(_ODD if rows % 2 and rows > 1 else _ALL, feed))
         if rows > 2 and rows % 2 == 0:
@@ -73,17 +75,35 @@ class Trials:
         self._add_first(_ONE, [self._generated(Generator(style, 1)), self._first_rows(trial.feed, 1)])
         self._add_empty(trial.feed)
 
-    def _generated(self, generator: Generator, skip: Iterable[str] = ()) -> Feed:
-        inputs = self._graph.inputs
-        return {
-            name: generator.tensor(inputs[name], self._needs[name]) for name in inputs if name not in skip
-        }
+    def _generated(self, generator: Generator, skip: Container[str] = ()) -> Feed:
+        inputs, feed = self._graph.inputs, {}
+        for name in (name for name in inputs if name not in skip and name not in self._parts):
+            feed[name] = generator.tensor(inputs[name], self._needs[name])
+        for each in self._composites:
+            values = partial(
+                generator.tensor, inputs[each.parts["values"]], self._needs[each.parts["values"]]
+            )
+            parts = composite_rows.made_up(each, generator.lengths(), values)
+            feed |= {
+                name: x if x.dtype == object else x.astype(inputs[name].dtype) for name, x in parts.items()
+            }
+        return feed
+
+    def _rows(self, feed: Feed) -> int:
+        if given := [each for each in self._composites if {*each.parts.values()} <= feed.keys()]:
+            return composite_rows.row_count(given[0], feed)
+        return next((len(array) for array in feed.values() if array.ndim), 1)
+
+    def _composite_rows(self, feed: Feed, is_filled: Array) -> Feed:
+        parts = (composite_rows.first_rows(each, feed, is_filled) for each in self._composites)
+        return {name: array for own in parts for name, array in own.items()}
 
     def _first_rows(self, feed: Feed, rows: int) -> Feed:
-        return {name: array[:rows] if self._has_rows(name) else array for name, array in feed.items()}
+        plain = {name: array[:rows] if self._has_rows(name) else array for name, array in feed.items()}
+        return plain | self._composite_rows(feed, np.ones(rows, bool))
 
     def _has_rows(self, name: str) -> bool:
-        return (self._graph.inputs[name].shape or (0,))[0] is None
+        return name not in self._parts and (self._graph.inputs[name].shape or (0,))[0] is None
 
     def _add_empty(self, feed: Feed) -> None:
         def empty(missing: int) -> Feed:
@@ -92,15 +112,16 @@ class Trials:
         blanks = [empty(-1), empty(0)]
         if any(array.dtype == object for array in feed.values()):
             blanks.append({name: blanks[1][name] if x.dtype == object else x for name, x in feed.items()})
-        self._add_first(_EMPTY, blanks)
-        if _rows(feed) > 1:
+        no_values = self._composite_rows(feed, np.zeros(self._rows(feed), bool))
+        self._add_first(_EMPTY, [blank | no_values for blank in blanks])
+        if self._rows(feed) > 1:
             self._add_first(_MIXED, [self._interleaved(feed, blank) for blank in blanks])
 
     def _interleaved(self, feed: Feed, blank: Feed) -> Feed:
         mixed = {name: array.copy() for name, array in feed.items()}
         for name in filter(self._has_rows, feed):
             mixed[name][::2] = blank[name][::2]
-        return mixed
+        return mixed | self._composite_rows(feed, np.arange(self._rows(feed)) % 2 == 1)
 
     def _add_first(self, name: str, feeds: list[Feed]) -> None:
         for feed in feeds[:-1]:
@@ -113,11 +134,9 @@ class Trials:
 
     def _trial(self, name: str, feed: Feed) -> Trial:
         outputs = self._reference.run(feed)
-        return Trial(name, feed, {output: outputs[output] for output in self._graph.outputs})
-
-
-def _rows(feed: Feed) -> int:
-    return next((len(array) for array in feed.values() if array.ndim), 1)
+        return Trial(
+            name, feed, {output: outputs[output] for output in self._graph.outputs}, self._rows(feed)
+        )
 
 
 def _is_finite(trial: Trial) -> bool:

@@ -11,16 +11,15 @@ from ctrprep.convert.verify.compare import (
     LAYER,
     ONEDNN,
     PREDICTOR,
-    TOLERANCE,
-    Outputs,
     first_mismatch,
-    largest_difference,
     run_forms,
 )
 from ctrprep.convert.verify.diagnose import first_divergence
-from ctrprep.convert.verify.published import publish_program
+from ctrprep.convert.verify.onednn_choices import onednn_choices
 from ctrprep.convert.verify.trials import Trial
 from ctrprep.errors import ModelError
+from ctrprep.model.inference.agreement import TOLERANCE, largest_difference
+from ctrprep.model.inference.publishing import Outputs, publish_program
 from ctrprep.model.load import Model
 from ctrprep.model.manifest import Difference, ModelManifest
 
@@ -44,14 +43,18 @@ def verify(
     if manifest.onednn and (ONEDNN not in results or first_mismatch(trials, results[ONEDNN])):
         notices.append("Scoring will do without oneDNN, and be slower: with it, the model fails this check.")
         results.pop(ONEDNN, None)
-    published = publish_program(Model(folder, manifest), plan.code, trials)
+    batches = list(map(Model(folder, manifest).layer_arrays, (trial.feed for trial in trials)))
+    choices = onednn_choices(plan.code, batches, [trial.rows for trial in trials])
+    expected = [trial.expected for trial in trials]
+    onednn_for, published = publish_program(folder, choices, batches, expected, "TensorFlow")
     differences = []
     for index, trial in enumerate(trials):
-        layer, *predictors = (_largest(outputs[index], trial) for outputs in (*results.values(), published))
+        layer, *predictors = (_largest(outputs[index], trial) for outputs in [*results.values(), published])
         differences.append(Difference(trial.name, trial.rows, layer, max(predictors)))
     return replace(
         manifest,
         onednn=ONEDNN in results,
+        onednn_for=onednn_for.name,
         tolerance=TOLERANCE,
         differences=tuple(differences),
         notices=(*manifest.notices, *notices),

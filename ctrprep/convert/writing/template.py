@@ -3,14 +3,14 @@
 import ast
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ctrprep.convert.graph import Node, Value
+from ctrprep.convert.graph import Node
 from ctrprep.convert.lowering.registry import HELPERS, helper_source
 from ctrprep.model.manifest import LAYER_CLASS, WEIGHTS_FILE
 
-GLOBAL_NAMES = ("Callable", "F", "Path", "Sequence", "math", "np", "paddle")
+GLOBAL_NAMES = ("Callable", "F", "Path", "Sequence", "math", "nn", "np", "paddle")
 WIDTH = 110
 _INDENT = "    "
 
@@ -18,7 +18,8 @@ _HEAD = '''\
 """A TensorFlow model in Paddle, written by ctrprep. It needs only Paddle and NumPy.
 
 `load()` gives the Layer with its weights. It takes the `layer_inputs` of manifest.json: the model's inputs,
-or what the prelude makes of them. `ctrprep.load_model(folder).layer_inputs(inputs)` computes them.
+or what the prelude makes of them. `ctrprep.load_model(folder).layer_inputs(inputs)` computes them. The
+manifest's `variables` name the TensorFlow variable behind each weight.
 """
 
 import math
@@ -28,25 +29,29 @@ from pathlib import Path
 import numpy as np
 import paddle
 import paddle.nn.functional as F
+from paddle import nn
 
 
-class {layer_class}(paddle.nn.Layer):
+class {layer_class}(nn.Layer):
     def __init__(self):
         super().__init__()
 {members}
-    def parameter(self, shape, dtype="float32"):
-        zeros = paddle.nn.initializer.Constant(0)
-        return self.create_parameter(shape, dtype=dtype, default_initializer=zeros)
-
 '''
+
+_PARAMETER = """\
+    def parameter(self, shape, dtype="float32"):
+        return self.create_parameter(shape, dtype=dtype, default_initializer=nn.initializer.Constant(0))
+
+"""
 
 _TAIL = f"""
 
 def load():
     model = {LAYER_CLASS}()
     with np.load(Path(__file__).with_name("{WEIGHTS_FILE}")) as weights:
-        for name, tensor in model.state_dict().items():
-            tensor.set_value(weights[name])
+        state = model.state_dict()
+        for name in weights:
+            state[name].set_value(weights[name])
     return model
 """
 
@@ -58,22 +63,17 @@ class Statement:
     node: Node | None = None
 
 
-def render(members: Mapping[str, Value], forward: Sequence[Statement]) -> tuple[str, dict[int, Node]]:
+def render(declarations: Sequence[str], forward: Sequence[Statement]) -> tuple[str, dict[int, Node]]:
     """The file, and the node that each line of `forward` computes."""
-    declarations = "".join(f"{2 * _INDENT}{_declaration(*member)}\n" for member in members.items())
-    head = _HEAD.format(layer_class=LAYER_CLASS, members=declarations)
+    members = "".join(f"{2 * _INDENT}{line}\n" for line in declarations)
+    head = _HEAD.format(layer_class=LAYER_CLASS, members=members) + _PARAMETER * (
+        "self.parameter(" in members
+    )
     lines = [(line, statement.node) for statement in forward for line in _wrapped(statement)]
     method = "".join(f"{line}\n" for line, _ in lines)
-    helpers = "".join(f"\n\n{helper_source(name)}" for name in _helpers_called(method))
+    helpers = "".join(f"\n\n{helper_source(name)}" for name in _helpers_called(members, method))
     numbered = enumerate(lines, head.count("\n") + 1)
     return head + method + _TAIL + helpers, {number: node for number, (_, node) in numbered if node}
-
-
-def _declaration(name: str, value: Value) -> str:
-    if value.op == "Weight" and value.node.attrs["value"].trainable:
-        dtype = "" if value.dtype == "float32" else f', "{value.dtype}"'
-        return f"self.{name} = self.parameter({list(value.dims)}{dtype})"
-    return f'self.register_buffer("{name}", paddle.empty({list(value.dims)}, "{value.dtype}"))'
 
 
 def _wrapped(statement: Statement) -> list[str]:
@@ -90,12 +90,13 @@ def _wrapped(statement: Statement) -> list[str]:
     return [line.replace("\0", " ") for line in lines] or [""]
 
 
-def _helpers_called(code: str) -> list[str]:
+def _helpers_called(*code: str) -> list[str]:
+    """In the order of their definitions, in which a class follows its base."""
     found: set[str] = set()
-    pending = [textwrap.dedent(code)]
+    pending = list(map(textwrap.dedent, code))
     while pending:
         names = {node.id for node in ast.walk(ast.parse(pending.pop())) if isinstance(node, ast.Name)}
         called = names.intersection(HELPERS) - found
         found |= called
         pending += map(helper_source, called)
-    return sorted(found)
+    return [name for name in HELPERS if name in found]

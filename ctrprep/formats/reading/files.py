@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
 
+from ctrprep.config.schema import Layout
 from ctrprep.errors import StorageError
+from ctrprep.formats.reading.table_view import TableView
 from ctrprep.storage import is_url, open_file, storage_errors, store_of
 from ctrprep.storage.store import Entry, absent
 
@@ -20,6 +22,11 @@ class SourceFile:
     # CriteoInput's dense and category files, which hold the rest of this label file's rows.
     companions: tuple["SourceFile", ...] = field(default=(), compare=False)
     changed: str = ""  # the inode's change time, which `cp -p` and `rsync -t` cannot set back
+    view: TableView | None = field(default=None, compare=False)  # if it is a table's
+
+    def layout_in(self, layout: Layout) -> Layout:
+        """A table knows the format of its files better than the config does."""
+        return Layout(self.view.shape.format) if self.view else layout
 
 
 @dataclass(frozen=True)

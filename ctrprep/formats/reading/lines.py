@@ -74,6 +74,7 @@ class Head(NamedTuple):
     has_header: bool = False  # on the line after those
     header: bytes | None = None  # made up, for the parser
     spanning: tuple[int, int] | None = None  # the separator and a row's cells, if quotes may hold line breaks
+    expected_lines: int = 0  # above the rows, which a table says to skip
 
 
 Look = Callable[[bytes], Head]
@@ -153,7 +154,7 @@ class _Cutter:
         header, self.spanning = head.header, head.spanning
         if head.title_lines:
             self._note(TITLE_LINE)
-        for _ in range(head.title_lines + head.has_header if reader.size else 0):
+        for _ in range(head.title_lines + head.expected_lines + head.has_header if reader.size else 0):
             if (line := self._take_header()) is None:
                 return
             if head.has_header:

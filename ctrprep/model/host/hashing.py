@@ -21,11 +21,16 @@ _SIP_START = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(Wo
 
 
 @host_op("StringToHashBucketFast")
-def hash_fast(x: Strings, *, num_buckets: int, is_hashed: bool = False) -> Array:
-    if not is_hashed:
-        return hash_strings(x.text, num_buckets).reshape(x.shape)
-    of_nothing = hash_strings(Text.from_strings([b""]), num_buckets)[0]
-    return np.asarray(np.where(x.lengths > 0, x.data.view(np.int64)[x.spans["start"] // 8], of_nothing))
+def hash_fast(x: Tensor, *, num_buckets: int, empty: int | None = None) -> Array:
+    """`empty` is the id of an empty string. Numbers have been hashed already, with -1 for such a string."""
+    if isinstance(x, Strings):
+        ids = hash_strings(x.text, num_buckets).reshape(x.shape)
+        return ids if empty is None else np.where(x.lengths > 0, ids, empty)
+    if empty == -1:
+        return x
+    return np.where(
+        x >= 0, x, hash_strings(Text.from_strings([b""]), num_buckets)[0] if empty is None else empty
+    )
 
 
 @host_op("StringToHashBucketStrong")
@@ -92,7 +97,35 @@ def _murmur_64a(data: Bytes, starts: Positions, ends: Positions, out: NDArray[Wo
 def sparse_cross(
     *inputs: Tensor, N: int, hashed_output: bool, num_buckets: int, hash_key: int
 ) -> tuple[Array, Tensor, Array]:
-    columns = _columns(inputs, N)
+    return _cross(_columns(inputs, N), hashed_output, num_buckets, hash_key)
+
+
+@host_op("RaggedCross")
+def ragged_cross(
+    *inputs: Any,
+    input_order: bytes,
+    hashed_output: bool,
+    num_buckets: int,
+    hash_key: int,
+    out_row_splits_type: str,
+) -> tuple[Tensor, Array]:
+    """The inputs are the ragged columns' values, then their splits, then the others as for `SparseCross`."""
+    ragged, sparse = input_order.count(b"R"), input_order.count(b"S")
+    others = _columns(inputs[2 * ragged :], sparse)
+    lists = [
+        (values, splits.astype(np.int64))
+        for values, splits in zip(inputs[:ragged], inputs[ragged:], strict=False)
+    ]
+    by_kind = {"R": iter(lists), "S": iter(others[:sparse]), "D": iter(others[sparse:])}
+    columns = [next(by_kind[kind]) for kind in input_order.decode()]
+    indices, values, shape = _cross(columns, hashed_output, num_buckets, hash_key)
+    return values, offsets_of(np.bincount(indices[:, 0], minlength=shape[0])).astype(out_row_splits_type)
+
+
+def _cross(
+    columns: list[tuple[Tensor, Array]], hashed_output: bool, num_buckets: int, hash_key: int
+) -> tuple[Array, Tensor, Array]:
+    _require_same_rows(columns)
     if not hashed_output:
         return _cross_as_text(columns, b"_X_")
     hashes = [
@@ -106,7 +139,8 @@ def sparse_cross(
 
 @host_op("SparseCrossV2")
 def sparse_cross_v2(*inputs: Tensor, N: int) -> tuple[Array, Tensor, Array]:
-    return _cross_as_text(_columns(inputs[:-1], N), scalar_bytes(as_string(inputs[-1])))
+    _require_same_rows(columns := _columns(inputs[:-1], N))
+    return _cross_as_text(columns, scalar_bytes(as_string(inputs[-1])))
 
 
 def _columns(inputs: Sequence[Any], sparse_count: int) -> list[tuple[Tensor, Array]]:
@@ -118,9 +152,18 @@ def _columns(inputs: Sequence[Any], sparse_count: int) -> list[tuple[Tensor, Arr
     ]
     for dense in inputs[3 * sparse_count :]:
         columns.append((reshaped(dense, (-1,)), np.arange(dense.shape[0] + 1) * dense.shape[1]))
+    return columns
+
+
+def _require_same_rows(columns: list[tuple[Tensor, Array]]) -> None:
+    """A kernel would otherwise read past their ends."""
     if len({len(splits) for _, splits in columns}) > 1:
         raise ValueError("it crosses columns with different numbers of rows")
-    return columns
+    if any(
+        splits[0] or splits[-1] != values.shape[0] or (np.diff(splits) < 0).any()
+        for values, splits in columns
+    ):
+        raise ValueError("it crosses a column whose row splits do not fit its values")
 
 
 def _cross_as_text(columns: list[tuple[Tensor, Array]], separator: bytes) -> tuple[Array, Tensor, Array]:

@@ -15,7 +15,10 @@ from ctrprep.model.values import Array, Strings, Tensor, taken
 
 def require_within(indices: Array, limit: int) -> None:
     """NumPy would count a negative index from the end, where TensorFlow refuses it."""
-    if indices.size and not 0 <= indices.min() <= indices.max() < limit:
+    # Read as unsigned, a negative index is the largest of all.
+    if indices.size and int(indices.view(f"u{indices.itemsize}").max()) >= min(
+        limit, np.iinfo(indices.dtype).max + 1
+    ):
         outside = indices[(indices < 0) | (indices >= limit)].flat[0]
         raise IndexError(f"the index {outside} is not between 0 and {limit - 1}")
 
@@ -25,7 +28,7 @@ def flat_positions(indices: Array, dims: tuple[int, ...] | list[int]) -> Array:
     positions = np.zeros(indices.shape[:-1], np.int64)
     for axis, size in enumerate(dims):
         require_within(indices[..., axis], size)
-        positions = positions * size + indices[..., axis]
+        positions = positions * size + indices[..., axis] if axis else positions + indices[..., axis]
     return positions
 
 

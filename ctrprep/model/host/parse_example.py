@@ -1,7 +1,8 @@
-"""Ops that parse serialised `tf.train.Example`s."""
+"""Ops that parse serialised `tf.train.Example`s and `SequenceExample`s."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,6 +71,92 @@ def parse_example(
         sparse_types=sparse_types,
         dense_shapes=dense_shapes,
     )
+
+
+@host_op("ParseSequenceExampleV2")
+def parse_sequence_example(
+    serialized: Strings,
+    names: Strings,
+    *inputs: Any,
+    context_sparse_types: Sequence[str] = (),
+    context_dense_shapes: Sequence[list[int]] = (),
+    context_ragged_value_types: Sequence[str] = (),
+    context_ragged_split_types: Sequence[str] = (),
+    feature_list_sparse_types: Sequence[str] = (),
+    feature_list_dense_types: Sequence[str] = (),
+    feature_list_dense_shapes: Sequence[list[int]] = (),
+    feature_list_ragged_value_types: Sequence[str] = (),
+    feature_list_ragged_split_types: Sequence[str] = (),
+) -> list[Value]:
+    """Gives the context as `ParseExampleV2` does, then the feature lists in the same order of kinds."""
+    if len(serialized.shape) != 1:
+        raise ValueError("it takes a vector of SequenceExamples, and not a single one")
+    context = parse_example_v2(
+        *(serialized, names, *inputs[:3], *inputs[7:]),
+        sparse_types=context_sparse_types,
+        dense_shapes=context_dense_shapes,
+        ragged_value_types=context_ragged_value_types,
+        ragged_split_types=context_ragged_split_types,
+    )
+    sparse_names, dense_names, ragged_names = map(_names_in, inputs[3:6])
+    lists = ExampleParser({*sparse_names, *dense_names, *ragged_names}).parse_sequences(serialized.text)
+    if lists.malformed.any():
+        raise ValueError("it is not a serialised tf.train.SequenceExample")
+    sparse = []
+    for name, dtype in zip(sparse_names, feature_list_sparse_types, strict=True):
+        values, splits = _ragged(lists, name, dtype)
+        sparse.append(run_op("RaggedTensorToSparse", [lists.steps[name], splits, values], {}))
+    dense = [
+        _steps(lists, *each)
+        for each in zip(dense_names, feature_list_dense_types, feature_list_dense_shapes, strict=True)
+    ]
+    ragged = [
+        _ragged(lists, *each) for each in zip(ragged_names, feature_list_ragged_value_types, strict=True)
+    ]
+    kinds = feature_list_ragged_split_types
+    return [
+        *context,
+        *(parts[place] for place in range(3) for parts in sparse),
+        *dense,
+        *(np.diff(lists.steps[name]) for name in dense_names),
+        *(values for values, _ in ragged),
+        *(lists.steps[name].astype(kind) for name, kind in zip(ragged_names, kinds, strict=True)),
+        *(splits.astype(kind) for (_, splits), kind in zip(ragged, kinds, strict=True)),
+    ]
+
+
+def _steps(lists: Examples, name: str, dtype: str, shape: list[int]) -> Value:
+    values, splits = _ragged(lists, name, dtype)
+    if (wrong := np.diff(splits) != math.prod(shape)).any():
+        raise ValueError(
+            f"a step of {name!r} has {np.diff(splits)[wrong][0]} values, which do not fit its shape"
+        )
+    padding = as_tensor(b"") if dtype == "string" else np.zeros((), dtype)
+    arguments = [np.array(-1), reshaped(values, (len(splits) - 1, *shape)), padding, lists.steps[name]]
+    return run_op("RaggedTensorToTensor", arguments, {"row_partition_types": [b"ROW_SPLITS"]})[0]
+
+
+class SequenceFeature(NamedTuple):
+    key: str
+    dtype: str
+    shape: list[int] | None  # of a dense one, without rows and steps
+    has_steps: bool
+    output: int  # the op's output that holds its values
+
+
+def sequence_features(keys: Sequence[Sequence[str]], attrs: Mapping[str, Any]) -> Iterator[SequenceFeature]:
+    """`keys` are the sparse, dense and ragged ones of the context, and then those of the feature lists."""
+    types = ["context_sparse_types", "Tcontext_dense", "context_ragged_value_types"]
+    types += [f"feature_list_{kind}_types" for kind in ("sparse", "dense", "ragged_value")]
+    shapes = {1: attrs["context_dense_shapes"], 4: attrs["feature_list_dense_shapes"]}
+    first = 0
+    for group, (own, kind, outputs_each) in enumerate(zip(keys, types, (3, 1, 2, 3, 2, 3), strict=True)):
+        for place, (key, dtype) in enumerate(zip(own, attrs[kind], strict=True)):
+            output = first + place + len(own) * (group % 3 == 0)  # a sparse one's values follow all indices
+            yield SequenceFeature(
+                key, dtype, shapes[group][place] if group in shapes else None, group > 2, output
+            )
+        first += outputs_each * len(own)
 
 
 def _names_in(keys: Tensor) -> list[str]:

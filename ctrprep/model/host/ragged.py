@@ -1,8 +1,10 @@
 """Ragged tensors: flat values, and for each ragged dimension the splits of its rows."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ctrprep.columns.text import offsets_of
+from ctrprep.jit import kernel
 from ctrprep.model.host.indexing import require_within
 from ctrprep.model.host.registry import host_op
 from ctrprep.model.values import Array
@@ -16,8 +18,21 @@ def rows_and_places(splits: Array) -> tuple[Array, Array]:
 
 def sparse_layout(splits: Array) -> tuple[Array, Array]:
     """The indices and dense shape of ragged rows as a sparse matrix."""
-    shape = np.array([len(splits) - 1, np.diff(splits).max(initial=0)], np.int64)
-    return np.stack(rows_and_places(splits), axis=1), shape
+    indices = np.empty((splits[-1] - splits[0], 2), np.int64)
+    longest = _list_places(np.require(splits, np.int64, ["C", "W"]), indices)
+    return indices, np.array([len(splits) - 1, longest], np.int64)
+
+
+@kernel
+def _list_places(splits: NDArray[np.int64], indices: NDArray[np.int64]) -> int:
+    longest = count = 0
+    for row in range(len(splits) - 1):
+        length = min(splits[row + 1] - splits[row], len(indices) - count)  # in bounds, whatever the splits
+        longest = max(longest, length)
+        for place in range(length):
+            indices[count, 0], indices[count, 1] = row, place
+            count += 1
+    return longest
 
 
 @host_op("RaggedRange")

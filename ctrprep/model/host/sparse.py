@@ -22,6 +22,8 @@ def sparse_reshape(indices: Array, shape: Array, new_shape: Array) -> tuple[Arra
         raise ValueError(f"it cannot reshape {old} to {new_shape.tolist()}")
     if old == new:
         return indices, shape
+    if [*old, 1] == new:
+        return np.column_stack([*indices.T, np.zeros(len(indices), np.int64)]), np.array(new, np.int64)
     return coordinates(flat_positions(indices, old), new), np.array(new, np.int64)
 
 

@@ -21,7 +21,38 @@ def pooled_lookup(combiner, *, weighted):
     return lookup
 
 
+def on_sparse(function):
+    def run(x, *others):
+        places = tf.where(x > 0)
+        return function(tf.SparseTensor(places, tf.gather_nd(x, places), tf.shape(x, tf.int64)), *others)
+
+    return run
+
+
+def sparse_products(x, dense):
+    product = tf.sparse.sparse_dense_matmul
+    return [
+        product(x, tf.transpose(dense)),
+        product(x, dense, adjoint_b=True),
+        product(x, dense, adjoint_a=True),
+    ]
+
+
+def sparse_sums(x):
+    return [
+        tf.sparse.reduce_sum(x, axes, keep) for axes in (1, -1, [0, 2], [0, 1, 2]) for keep in (False, True)
+    ]
+
+
 CASES = [
+    Case("sparse_products", on_sparse(sparse_products), ROWS, floats(5, 3)),
+    Case("sparse_sums", on_sparse(sparse_sums), floats(4, 3, 2)),
+    Case(
+        "sparse_times_dense",
+        on_sparse(lambda x, y: [(x * each).values for each in (y, y[0], y[:, :1], y[0, 0])]),
+        ROWS,
+        floats(5, 3),
+    ),
     *(
         Case(kind, getattr(tf.math, f"segment_{kind}"), ROWS, WITH_GAPS)
         for kind in ("sum", "mean", "max", "min")

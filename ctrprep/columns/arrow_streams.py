@@ -1,4 +1,4 @@
-"""Rows that a split's check leaves for the verdict, streamed to an Arrow file and back."""
+"""Rows that one task leaves for a later one, streamed to an Arrow file and back."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack

@@ -5,7 +5,7 @@ Sorting the keys' hashes clears nearly all rows. DuckDB then compares the values
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,14 +15,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep.columns.arrow_arrays import numbers_of, to_arrow
+from ctrprep.columns.block import Block
+from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.spill import ROW, RowStore
+from ctrprep.columns.text import Text
 from ctrprep.errors import StorageError
 from ctrprep.findings import MAX_EXAMPLES
 from ctrprep.sql import engine
+from ctrprep.sql.operands import Mask, Operand
 
-MEMORY_BYTES = 256 * 2**20  # for each of the two steps
+HASH_BYTES = 32 * 2**20
+MEMORY_BYTES = 256 * 2**20  # for comparing the values
 
 _SUSPECT_BITS = 24
+_ROWS_PER_FETCH = 2**17
 
 # Yields, each time that it is called, every batch of keys with a function that gives its places in the day.
 KeyBatches = Callable[[], Iterable[tuple[Any, Callable[[NDArray[np.int64]], NDArray[np.int64]]]]]
@@ -34,13 +40,54 @@ class Repeat(NamedTuple):
     values: list[object]
 
 
+def keys_of(key: Sequence[Operand], block: Block) -> tuple[dict[str, Any], Mask]:
+    """The key's values and their `hash` in Arrow, and the rows in which a part of it is NULL."""
+    hasher = RowHasher(np.empty(len(block.batch), np.int64))
+    columns, null = {}, np.zeros(len(block.batch), np.bool_)
+    for operand in key:
+        values, missing, _ = operand.read(block)
+        if isinstance(values, Text):
+            columns[operand.alias] = values.to_arrow()
+            values = Text.from_arrow(columns[operand.alias])  # so that the scattered cells are fetched once
+        else:
+            values = values + values.dtype.type(0)  # -0.0 is 0.0
+            columns[operand.alias] = to_arrow(values)
+        hasher.add_field(operand.column, values, None, None)
+        null |= missing
+    return {**columns, "hash": to_arrow(hasher.finish().hashes)}, null
+
+
 def find_repeats(batches: KeyBatches, key: Sequence[str]) -> tuple[int, list[Repeat]]:
     """How many rows repeat a key, and the first few of them."""
+    with _repeats(
+        batches, key, f"first_value(place) OVER alike AS first_place, {', '.join(key)}"
+    ) as database:
+        if database is None:
+            return 0, []
+        [(count,)] = database.execute("SELECT count(*) FROM repeats").fetchall()
+        found = database.execute(f"FROM repeats ORDER BY ALL LIMIT {MAX_EXAMPLES}").fetchall()
+    return count, [Repeat(place, first_place, values) for place, first_place, *values in found]
+
+
+def repeats_in_order(batches: KeyBatches, key: Sequence[str]) -> Iterator[Any]:
+    """Record batches of each such row's `place`, and how many `earlier` rows have its key."""
+    with _repeats(batches, key, "row_number() OVER alike - 1 AS earlier") as database:
+        if database is not None:
+            reader: Any = database.sql("FROM repeats ORDER BY place").to_arrow_reader(_ROWS_PER_FETCH)
+            yield from reader
+
+
+@contextmanager
+def _repeats(
+    batches: KeyBatches, key: Sequence[str], columns: str
+) -> Iterator[duckdb.DuckDBPyConnection | None]:
+    """A database with the table `repeats`, unless the hashes alone show that there are none."""
     suspects = _suspects(batches)
     if not suspects.any():
-        return 0, []
+        yield None
+        return
     rows = _suspect_rows(batches, suspects, key)
-    first, columns = next(rows), ", ".join(key)
+    first = next(rows)
     with (
         tempfile.TemporaryDirectory(prefix="ctrprep-") as folder,
         closing(engine.connect(memory_limit=f"{MEMORY_BYTES}B", spill_folder=folder)) as database,
@@ -48,23 +95,20 @@ def find_repeats(batches: KeyBatches, key: Sequence[str]) -> tuple[int, list[Rep
         database.register("suspects", pa.RecordBatchReader.from_batches(first.schema, chain([first], rows)))
         try:
             database.execute(f"""
-                CREATE TEMP TABLE repeats AS
-                SELECT place, first_value(place) OVER alike AS first_place, {columns} FROM suspects
-                WINDOW alike AS (PARTITION BY {columns} ORDER BY place)
+                CREATE TEMP TABLE repeats AS SELECT place, {columns} FROM suspects
+                WINDOW alike AS (PARTITION BY {", ".join(key)} ORDER BY place)
                 QUALIFY row_number() OVER alike > 1""").fetchall()
-            [(count,)] = database.execute("SELECT count(*) FROM repeats").fetchall()
-            found = database.execute(f"FROM repeats ORDER BY ALL LIMIT {MAX_EXAMPLES}").fetchall()
+            yield database
         except duckdb.Error as error:
             raise StorageError(
-                f"Cannot compare the keys of a `unique` check in {folder}: {engine.reason_of(error)}.",
+                f"Cannot compare the keys of the day's rows in {folder}: {engine.reason_of(error)}.",
                 hint="Make room there, or set TMPDIR to another folder.",
             ) from error
-    return count, [Repeat(place, first_place, values) for place, first_place, *values in found]
 
 
 def _suspects(batches: KeyBatches) -> NDArray[np.bool_]:
     """By a hash's top bits, whether a hash that has them is there twice."""
-    store = RowStore(MEMORY_BYTES, None)
+    store = RowStore(HASH_BYTES, None)
     for batch, _ in batches():
         rows = np.zeros(len(batch), ROW)
         rows["id"] = numbers_of(batch["hash"])

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 
-from ctrprep.convert.writing.program import (
+from ctrprep.model.inference.in_place import IN_PLACE_OPS
+from ctrprep.model.inference.program import (
     Op,
     Program,
     Value,
@@ -47,6 +48,8 @@ def write_guarded(traced: Path, target: Path, onednn_for: OneDnnFor) -> None:
     for block in program.blocks:
         ops: list[Op] = []
         for op in block["ops"]:
+            if name_of(op).removesuffix("_") in IN_PLACE_OPS:
+                op["#"] = op["#"].removesuffix("_")
             ops += _in_float64(program, op) if _avoids_onednn(program, op, onednn_for) else [op]
         block["ops"] = ops
     _copy_at_the_ends(program)

@@ -1,0 +1,71 @@
+"""Each challenger beside the champion."""
+
+from collections.abc import Iterator
+
+from ctrprep.report.summary import Table, figure_title, in_order, show_figure
+from ctrprep.store.manifest import Challenger, Comparisons, Difference, Manifest
+
+_LOWER_IS_BETTER = ("log_loss",)
+
+
+def challenger_lines(manifest: Manifest) -> list[str]:
+    return [line for name, challenger in manifest.challengers.items() for line in lines_of(name, challenger)]
+
+
+def lines_of(name: str, challenger: Challenger) -> Iterator[str]:
+    """A sentence on the first monitor that has intervals, for all rows and for the holdout."""
+    for place, compared in _sets(challenger):
+        paired = (
+            [(key, each) for key, each in own.items() if each.interval]
+            for own in compared.differences.values()
+        )
+        if figures := next(filter(None, paired), None):
+            yield f"Challenger {name}{place}: {'; '.join(_verdict(*each) for each in figures)}."
+    if challenger.has_seen_the_day:
+        yield f"{name} was trained on this day, so only its holdout is a fair test."
+
+
+def tables_of(challenger: Challenger) -> Iterator[Table]:
+    for place, compared in _sets(challenger):
+        for name, monitor in compared.monitors.items():
+            alone = {
+                key: Difference(champion=None, challenger=x, difference=None)
+                for key, x in monitor.values.items()
+            }
+            figures = compared.differences.get(name, alone)
+            rows = [_row(key, figures[key]) for key in in_order(figures)]
+            yield Table([name + place, "Champion", "Challenger", "Difference", "95% interval"], rows)
+
+
+def _sets(challenger: Challenger) -> list[tuple[str, Comparisons]]:
+    return [("", challenger), *([(" (holdout)", challenger.holdout)] if challenger.holdout else [])]
+
+
+def _row(key: str, each: Difference) -> list[str]:
+    gap = (
+        "" if each.difference is None else "+-"[each.difference < 0] + show_figure(key, abs(each.difference))
+    )
+    return [
+        figure_title(key),
+        show_figure(key, each.champion),
+        show_figure(key, each.challenger),
+        gap,
+        _interval(each),
+    ]
+
+
+def _interval(each: Difference) -> str:
+    return f"{each.interval[0]:+.4f} to {each.interval[1]:+.4f}" if each.interval else ""
+
+
+def _verdict(key: str, each: Difference) -> str:
+    assert each.interval
+    low, high = each.interval
+    word = (
+        "no clear difference"
+        if low <= 0 <= high
+        else "better"
+        if (low > 0) != (key in _LOWER_IS_BETTER)
+        else "worse"
+    )
+    return f"{figure_title(key)} {each.difference:+.4f} ({_interval(each)}), {word}"

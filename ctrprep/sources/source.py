@@ -1,0 +1,72 @@
+"""The Source seam: which files are a job's day, and whether the day is whole."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+
+from ctrprep.config.day_pattern import DayPattern
+from ctrprep.config.job import Job
+from ctrprep.config.schema import Schema
+from ctrprep.config.tables import Table, TableRead
+from ctrprep.findings import Finding
+from ctrprep.formats.reading.files import SourceFile
+from ctrprep.sources.arguments import delta_table_at, find_data
+from ctrprep.sources.done_files import done_file_finding, missing_done_files
+from ctrprep.sources.listing import Listing
+from ctrprep.sources.tables.catalog import open_catalog
+
+
+class Source(Protocol):
+    def listing(self, schema: Schema) -> Listing: ...
+
+    def awaited(self, unattended: bool) -> Finding | None:
+        """Why the day is not whole yet. `unattended` says that nobody has asked for it by name."""
+
+    def pass_of(self, file: SourceFile) -> str | None: ...
+
+    def has_same_rows_as(self, earlier: TableRead) -> bool:
+        """Whether other files than in that reading are known to hold the same rows."""
+
+
+@contextmanager
+def source_of(job: Job, day: date) -> Iterator[Source]:
+    """All its answers are of one snapshot, where the source has such."""
+    if isinstance(job.data, Table):
+        table = job.data
+    elif len(job.data) == 1 and (found := delta_table_at(job.data[0].glob(day), job.data[0].text)):
+        table = found
+    else:
+        yield _PathDay(job, job.data, day)
+        return
+    from ctrprep.sources.tables.table_day import TableDay  # plain text needs no Arrow
+
+    with closing(open_catalog(table)) as catalog:
+        yield TableDay(job, catalog, day)
+
+
+@dataclass(frozen=True)
+class _PathDay:
+    job: Job
+    patterns: tuple[DayPattern, ...]
+    day: date
+
+    def listing(self, schema: Schema) -> Listing:
+        job, day = self.job, self.day
+        return find_data(
+            [pattern.glob(day) for pattern in self.patterns],
+            schema,
+            skip_names=job.done_file.last_names(day) if job.done_file else (),
+            comma_lists=False,
+            is_done=lambda: job.done_file is not None and not missing_done_files(job, day),
+        )
+
+    def awaited(self, unattended: bool) -> Finding | None:
+        return done_file_finding(missing_done_files(self.job, self.day))
+
+    def pass_of(self, file: SourceFile) -> str | None:
+        return next(filter(None, (pattern.pass_of(file.path, self.day) for pattern in self.patterns)), None)
+
+    def has_same_rows_as(self, earlier: TableRead) -> bool:
+        return False

@@ -1,0 +1,1 @@
+"""Tables: each kind has a catalog, which says which files hold a day."""

@@ -1,0 +1,169 @@
+"""What every kind of table must answer, and how a client is asked."""
+
+import re
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pkgutil import resolve_name
+from typing import Any, TypeVar, cast
+
+from ctrprep.config.tables import Table
+from ctrprep.errors import CtrprepError, StorageError, UsageError
+from ctrprep.findings import Finding
+from ctrprep.formats.reading.files import SourceFile
+from ctrprep.formats.reading.table_view import Delimiters, StoredColumn
+from ctrprep.prefect_secrets import load_secret
+
+# By the key in a job, which is also the name of the extra.
+CATALOGS = {
+    "hive": "ctrprep.sources.tables.hive:Hive",
+    "delta": "ctrprep.sources.tables.delta:Delta",
+    "iceberg": "ctrprep.sources.tables.iceberg:Iceberg",
+}
+_TIME_OF_DAY = re.compile(r"(?<=^\d{4}-\d\d-\d\d) \d\d:.*")
+_SHORTEST_SECRET = 4
+_MOST_WORDS = 400  # characters of a client's error; a server may send its whole stack
+
+Answer = TypeVar("Answer")
+Wanted = Mapping[str, str]  # by column: a value as Arrow spells it, or a glob
+Values = Mapping[str, str | None]  # of a partition, spelled likewise
+
+
+@dataclass(frozen=True)
+class Column:
+    type: Any  # Arrow's
+    stored: StoredColumn | None  # None where only the partition gives its value
+
+
+@dataclass(frozen=True)
+class LiveFile:
+    file: SourceFile
+    format: str
+    partition: Values
+    mixed: Collection[str] = ()  # the wanted columns in which its rows may differ
+    packed_deletions: str = ""
+    delimiters: Delimiters | None = None
+    by_position: bool = False
+
+
+@dataclass
+class LiveFiles:
+    files: list[LiveFile] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Catalog(ABC):
+    """Open on one state of a table. Its methods may block, and raise a client's own errors."""
+
+    columns: dict[str, Column]  # with dots into structs
+    partition_columns: Sequence[str]
+    snapshot: str | None = None
+    selects_rows = True  # by any column, and not only whole partitions
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.credentials = load_secret(table.credentials) if table.credentials else {}
+        self.secrets = [*self.credentials.values()]
+
+    @abstractmethod
+    def load(self) -> None: ...
+
+    @abstractmethod
+    def partitions(self, wanted: Wanted) -> list[Values]:
+        """Those that may hold wanted rows."""
+
+    @abstractmethod
+    def files(self, wanted: Wanted, skip_names: Collection[str] = ()) -> LiveFiles: ...
+
+    @abstractmethod
+    def has_changed(self, wanted: Wanted, since: float) -> bool:
+        """Whether the wanted rows may have, since a time in seconds."""
+
+    def has_same_rows(self, wanted: Wanted, snapshot: str) -> bool:
+        return False
+
+    def folders(self, wanted: Wanted) -> list[str]:
+        """Of the partitions, where they have their own."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def column_for(self, name: str) -> str | None:
+        """The column that a partition may name by another word."""
+        return None
+
+    def ask(self, request: Callable[[], Answer]) -> Answer:
+        """Not every client has a timeout, and their errors may quote credentials."""
+        answer: Future[Answer] = Future()
+
+        def work() -> None:
+            try:
+                answer.set_result(request())
+            except BaseException as error:  # a panic in Rust is no Exception
+                answer.set_exception(error)
+
+        asking, seconds = threading.Thread(target=work, daemon=True), self.table.timeout_seconds
+        asking.start()
+        asking.join(seconds)
+        if not answer.done():
+            hint = "If the catalog is only slow, raise `timeout_seconds` under the job's `data`."
+            raise StorageError(f"No answer came in {seconds:g} seconds.", hint=hint, file=self.table.name)
+        if (error := answer.exception()) is None or isinstance(error, CtrprepError):
+            return answer.result()
+        hint = "Check that it is up, and the credentials."
+        raise StorageError(f"The catalog failed ({self.words_of(error)}).", hint=hint, file=self.table.name)
+
+    def refusal(self, feature: str, hint: str = "") -> UsageError:
+        hint = hint or "Export the day to a plain table or folder, and give that as the data."
+        return UsageError(f"The table {feature}, which ctrprep cannot read.", hint=hint, file=self.table.name)
+
+    def words_of(self, error: BaseException) -> str:
+        words = re.sub(r"(?<=://)[^\s/]*@|(?<=\S)\?[^\s'\"]+|\x1b\[[\d;]*m", "", str(error))
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            words = words.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else words
+        return f"{type(error).__name__}: {' '.join(words.split())[:_MOST_WORDS]}"
+
+
+def open_catalog(table: Table) -> Catalog:
+    try:
+        kind = resolve_name(CATALOGS[table.kind])
+    except (ImportError, AttributeError):
+        hint = f"Install ctrprep with its `{table.kind}` extra."
+        raise UsageError("The client for this table is missing.", hint=hint, file=table.name) from None
+    catalog = cast(Catalog, kind(table))
+    try:
+        catalog.load()
+    except BaseException:
+        catalog.close()
+        raise
+    return catalog
+
+
+def fits(partition: Values, wanted: Wanted) -> bool:
+    def is_wanted(value: str | None, pattern: str) -> bool:
+        padded = (value, value.zfill(2)) if value and value.isdecimal() else (value,)
+        if not is_glob(pattern):
+            return pattern in (value, _TIME_OF_DAY.sub("", value or ""))
+        return pattern == "*" or any(fnmatchcase(each, pattern) for each in padded if each)
+
+    return all(is_wanted(partition[name], value) for name, value in wanted.items() if name in partition)
+
+
+def as_text(value: object) -> str | None:
+    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def with_members(name: str, kind: Any) -> Iterator[tuple[str, Any]]:
+    import pyarrow as pa
+
+    yield name, kind
+    for member in kind if pa.types.is_struct(kind) else ():
+        yield from with_members(f"{name}.{member.name}", member.type)
+
+
+def is_glob(value: str) -> bool:
+    return bool(re.search(r"\*|\[.+\]", value))

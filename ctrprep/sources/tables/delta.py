@@ -1,0 +1,156 @@
+"""Delta Lake, through `deltalake`."""
+
+import json
+import posixpath
+from collections.abc import Collection, Hashable, Iterator
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError, DeltaProtocolError, TableNotFoundError
+
+from ctrprep import storage
+from ctrprep.errors import UsageError, suggest
+from ctrprep.formats.arrow_values import times_as_days
+from ctrprep.formats.reading.files import SourceFile
+from ctrprep.formats.reading.table_view import StoredColumn, pack_deletions
+from ctrprep.sources.tables.catalog import Column, LiveFile, LiveFiles, Values, Wanted, as_text, fits, is_glob
+from ctrprep.sources.tables.snapshots import Commit, Snapshots, as_path, s3_endpoint, share_s3_login
+from ctrprep.storage.urls import scheme_of, secrets_of
+
+_NEWEST_PROTOCOL = 3
+_KNOWN_FEATURES = {
+    *("columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"),
+    *("typeWidening", "typeWidening-preview", "variantType", "variantType-preview"),
+}
+_S3_NAMES = ("access_key_id", "secret_access_key", "session_token", "endpoint_url", "region")
+_S3_KEYS = [(f"aws_{name}", name) for name in _S3_NAMES]
+_EXACT_STATISTICS = 32  # characters; longer strings are cut off in them
+
+
+class Delta(Snapshots):
+    def load(self) -> None:
+        self._root = as_path(self.table.name)
+        self._options = {name.lower(): value for name, value in self.credentials.items()}
+        if scheme_of(self._root) == "s3":
+            key, secret = secrets_of(self.table.name).login
+            self._options |= {"aws_access_key_id": key, "aws_secret_access_key": secret} if secret else {}
+            self.secrets.append(secret)
+            share_s3_login(self._root, self._options, _S3_KEYS)
+            if self._options.get("aws_endpoint_url", s3_endpoint()).startswith("http://"):
+                self._options.setdefault("aws_allow_http", "true")
+        self.ask(self._read_log)
+
+    def _read_log(self) -> None:
+        try:
+            self._pinned = delta = self._at(None)
+        except TableNotFoundError:
+            parent, name = posixpath.split(self._root)
+            hint = suggest(name, [other for other in storage.list_names(parent) if other != name])
+            raise UsageError("There is no Delta Lake table here.", hint=hint, file=self._root) from None
+        except DeltaError as error:
+            if isinstance(error, DeltaProtocolError) or "Unsupported" in str(error):
+                raise self.refusal(f"needs more of its reader ({self.words_of(error)})") from None
+            raise
+        protocol, metadata = delta.protocol(), delta.metadata()
+        if protocol.min_reader_version > _NEWEST_PROTOCOL:
+            raise self.refusal(f"has version {protocol.min_reader_version} of Delta's protocol")
+        if unknown := sorted({*(protocol.reader_features or ())} - _KNOWN_FEATURES):
+            raise self.refusal(f"has the feature {unknown[0]}")
+        self.snapshot, self.identity = str(delta.version()), str(metadata.id)
+        self.partition_columns = metadata.partition_columns
+        self._mapping = metadata.configuration.get("delta.columnMapping.mode", "none")
+        types = pa.schema(delta.schema().to_arrow())
+        self.columns = dict(self._columns(json.loads(delta.schema().to_json()), types, "", ""))
+
+    def _at(self, version: int | None) -> DeltaTable:
+        return DeltaTable(self._root, version, self._options or None)
+
+    def _columns(
+        self, struct: Any, types: Any, above: str, stored_above: str
+    ) -> Iterator[tuple[str, Column]]:
+        for field, typed in zip(struct["fields"], types, strict=True):
+            name, mapped = above + field["name"], {} if self._mapping == "none" else field["metadata"]
+            stored_name = stored_above + mapped.get("delta.columnMapping.physicalName", field["name"])
+            number = mapped.get("delta.columnMapping.id") if self._mapping == "id" else None
+            stored = None if name in self.partition_columns else StoredColumn((stored_name,), number)
+            yield name, Column(typed.type, stored)
+            if isinstance(field["type"], dict) and field["type"]["type"] == "struct":
+                yield from self._columns(field["type"], typed.type, f"{name}.", f"{stored_name}.")
+
+    @cached_property
+    def _pinned_adds(self) -> Any:
+        return self.ask(lambda: pa.table(self._pinned.get_add_actions()))
+
+    def partitions(self, wanted: Wanted) -> list[Values]:
+        return [add["partition"] for add in self._adds(self._pinned_adds, wanted)]
+
+    def files(self, wanted: Wanted, skip_names: Collection[str] = ()) -> LiveFiles:
+        adds = {add["path"]: add for add in self._adds(self._pinned_adds, wanted)}
+        thinned = {path for path, add in adds.items() if add.get("deletion_vector")}
+        deletions = self.ask(lambda: self._deletions(thinned)) if thinned else {}
+        mixed = [name for name in wanted if name not in self.partition_columns]
+
+        def live(file: SourceFile) -> LiveFile:
+            deleted = deletions[file.path] if file.path in thinned else ""
+            return LiveFile(file, "parquet", adds[file.path]["partition"], mixed, deleted)
+
+        return self.described({path: add["size_bytes"] for path, add in adds.items()}, live)
+
+    def commits(self) -> Iterator[Commit]:
+        for commit in self._pinned.history():
+            if commit["version"] <= self._pinned.version():
+                time = commit.get("inCommitTimestamp") or commit.get("timestamp") or np.inf
+                yield Commit(str(commit["version"]), time / 1000, commit.get("operation") == "OPTIMIZE")
+
+    def contents(self, wanted: Wanted, commit: str) -> frozenset[Hashable]:
+        is_pinned = commit == self.snapshot
+        every = self._pinned_adds if is_pinned else pa.table(self._at(int(commit)).get_add_actions())
+        adds = self._adds(every, wanted)
+        return frozenset((add["path"], repr(add.get("deletion_vector"))) for add in adds)
+
+    def _adds(self, adds: Any, wanted: Wanted) -> list[dict[str, Any]]:
+        """The files that may hold wanted rows, by their partitions or else by their statistics."""
+        import pyarrow.compute as pc
+
+        for name, value in wanted.items() if len(adds) else ():
+            bounds = [] if is_glob(value) else self._bounds(adds, name, value)
+            if len(bounds) == 2:
+                low, high = bounds
+                sought = pa.scalar(value).cast(low.type)
+                is_outside = pc.or_kleene(pc.greater(low, sought), pc.less(high, sought))
+                adds = adds.filter(pc.invert(is_outside.fill_null(False)))
+        keys = [
+            key for key in ("path", "size_bytes", "partition", "deletion_vector") if key in adds.column_names
+        ]
+        found = adds.select(keys).to_pylist()
+        for add in found:
+            path = as_path(unquote(add["path"]))
+            add["path"] = path if storage.is_url(path) or path[0] == "/" else storage.join(self._root, path)
+            values = add.get("partition") or {}
+            add["partition"] = {name: as_text(values.get(name)) for name in self.partition_columns}
+        return [add for add in found if fits(add["partition"], wanted)]
+
+    def _bounds(self, adds: Any, name: str, value: str) -> list[Any]:
+        import pyarrow.compute as pc
+
+        stored = self.columns[name].stored
+        if stored and ("." in name or len(value) >= _EXACT_STATISTICS):
+            return []
+        keys, member = (("min", "max"), stored.names[0]) if stored else (("partition",) * 2, name)
+        known = [adds[key] for key in keys if key in adds.column_names]
+        bounds = [pc.struct_field(each, [member]) for each in known if each.type.get_field_index(member) >= 0]
+        return [*map(times_as_days, bounds)]
+
+    def _deletions(self, paths: Collection[str]) -> dict[str, str]:
+        found = {}
+        for batch in pa.RecordBatchReader.from_stream(self._pinned.deletion_vectors()):
+            for uri, kept in zip(batch["filepath"].to_pylist(), batch["selection_vector"], strict=True):
+                if (path := as_path(unquote(uri))) in paths:
+                    found[path] = pack_deletions(np.flatnonzero(~kept.values.to_numpy(False)))
+        if lacking := [path for path in paths if path not in found]:
+            raise self.refusal(f"has a deletion vector for {lacking[0]}")
+        return found

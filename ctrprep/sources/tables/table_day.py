@@ -1,0 +1,90 @@
+"""A job's day in a table, and whether the table's writers are done with it."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from ctrprep import storage
+from ctrprep.config.job import Job
+from ctrprep.config.schema import Schema
+from ctrprep.config.tables import Table, TableRead
+from ctrprep.findings import Example, Finding, Severity
+from ctrprep.formats.reading.files import SourceFile
+from ctrprep.sources.done_files import done_file_finding, missing_done_files
+from ctrprep.sources.listing import Listing
+from ctrprep.sources.tables.catalog import Catalog, Wanted
+from ctrprep.sources.tables.selection import no_partition, pass_of, select_files, wanted_in
+
+_USUAL_DAYS = 3
+_HOURS = 24
+_HINT = (
+    "Run the day again once its writer has finished. If it is whole as it is, have upstream write a marker, "
+    "and give its path as the job's `done_file`."
+)
+
+
+@dataclass(frozen=True)
+class TableDay:
+    job: Job
+    catalog: Catalog
+    day: date
+
+    @property
+    def _partition(self) -> str:
+        return self.catalog.table.partition_of(self.day)
+
+    def listing(self, schema: Schema) -> Listing:
+        markers = self.job.done_file.last_names(self.day) if self.job.done_file else ()
+        return select_files(self.catalog, self._partition, schema, markers)
+
+    def pass_of(self, file: SourceFile) -> str | None:
+        return file.view.pass_name if file.view else None
+
+    def has_same_rows_as(self, earlier: TableRead) -> bool:
+        is_same_part = (earlier.table, earlier.partition) == (self.catalog.table.name, self._partition)
+        return is_same_part and self.catalog.has_same_rows(self._wanted(), earlier.snapshot or "")
+
+    def awaited(self, unattended: bool) -> Finding | None:
+        marker = self.job.done_file
+        if marker and ("/" in marker.fill(self.day) or not isinstance(self.job.data, Table)):
+            return done_file_finding(missing_done_files(self.job, self.day))
+        if not self.catalog.partitions(self._wanted()):
+            return no_partition(self.catalog, self._partition)
+        if marker:
+            folders, names = self.catalog.folders(self._wanted()), marker.last_names(self.day)
+            paths = [storage.join(folder, name) for folder in folders for name in names]
+            if missing := [path for path in paths if storage.file_size(path) is None]:
+                return done_file_finding(missing)
+            if not self._hours():
+                return None
+        if not (reason := self._why_not_whole(must_be_quiet=unattended and not marker)):
+            return None
+        place = f"{self.catalog.table.name}/{self._partition}".rstrip("/")
+        message = f"{place} may still be filling: {reason}."
+        return Finding("partition_not_whole", Severity.ERROR, message, _HINT, examples=(Example(place),))
+
+    def _why_not_whole(self, must_be_quiet: bool) -> str | None:
+        schedule, table = self.job.schedule, self.catalog.table
+        today = schedule.local_day(datetime.now(UTC))
+        if self._wanted() != self._wanted(1):  # or else the table is not cut into days
+            if self.day > today or (self.day == today and schedule.lag_days):
+                return f"the day is not over in {schedule.timezone}"
+            if hours := len(self._hours()):
+                usual = [count for age in range(_USUAL_DAYS) if (count := len(self._hours(-age - 1)))]
+                is_latest = not self.catalog.partitions(self._wanted(1))
+                if hours < min(usual, default=0) and (is_latest or set(usual) == {_HOURS}):
+                    return f"it has {hours} passes, and each of the days before it had {min(usual)} or more"
+                must_be_quiet |= not usual and is_latest and hours < _HOURS and (today - self.day).days <= 1
+        since = time.time() - 60 * table.quiet_minutes
+        if must_be_quiet and table.quiet_minutes and self.catalog.has_changed(self._wanted(), since):
+            return f"it has changed in the last {table.quiet_minutes:g} minutes"
+        return None
+
+    def _wanted(self, days_later: int = 0) -> Wanted:
+        return wanted_in(self.catalog, self.catalog.table.partition_of(self.day + timedelta(days_later)))
+
+    def _hours(self, days_later: int = 0) -> set[str]:
+        """The passes that are numbers. Others, such as countries, come and go."""
+        wanted = self._wanted(days_later)
+        passes = (pass_of(partition, wanted) or "" for partition in self.catalog.partitions(wanted))
+        return {first for name in passes if (first := name.partition("/")[0]).replace("-", "").isdecimal()}

@@ -1,0 +1,114 @@
+"""The rest of the read stage, for a job with `rows`: from each part to its training set and holdout."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ctrprep.config.job import Job
+from ctrprep.config.schema import Schema
+from ctrprep.findings import Finding, Severity
+from ctrprep.report.words import counted
+from ctrprep.sources.splits import Split
+from ctrprep.stages.run import Run
+from ctrprep.store.layout import PARTS
+from ctrprep.store.manifest import RowCounts
+from ctrprep.store.stage import StageOutput, key_of, reuse_or_build
+
+if TYPE_CHECKING:
+    from ctrprep.steps.plan import StepPlan
+
+
+def step_plan(job: Job, schema: Schema) -> "StepPlan | None":
+    """Without any step, DuckDB is never imported."""
+    if not job.rows.given:
+        return None
+    from ctrprep.steps.plan import StepPlan
+
+    return StepPlan(schema, job.rows, job.path)
+
+
+def count_repeats(run: Run, parts: Sequence[StageOutput]) -> StageOutput:
+    from ctrprep.steps.counting import count_earlier
+
+    def build(folder: str) -> dict[str, Any]:
+        for step in run.job.rows.given:
+            count_earlier(step, [part.folder for part in parts], folder)
+        return {}
+
+    key = key_of("repeats", [part.key for part in parts])
+    return reuse_or_build(run.output.day(run.day, "checks"), key, build, force=run.force)
+
+
+def apply_steps(run: Run, split: Split, part: StageOutput, repeats: StageOutput, number: int) -> StageOutput:
+    from ctrprep.steps.sets import write_sets
+
+    plan, path = step_plan(run.job, run.schema), part.path(part.facts["files"][0])
+    assert plan
+
+    def build(folder: str) -> dict[str, Any]:
+        return write_sets(plan, run.schema, path, part.facts["rows"], (repeats.folder, number), folder)
+
+    # Where rows may repeat each other, a part's sets depend on all other parts too.
+    is_day_wide = run.job.rows.dedupe or run.job.rows.sample_negatives
+    return run.split_stage(PARTS, split, (part.key, repeats.key if is_day_wide else ""), build)
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of a day's good rows. A fate is `train`, or the step that took the row."""
+
+    rows: dict[str, int]
+    positives: dict[str, dict[str, float]]  # by label and fate
+    traffic: list[str]  # the fates that are scored
+    unknown: int
+
+    @classmethod
+    def of(cls, run: Run, sets: Sequence[StageOutput]) -> "Account":
+        plan, first = step_plan(run.job, run.schema), sets[0].facts
+        assert plan
+        fates = ["train", *plan.steps]
+        return cls(
+            {fate: sum(each.facts["rows"][fate] for each in sets) for fate in fates},
+            {
+                label: {fate: sum(each.facts["positives"][label][fate] for each in sets) for fate in fates}
+                for label in first["positives"]
+            },
+            ["train", *(name for name, step in plan.steps.items() if step.is_traffic)],
+            sum(each.facts["unknown"] for each in sets),
+        )
+
+    def row_counts(self) -> RowCounts:
+        dropped = {step: rows for step, rows in self.rows.items() if step not in ("train", "holdout")}
+        return RowCounts(train=self.rows["train"], holdout=self.rows.get("holdout", 0), dropped=dropped)
+
+    def label_rates(self, fates: Iterable[str]) -> dict[str, float | None]:
+        chosen = list(fates)
+        rows = sum(self.rows[fate] for fate in chosen)
+        return {
+            label: sum(map(own.__getitem__, chosen)) / rows if rows else None
+            for label, own in self.positives.items()
+        }
+
+    def findings(self, schema: Schema) -> Iterator[Finding]:
+        label, steps = schema.labels[0], list(self.rows)[1:]
+        for place, step in enumerate(steps):
+            left = ["train", *steps[place + 1 :]]
+            rate = self.label_rates(left).get(label.name) if label.needs_both_classes else None
+            is_empty = not any(self.rows[fate] for fate in left)
+            if is_empty or rate in (0, 1):
+                taken = counted(self.rows[step], "row")
+                rest = "no row" if is_empty else f"only rows whose {label.name!r} is {rate:.0f}"
+                message = f"The step `{step}` takes {taken}, and leaves {rest} to train on."
+                hint = "Look at that step under `rows` in the job, and at the columns that it names."
+                if is_empty:
+                    yield Finding("step_leaves_no_rows", Severity.ERROR, message, hint)
+                else:
+                    yield Finding("step_leaves_one_class", Severity.ERROR, message, hint)
+                return
+        if self.rows.get("holdout") == 0:
+            hint = "Hold out by a column with more values, or raise the share."
+            yield Finding("holdout_empty", Severity.WARNING, "No row of this day is held out.", hint)
+        if self.unknown:
+            message = f"`where` is NULL or fails for {counted(self.unknown, 'row')}, which it drops."
+            hint = "To keep rows with an empty cell, add `OR the_column IS NULL`."
+            yield Finding("where_unknown", Severity.WARNING, message, hint, count=self.unknown)

@@ -1,0 +1,98 @@
+"""Deals a part's rows out to the training set and the holdout, and accounts for the rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ctrprep import storage
+from ctrprep.columns.arrow_arrays import numbers_of, to_arrow
+from ctrprep.config.schema import LabelKind, Schema
+from ctrprep.prepared.arrow_layout import batch_of, describe_columns, with_dense_column
+from ctrprep.prepared.files import read_prepared, record_batches
+from ctrprep.prepared.writer import write_batches
+from ctrprep.steps.counting import EarlierRows
+from ctrprep.steps.plan import StepPlan, stored_notes
+
+TRAIN, HOLDOUT = "train", "holdout"
+FATES_FILE = "fates.bin"  # a byte for each row: 0 if it is trained on, or else the step that took it, from 1
+
+Fates = NDArray[np.uint8]
+
+
+def write_sets(
+    plan: StepPlan, schema: Schema, part: str, rows: int, counts: tuple[str, int], folder: str
+) -> dict[str, Any]:
+    """`counts` are the folder that `count_earlier` filled, and the part's number there. Gives the facts."""
+    fates, is_counted, unknown = _decide(plan, part.rpartition("/")[0], rows, counts)
+    storage.write_atomically(storage.join(folder, FATES_FILE), fates.tobytes())
+    names, ending = [TRAIN, *plan.steps], part.rpartition(".")[2]
+    layout = read_prepared(part, lambda file: file.schema)
+    if plan.kept_share:
+        layout = with_dense_column(layout, plan.weight)
+
+    def batches(fate: int) -> Iterator[Any]:
+        for place, batch in _placed(part):
+            if plan.kept_share:
+                given = (
+                    numbers_of(batch[plan.weight])
+                    if schema.sample_weight
+                    else np.ones(len(batch), np.float32)
+                )
+                weights = np.where(is_counted[place], given / np.float64(plan.kept_share), given).astype(
+                    np.float32
+                )
+                columns = [to_arrow(weights) if name == plan.weight else batch[name] for name in layout.names]
+                batch = pa.RecordBatch.from_arrays(columns, schema=layout)
+            if (is_own := fates[place] == fate).any():
+                yield batch if is_own.all() else batch.filter(to_arrow(is_own))
+
+    files = {
+        name: f"{stem}.{ending}" for name, stem in ((TRAIN, "part"), (HOLDOUT, HOLDOUT)) if name in names
+    }
+    for name, file in files.items():
+        write_batches(storage.join(folder, file), ending, layout, batches(names.index(name)))
+    return {
+        "files": files,
+        "columns": describe_columns(layout),
+        "rows": dict(zip(names, np.bincount(fates, minlength=len(names)).tolist(), strict=True)),
+        "positives": _positives(schema, part, fates, names),
+        "unknown": unknown,
+    }
+
+
+def _decide(plan: StepPlan, folder: str, count: int, counts: tuple[str, int]) -> tuple[Fates, Any, int]:
+    """Also gives the rows that sampling could have taken, and how many a step could not judge."""
+    fates, is_sampled, unknown = np.zeros(count, np.uint8), np.zeros(count, bool), 0
+    for fate, (name, step) in enumerate(plan.steps.items(), start=1):
+        earlier = EarlierRows(counts[0], name, counts[1])
+        for rows, notes in stored_notes(folder, name):
+            fates[rows][step.takes(notes, earlier.of(rows)) & (fates[rows] == 0)] = fate
+            unknown += int(numbers_of(notes["unknown"]).sum()) if "unknown" in notes else 0
+            if name == "sample_negatives":
+                is_sampled[rows] = numbers_of(notes["counted"])
+    return fates, is_sampled, unknown
+
+
+def _placed(part: str) -> Iterator[tuple[slice, Any]]:
+    start = 0
+    for batch in record_batches(part):
+        yield slice(start, start := start + len(batch)), batch
+
+
+def _positives(schema: Schema, part: str, fates: Fates, names: list[str]) -> dict[str, dict[str, float]]:
+    """For each binary label and each fate. A label of several values counts as their mean."""
+    sums = {label.name: np.zeros(len(names)) for label in schema.labels if label.kind == LabelKind.BINARY}
+    for rows, batch in _placed(part):
+        for name, column in batch_of(batch.select(list(sums))).columns.items():
+            sums[name] += np.bincount(fates[rows], column.values.mean(1), len(names))
+    return {label: dict(zip(names, own.tolist(), strict=True)) for label, own in sums.items()}
+
+
+def read_fates(plan: StepPlan, folder: str) -> tuple[Any, Any]:
+    """For each row of the part: whether it counts as traffic, and whether it is held out."""
+    fates = np.frombuffer(storage.read_bytes(storage.join(folder, FATES_FILE)), np.uint8)
+    is_traffic = np.array([True, *(step.is_traffic for step in plan.steps.values())])
+    return is_traffic[fates], np.array([name == HOLDOUT for name in (TRAIN, *plan.steps)])[fates]

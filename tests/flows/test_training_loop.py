@@ -1,0 +1,161 @@
+"""From a TensorFlow model to a retrained challenger, and on with Paddle alone."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ctrprep
+from ctrprep.demo import logs, site, train
+from ctrprep.deployments.train_when_ready import train as train_flow
+from ctrprep.model import workers
+from ctrprep.tamed_paddle import paddle
+from tests.support.jobs import DAY, SampleJob, codes
+
+pytestmark = pytest.mark.xdist_group("training_loop")
+HOLDOUT = "rows: {holdout: {by: user_id, share: 0.1}, sample_negatives: {keep: 0.5}}\n"
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    made = site.make_site(tmp_path_factory.mktemp("loop"))
+    train.train(logs.day_folder(made.folder / "logs", made.training_day), made.folder / "export")
+    logs.write_day(made.folder / "logs", made.faulty_day, seed=9)
+    made.job.write_text(made.job.read_text() + HOLDOUT)
+    return made
+
+
+@pytest.fixture
+def own(demo, tmp_path):
+    shutil.copytree(demo.folder, tmp_path / "site")
+    return SampleJob(tmp_path / "site"), [demo.first_day + timedelta(n) for n in range(3)]
+
+
+def test_three_days_of_the_loop(own, run):
+    job, days = own
+    first = run(job, day=days[0])
+    assert (codes(first, "warning").count("challenger_failed"), first["challengers"]) == (1, {})
+    models = [train_flow(str(job.folder / "prepared" / str(days[0])))]
+    assert run(job, day=days[1])["challengers"]["retrained"]["source"] == models[0]
+    models.append(train_flow(str(job.folder / "prepared" / str(days[1])), days=1))
+    third = run(job, day=days[2])
+
+    training = ctrprep.load_model(job.folder / "trained").manifest.training
+    assert (training.parent, training.days) == (models[0], (str(days[1]),))
+    challenger = third["challengers"]["retrained"]
+    assert (challenger["source"], challenger["has_seen_the_day"]) == (models[1], False)
+    on_holdout = challenger["holdout"]["differences"]["day_click_auc"]
+    assert on_holdout["auc"]["difference"] > 0 > on_holdout["log_loss"]["difference"]
+    assert (
+        on_holdout["ins_count"]["champion"]
+        == on_holdout["ins_count"]["challenger"]
+        == third["row_counts"]["holdout"]
+    )
+    assert challenger["differences"]["day_click_auc"]["auc"]["interval"][0] > 0
+    assert challenger["monitors"].keys() == third["monitors"].keys()
+    assert (
+        "Challenger retrained: AUC +" in (job.folder / "prepared" / str(days[2]) / "report.html").read_text()
+    )
+
+    # Promoted, it gives the figures that it gave as a challenger, and TensorFlow cannot even be imported.
+    job.path.write_text(job.path.read_text().replace("model: export/", "model: trained/"))
+    (job.folder / "blocker").mkdir()
+    (job.folder / "blocker" / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    command = [sys.executable, "-m", "ctrprep", "run", job.path, "--day", str(days[2])]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(job.folder / "blocker")}, check=True)
+    assert (
+        ctrprep.open_day(job.folder / "prepared" / str(days[2])).manifest["monitors"]
+        == challenger["monitors"]
+    )
+
+
+def test_the_documented_loop(own, run, monkeypatch):
+    job, days = own
+    for day in days[:2]:
+        run(job, day=day)
+    monkeypatch.chdir(job.folder)
+    text = (DOCS / "training.md").read_text()
+    names = {}
+    exec(
+        "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)).replace("2026-12-24", str(days[1])),
+        names,
+    )
+    assert 0.6 < names["monitors"].results()["day_click_auc"]["values"]["auc"] < 0.9
+    assert run(job, day=days[2])["challengers"]["retrained"]["source"].endswith(f"trained/{days[1]}")
+
+
+class Native(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.users = paddle.nn.Embedding(1000, 1)
+
+    def forward(self, user, price):
+        return paddle.nn.functional.sigmoid(self.users(user) + 0.1 * price)
+
+
+@pytest.fixture
+def native(job):
+    layer = Native()
+    paddle.jit.not_to_static(Native.forward)
+    specs = [
+        paddle.static.InputSpec([None], "int64", "user"),
+        paddle.static.InputSpec([None, 1], name="price"),
+    ]
+    paddle.jit.save(paddle.jit.to_static(layer, specs, full_graph=True), str(job.folder / "native" / "ctr"))
+    job.configure(model="native", monitors=None).deliver()
+    return layer
+
+
+def test_a_native_paddle_model_is_bound_by_name(job, run, native):
+    manifest, day = run(job), ctrprep.open_day(job.output())
+    [batch] = day.batches(1000)
+    expected = native(paddle.to_tensor(batch["user"].values), paddle.to_tensor(batch["price"].values))
+    scored = pd.concat(pd.read_parquet(job.output() / name) for name in manifest["predictions"])
+    np.testing.assert_allclose(scored["output_0"], expected.numpy()[:, 0], atol=1e-6)
+    assert list(manifest["monitors"]) == ["click_auc"]
+    with pytest.raises(ctrprep.UsageError, match="has no layer"):
+        day.model(batch)
+
+    weights = job.folder / "native" / "ctr.pdiparams"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    assert "cut off" in run(job, status=1)["reason"]
+
+
+def test_a_challenger_meets_the_logged_prediction_and_cannot_block(job, run, native):
+    (job.folder / "half").mkdir()
+    (job.folder / "half" / "weights.npz").touch()
+    unbound = {"path": "native/ctr", "bind": {"user": "nobody"}}
+    job.configure(
+        challengers={"good": "native/ctr.json", "absent": "nowhere", "half": "half", "unbound": unbound}
+    )
+    manifest = run(job)
+    failures = [each for each in manifest["findings"] if each["code"] == "challenger_failed"]
+    assert [each["message"].split("'")[1] for each in failures] == ["absent", "half", "unbound"]
+    assert failures[1]["examples"][0]["file"] == str(job.folder / "half" / "manifest.json")
+    auc = manifest["challengers"]["good"]["differences"]["pass_auc"]["auc"]
+    assert auc["champion"] == manifest["monitors"]["pass_auc"]["values"]["auc"]
+    assert auc["interval"][0] < auc["difference"] < auc["interval"][1] < 0
+
+
+def test_a_crash_of_paddle_costs_one_retry(job, run, native, monkeypatch):
+    monkeypatch.setattr("ctrprep.tasks.score.score_part.retry_delay_seconds", 0)
+    first, ask, crashed = run(job), workers._Worker.ask, []
+
+    def crash_once(worker, request):
+        if not crashed:
+            crashed.append(worker.process)
+            worker.process.send_signal(signal.SIGKILL)
+        return ask(worker, request)
+
+    monkeypatch.setattr(workers._Worker, "ask", crash_once)
+    assert run(job, "--force", day=DAY)["monitors"] == first["monitors"]
+    assert [process.returncode for process in crashed] == [-signal.SIGKILL]

@@ -1,0 +1,138 @@
+"""Apache Hive's own answers, laid out as its TextDescTableFormatter does, and its text files."""
+
+import gzip
+
+import pyarrow as pa
+import pyarrow.orc
+import pytest
+
+import ctrprep
+from ctrprep.sources.tables.hive import Hive
+from tests.support.jobs import SCHEMA
+from tests.tables.support import FIELDS, clicks, expected, prepared
+
+TABLE = "hive://127.0.0.1:1/ads.clicks/dt=1"
+COLUMNS = {"click": "int", "user": "string", "price": "decimal(9,2)", "logged": "double"}
+LAZY = ("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe", "org.apache.hadoop.mapred.TextInputFormat")
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    def describe(content, storage=None, table=None, columns=COLUMNS, formats=LAZY):
+        (folder := tmp_path / "dt=1").mkdir()
+        (folder / "000000_0").write_bytes(content)
+        head = [("# col_name            ", "data_type           ", "comment             "), ("", None, None)]
+
+        def rows(title, location, parameters):
+            return [
+                *((name, kind, "") for name, kind in columns.items()),
+                *[("", None, None), ("# Partition Information", None, None), *head, ("dt", "string", "")],
+                *[("", None, None), (f"# Detailed {title} Information", None, None)],
+                ("Location:           ", f"file:{location}", None),
+                (f"{title} Parameters:", None, None),
+                *(("", f"{key:20}", f"{value:20}") for key, value in parameters.items()),
+                *[("", None, None), ("# Storage Information", None, None)],
+                *[("SerDe Library:      ", formats[0], None), ("InputFormat:        ", formats[1], None)],
+                ("Storage Desc Params:", None, None),
+                *(("", f"{key:20}", f"{value:20}") for key, value in (storage or {}).items()),
+            ]
+
+        answers = {
+            "DESCRIBE FORMATTED `ads`.`clicks`": rows("Table", tmp_path, table or {}),
+            "SHOW PARTITIONS `ads`.`clicks` PARTITION (`dt`='1')": [("dt=1",)],
+            "DESCRIBE FORMATTED `ads`.`clicks` PARTITION (`dt`='1')": rows("Partition", folder, {}),
+        }
+        monkeypatch.setattr(Hive, "_connect", lambda self: None)
+        monkeypatch.setattr(Hive, "_rows", lambda self, statement, **_: answers[statement])
+
+    return describe
+
+
+def as_text(separator, null="\\N", **options):
+    frame = clicks().select(FIELDS).to_pandas()
+    return frame.to_csv(sep=separator, na_rep=null, index=False, **{"header": False, **options}).encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "storage", "table"),
+    [
+        (as_text("\x01"), {"serialization.format": "1"}, {}),
+        (as_text("\t"), {"field.delim": "\\t", "serialization.format": "\\t"}, {}),
+        (gzip.compress(as_text("\x02")), {"field.delim": "\\u0002"}, {}),
+        (as_text(" ", "nil"), {"field.delim": " ", "serialization.null.format": "nil"}, {}),
+        (
+            as_text(",", "", header=True),
+            {"field.delim": ","},
+            {"skip.header.line.count": "1", "serialization.null.format": ""},
+        ),
+    ],
+    ids=range(5),
+)
+def test_delimiters_and_null_markers(job, serve, content, storage, table):
+    serve(content, storage, table)
+    assert prepared(ctrprep.read_batches(job.folder / "schema.config", TABLE)) == expected(job, clicks())
+
+
+def users(job, schema=SCHEMA):
+    (job.folder / "schema.config").write_text(schema)
+    [batch] = ctrprep.read_batches(job.folder / "schema.config", TABLE, keep="user", skip_bad_rows=True)
+    return batch.to_pandas().iloc[:, -1].tolist()
+
+
+def test_escapes_and_quotes_mean_what_the_table_says(job, serve):
+    serve(
+        b'1,a\\,b\\\\,1,1\n0,"q",1,1\n1,\\N,1,1\n0,cut\n1,x\\ny\2z,1,1\n',
+        {"field.delim": ",", "escape.delim": "\\\\"},
+    )
+    assert users(job) == [b"a,b\\", b'"q"', b"", b"x\ny\2z"]
+
+
+def test_quoted_cells(job, serve):
+    formats = ("org.apache.hadoop.hive.serde2.OpenCSVSerde", LAZY[1])
+    serve(b'"1";"a;""b";"1";"1"\n"0";"\\N";"";"1"\n', {"separatorChar": ";"}, formats=formats)
+    assert users(job) == [b'a;"b', b"\\N"]
+
+
+def test_an_array_is_a_list(job, serve):
+    serve(
+        b"1,a:\\N:b,1,1\n0,\\N,1,1\n0,c,1,1\n",
+        {"field.delim": ",", "collection.delim": ":"},
+        {},
+        COLUMNS | {"user": "array<string>"},
+    )
+    with pytest.raises(ctrprep.UsageError, match="'user' holds lists"):
+        users(job)
+    (job.folder / "schema.config").write_text(SCHEMA.replace("IdFeature", "TagFeature"))
+    [batch] = ctrprep.read_batches(job.folder / "schema.config", TABLE)
+    assert batch["user"].lod.tolist() == [0, 2, 2, 3]
+
+
+def test_rtp_features_lie_in_one_column(job, serve):
+    columns = {"id": "string", "features": "string", "click": "int"}
+    serve(b"x\1a\0022\0021\0011\ny\1short\0010\nz\1b\2\0021\0010\n", columns=columns)
+    settings = 'data_config { input_type: HiveRTPInput separator: "\\002" selected_cols: "click,features"'
+    assert users(job, SCHEMA.replace("data_config {", settings)) == [b"a", b"b"]
+
+
+def test_orc_files_of_early_hive_have_no_names(job, serve):
+    pyarrow.orc.write_table(
+        clicks().select(FIELDS).rename_columns([f"_col{n}" for n in range(4)]),
+        sink := pa.BufferOutputStream(),
+    )
+    serve(sink.getvalue().to_pybytes(), formats=("hive.ql.io.orc.OrcSerde", "hive.ql.io.orc.OrcInputFormat"))
+    assert prepared(ctrprep.read_batches(job.folder / "schema.config", TABLE)) == expected(job, clicks())
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ({"transactional": "true"}, "Hive ACID"),
+        ({"table_type": "ICEBERG"}, "Give it as `iceberg:`"),
+        ({"skip.footer.line.count": "1"}, "skip.footer.line.count"),
+        ({"serialization.encoding": "GBK"}, "serialization.encoding"),
+    ],
+)
+def test_what_is_refused(job, serve, table, words):
+    serve(as_text("\x01"), table=table)
+    with pytest.raises(ctrprep.UsageError, match=words):
+        ctrprep.read_batches(job.folder / "schema.config", TABLE)
