@@ -3,7 +3,7 @@
 A file is cut into chunks of whole rows. A format's parser turns each into a block, on any thread.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ctrprep.columns.batch import Batch
 from ctrprep.columns.faults import Fault
-from ctrprep.columns.raw import GivenColumn, RawColumn
+from ctrprep.columns.raw import GivenColumn, RawColumn, RawColumns, RawTable
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Text
 
@@ -57,6 +57,11 @@ class Block:
     # With `hash_rows`, in formats that have fields: any field's cells in some good rows, and how ids look.
     peek: Callable[[str, NDArray[np.int64]], RawColumn] = lambda name, rows: np.zeros(len(rows))
     id_spellings: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def raw_tables(self) -> Sequence[RawTable]:
+        """Those of the `raw` columns that lie side by side."""
+        return self.raw.tables if isinstance(self.raw, RawColumns) else ()
 
 
 LineParser = Callable[[LineBuffer], Block]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ctrprep.columns.kernels.tables import TILE, Integers, parse_floats, parse_integers
+from ctrprep.columns.kernels.tables import TILE, Integers, pack_cells, parse_floats, parse_integers
 from ctrprep.columns.kernels.vectors import Bytes
-from ctrprep.columns.text import Positions, Text
+from ctrprep.columns.text import PADDING, Positions, Text, binary_array, offsets_of, total_size
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Cells:
 
     def column(self, index: int) -> Text:
         return Text(self.data, self.starts[index, : self.rows], self.ends[index, : self.rows])
+
+    def to_arrow(self, columns: Integers) -> list[Any]:
+        """As `Text.to_arrow` of each, but in one pass over the buffer."""
+        sizes = [total_size(text.starts, text.ends) for text in map(self.column, columns)]
+        places = offsets_of(np.array(sizes, np.int64) + PADDING)
+        data, offsets = np.empty(places[-1], np.uint8), np.empty((len(columns), self.rows + 1), np.int32)
+        pack_cells(self.data, self.starts, self.ends, columns, places, data, offsets)
+        return [binary_array(data[place:], own) for place, own in zip(places[:-1], offsets, strict=True)]
 
     def parse(
         self, columns: Integers, dtype: DTypeLike, defaults: NDArray[Any]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctrprep.columns.kernels.vectors import Bytes, copy_bytes, prefetch_bytes
 from ctrprep.errors import DataError
-from ctrprep.jit import kernel
+from ctrprep.jit import inline, kernel
 
 # Bytes that can be read past the end of a chunk or a `Text`, so that kernels load whole words and vectors.
 PADDING = 128
@@ -79,11 +79,7 @@ class Text:
 
     def to_arrow(self) -> Any:
         """An Arrow `binary` array."""
-        import pyarrow as pa
-
-        data, offsets = self.packed()
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
-        return pa.Array.from_buffers(pa.binary(), len(self), buffers)
+        return binary_array(*self.packed())
 
     def to_list(self) -> list[bytes]:
         view = self.data.data
@@ -98,7 +94,7 @@ class Text:
 
     def packed(self) -> tuple[Bytes, Positions]:
         """A padded copy of the strings, back to back, and their `len(self) + 1` offsets."""
-        data, offsets = new_bytes(_total_size(self.starts, self.ends)), np.empty(len(self) + 1, np.int32)
+        data, offsets = new_bytes(total_size(self.starts, self.ends)), np.empty(len(self) + 1, np.int32)
         _pack(self.data, self.starts, self.ends, data, offsets)
         return data, offsets
 
@@ -112,6 +108,14 @@ def new_bytes(size: int) -> Bytes:
     return data
 
 
+def binary_array(data: Bytes, offsets: Positions) -> Any:
+    """Packed strings as an Arrow array, without a copy."""
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
 def offsets_of(counts: NDArray[Any]) -> NDArray[np.int64]:
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
@@ -119,7 +123,7 @@ def offsets_of(counts: NDArray[Any]) -> NDArray[np.int64]:
 
 
 @kernel
-def _total_size(starts: Positions, ends: Positions) -> int:
+def total_size(starts: Positions, ends: Positions) -> int:
     size = 0
     for row in range(len(starts)):
         size += ends[row] - starts[row]
@@ -130,12 +134,16 @@ def _total_size(starts: Positions, ends: Positions) -> int:
 def _pack(data: Bytes, starts: Positions, ends: Positions, target: Bytes, offsets: Positions) -> None:
     offsets[0] = size = 0
     for row in range(len(starts)):
-        start, end = starts[row], ends[row]
         prefetch_bytes(data, starts[min(row + _ROWS_AHEAD, len(starts) - 1)])
-        if end - start <= _SHORT:  # the next string overwrites the excess
-            copy_bytes(target, size, data, start, start + _SHORT)
-        else:
-            copy_bytes(target, size, data, start, end)
-        size += end - start
-        offsets[row + 1] = size
+        offsets[row + 1] = size = append_string(target, size, data, starts[row], ends[row])
     target[size : size + _SHORT] = 0
+
+
+@inline
+def append_string(target: Bytes, at: int, data: Bytes, start: int, end: int) -> int:
+    """Gives the place after it. Some of PADDING may be written beyond that."""
+    if end - start <= _SHORT:
+        copy_bytes(target, at, data, start, start + _SHORT)
+    else:
+        copy_bytes(target, at, data, start, end)
+    return at + end - start

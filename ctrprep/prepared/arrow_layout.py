@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ctrprep.columns.arrow_arrays import items_of, nulls_of, numbers_of, to_arrow
 from ctrprep.columns.batch import Batch, Column, Offsets
 from ctrprep.columns.block import Block
+from ctrprep.columns.cells import Cells
 from ctrprep.columns.kernels.hashed_ids import NO_ID
 from ctrprep.columns.raw import RawColumn
 from ctrprep.columns.text import Text, offsets_of
@@ -69,9 +70,21 @@ class RecordBatchMaker:
                 yield name, Kind.ID, _single_ids(column.values, column.lod)
             else:
                 yield name, Kind.RAGGED, _ragged(column, offsets)
-        for name, raw in block.raw.items():
-            array = raw.to_arrow() if isinstance(raw, Text) else to_arrow(raw)
+        for name, array in _raw_arrays(block):
             yield kept_name(name, block.batch), Kind.RAW, array
+
+
+def _raw_arrays(block: Block) -> Iterator[tuple[str, Any]]:
+    packed: dict[str, Any] = {}
+    for table in block.raw_tables:
+        if isinstance(table.values, Cells):
+            arrays = table.values.to_arrow(np.fromiter(table.columns.values(), np.int64))
+            packed.update(zip(table.columns, arrays, strict=True))
+    for name in block.raw:
+        if name in packed:
+            yield name, packed[name]
+        else:
+            yield name, raw.to_arrow() if isinstance(raw := block.raw[name], Text) else to_arrow(raw)
 
 
 def describe_columns(layout: Any) -> tuple[dict[str, str], ...]:

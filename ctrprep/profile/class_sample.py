@@ -14,7 +14,6 @@ from ctrprep.columns.cells import Cells
 from ctrprep.columns.kernels.keys import key_of_text, scramble
 from ctrprep.columns.kernels.tables import Integers, Words
 from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits, signed
-from ctrprep.columns.raw import RawColumns
 from ctrprep.columns.strings import parse_numbers
 from ctrprep.columns.text import PADDING, Positions, Text
 from ctrprep.config.schema import LabelKind, Schema
@@ -102,7 +101,7 @@ class SampledColumns:
     def _read_tables(self, block: Block, rows: Integers, cells: Bytes) -> set[str]:
         """The columns that lie side by side take one call for all. Gives their names."""
         done: set[str] = set()
-        for table in block.raw.tables if isinstance(block.raw, RawColumns) else ():
+        for table in block.raw_tables:
             values, is_text = table.values, isinstance(table.values, Cells)
             names = [name for name in table.columns if self._is_amount.get(name) == (not is_text)]
             places = np.array([self._places[name] for name in names], np.int64)

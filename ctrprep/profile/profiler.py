@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from ctrprep.columns.block import Block
 from ctrprep.columns.cells import Cells
-from ctrprep.columns.raw import RawColumns, RawTable
+from ctrprep.columns.raw import RawTable
 from ctrprep.config.schema import Schema
 from ctrprep.profile.day import ColumnProfile, Profile, profile_column
 from ctrprep.profile.probes import plan_probes
@@ -49,7 +49,7 @@ class Profiler:
 
     def _groups(self, block: Block) -> Iterator[tuple[RawTable, ColumnKind, list[str]]]:
         """The columns that can be counted together, where they lie."""
-        for table in block.raw.tables if isinstance(block.raw, RawColumns) else ():
+        for table in block.raw_tables:
             by_kind = defaultdict(list)
             for probe in (self._probes[name] for name in table.columns):
                 if probe.is_plain if isinstance(table.values, Cells) else probe.dim == 1:

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from ctrprep.columns import strings
+from ctrprep.columns.cells import Cells
 from ctrprep.columns.text import PADDING, Text, offsets_of
 from tests.support.text_blocks import feature, parse, rows_of, schema_of
 
@@ -121,3 +122,13 @@ def test_packing_keeps_strings_of_every_length_and_nothing_of_their_neighbours()
         data, offsets = Text.from_strings(words).take(np.array(rows, int)).packed()
         assert data.tobytes() == b"".join(words[row] for row in rows) + bytes(PADDING)
         assert np.diff(offsets).tolist() == rows
+
+
+@pytest.mark.parametrize("columns", [[], [1], [2, 0]])
+@pytest.mark.parametrize(("rows", "longest"), [(0, 0), (3, 0), (1, 500), (1500, 12), (1500, 150)])
+def test_a_table_of_cells_is_packed_column_by_column(columns, rows, longest):
+    words = random_strings(rows, range(256), longest, 3 * (rows + 2))
+    text = Text.from_strings(words)
+    cells = Cells(text.data, text.starts.reshape(-1, 3).T.copy(), text.ends.reshape(-1, 3).T.copy(), rows)
+    arrays = cells.to_arrow(np.array(columns, np.int64))
+    assert [array.to_pylist() for array in arrays] == [words[column::3][:rows] for column in columns]

@@ -26,7 +26,7 @@ from ctrprep.columns.kernels.vectors import (
     prefetch_positions,
     signed,
 )
-from ctrprep.columns.text import Positions
+from ctrprep.columns.text import Positions, append_string
 from ctrprep.jit import inline, kernel
 
 Integers = NDArray[np.int64]
@@ -121,6 +121,32 @@ def parse_integers(
                         if not -largest - 1 <= value <= largest:
                             value, status[row] = 0, OVERFLOW
                         out[row] = default if status[row] == NULL else value
+
+
+@kernel
+def pack_cells(
+    data: Bytes,
+    starts: Positions,
+    ends: Positions,
+    columns: Integers,
+    places: Integers,
+    target: Bytes,
+    offsets: Positions,
+) -> None:
+    """Each column's cells back to back, from its place in `target` on. Its offsets count from there."""
+    rows = offsets.shape[1] - 1
+    offsets[:, 0] = 0
+    for first in range(0, rows, TILE):
+        tile = slice(first, min(first + TILE, rows))
+        for index in range(len(columns)):
+            cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
+            own, out, size = (
+                target[places[index] :],
+                offsets[index][first + 1 :],
+                signed(offsets[index, first]),
+            )
+            for row in range(len(cell_starts)):
+                out[row] = size = append_string(own, size, data, cell_starts[row], cell_ends[row])
 
 
 @inline
