@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -108,6 +109,11 @@ def write_manifest(folder: str | Path, manifest: ModelManifest) -> None:
     storage.write_atomically(storage.join(str(folder), MANIFEST_FILE), document.encode())
 
 
+@cache
+def _adapter() -> TypeAdapter[ModelManifest]:
+    return TypeAdapter(ModelManifest)
+
+
 def read_manifest(folder: str | Path) -> ModelManifest:
     path = storage.join(str(folder), MANIFEST_FILE)
     if storage.file_size(path) is None:
@@ -120,7 +126,7 @@ def read_manifest(folder: str | Path) -> ModelManifest:
         document = json.loads(storage.read_bytes(path))
         require_known_version(document["format_version"], FORMAT_VERSION, path)
         sizes = {SCORING_PROGRAM_FILE: None} | document["file_sizes"]
-        manifest = TypeAdapter(ModelManifest).validate_python(document)
+        manifest = _adapter().validate_python(document)
         for name in _INFERENCE_FILES:
             _require_size(storage.join(str(folder), name), sizes[name])
     except (ValueError, KeyError, TypeError) as error:

@@ -9,6 +9,7 @@ _K0 = Word(0xC3A5C85C97CB3127)
 _K1 = Word(0xB492B66FBE98F273)
 _K2 = Word(0x9AE16A3B2F90404F)
 _CROSS = Word(0xC6A4A7935BD1E995)
+EMPTY_FINGERPRINT = _K2
 _LONG_SEED = 81
 _LONG_X = Word(_LONG_SEED * int(_K2) % 2**64)
 _LONG_Y = Word((_LONG_SEED * int(_K1) + 113) % 2**64)
@@ -26,7 +27,7 @@ def fingerprint64(data: Bytes, start: int, end: int) -> Word:
     if size > 16:
         return _beyond_16(data, signed(start), signed(end))
     if size == 0:
-        return _K2
+        return EMPTY_FINGERPRINT
     y = Word(data[start]) + (Word(data[start + (size >> 1)]) << Word(8))
     z = Word(size) + (Word(data[end - 1]) << Word(2))
     return _mix(y * _K2 ^ z * _K0) * _K2

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ctrprep.columns.kernels.farmhash import CROSS_SEED
-from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits
-from ctrprep.columns.strings import cross, fingerprints, hash_strings, join
-from ctrprep.columns.text import Positions, Text, offsets_of
+from ctrprep.columns.kernels.farmhash import CROSS_SEED, EMPTY_FINGERPRINT, bucket, fingerprint64, reciprocal
+from ctrprep.columns.kernels.vectors import Bytes, Word, load_word, low_bits, signed
+from ctrprep.columns.strings import cross, fingerprints, join
+from ctrprep.columns.text import Positions, offsets_of
 from ctrprep.jit import inline, kernel
 from ctrprep.model.host.ragged import rows_and_places, sparse_layout
 from ctrprep.model.host.registry import host_op, run_op
@@ -23,14 +23,24 @@ _SIP_START = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(Wo
 @host_op("StringToHashBucketFast")
 def hash_fast(x: Tensor, *, num_buckets: int, empty: int | None = None) -> Array:
     """`empty` is the id of an empty string. Numbers have been hashed already, with -1 for such a string."""
-    if isinstance(x, Strings):
-        ids = hash_strings(x.text, num_buckets).reshape(x.shape)
-        return ids if empty is None else np.where(x.lengths > 0, ids, empty)
-    if empty == -1:
-        return x
-    return np.where(
-        x >= 0, x, hash_strings(Text.from_strings([b""]), num_buckets)[0] if empty is None else empty
-    )
+    if empty is None:
+        empty = int(EMPTY_FINGERPRINT) % num_buckets
+    if not isinstance(x, Strings):
+        return x if empty == -1 else np.where(x >= 0, x, empty)
+    ids = np.empty(x.shape, np.int64)
+    _hash_spans(x.data, x.spans.ravel().view(np.int32), Word(num_buckets), empty, ids.reshape(-1))
+    return ids
+
+
+@kernel
+def _hash_spans(data: Bytes, bounds: Positions, buckets: Word, empty: int, ids: NDArray[np.int64]) -> None:
+    """`bounds` has each string's start and end in turn."""
+    inverse = reciprocal(buckets)
+    for item in range(len(ids)):
+        start, end = bounds[Word(2 * item)], bounds[Word(2 * item + 1)]
+        ids[item] = (
+            signed(bucket(fingerprint64(data, start, end), buckets, inverse)) if end > start else empty
+        )
 
 
 @host_op("StringToHashBucketStrong")

@@ -151,7 +151,7 @@ class _Tables(_Folded):
             )
 
     def forward(self, *columns: Tensor) -> Tensor:
-        ids = paddle.stack([_as_vector(column).astype("int64") for column in columns], 1)
+        ids = _stacked([column.astype("int64") for column in columns]).transpose([1, 0])
         return self.look_up(ids).reshape([-1, len(columns) * self.joint.shape[1]])
 
     def look_up(self, ids: Tensor) -> Tensor:
@@ -197,7 +197,7 @@ class _Numbers(_Folded):
 
     def __init__(self, numbers: Sequence[Any]) -> None:
         shifts, scales = np.array([(each.shift, each.scale) for each in numbers]).T
-        super().__init__(shifts=shifts, scales=scales)
+        super().__init__(shifts=shifts[:, np.newaxis], scales=scales[:, np.newaxis])
         self.is_embedded = numbers[0].weight is not None
         self.is_shifted, self.is_scaled = (
             bool(shifts.any()),
@@ -210,14 +210,15 @@ class _Numbers(_Folded):
             self.register_buffer("kernel", paddle.to_tensor(kernel, "float32"))
 
     def forward(self, *columns: Tensor) -> Tensor:
-        x = paddle.stack(list(map(_as_vector, columns)), 1)
+        x = _stacked(columns)
         x = x - self.shifts if self.is_shifted else x
         x = x / self.scales if self.is_scaled else x
-        return paddle.matmul(x, self.kernel) if self.is_embedded else x
+        return paddle.matmul(x, self.kernel, transpose_x=True) if self.is_embedded else x.transpose([1, 0])
 
 
-def _as_vector(column: Tensor) -> Tensor:
-    return column if column.ndim == 1 else column.reshape([-1])
+def _stacked(columns: Sequence[Tensor]) -> Tensor:
+    """As `[columns, rows]`. Along the other axis, Paddle copies each value with a call of its own."""
+    return paddle.stack([column if column.ndim == 1 else column.reshape([-1]) for column in columns])
 
 
 class _Columns(nn.Layer):
