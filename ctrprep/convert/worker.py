@@ -6,19 +6,24 @@ import os
 import shutil
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import cast
 
 from ctrprep.convert.child import ERROR_FILE, IMPORT_FIRST, MODEL_FOLDER
 from ctrprep.convert.paddle_source import is_native
 from ctrprep.convert.request import Request
 from ctrprep.errors import CtrprepError, ModelError, StorageError
 
+_KERAS_OPTIMIZERS = "keras.src.optimizers"
+
 
 def main(workspace: Path) -> None:
     # Imports make many objects and no garbage, and collecting among them would take a second.
     gc.set_threshold(200_000)
     if IMPORT_FIRST in sys.argv:
-        import ctrprep.convert.pipeline  # noqa: F401
+        _import_pipeline()
     if not (line := sys.stdin.readline()):
         _end_with_parent(workspace)
     threading.Thread(target=_end_with_parent, args=[workspace], daemon=True).start()
@@ -34,12 +39,20 @@ def work(request: Request, workspace: Path) -> None:
 
             import_native(request.source, workspace / MODEL_FOLDER, workspace)
         else:
-            from ctrprep.convert.pipeline import convert_into
-
-            convert_into(request, workspace / MODEL_FOLDER, workspace)
+            _import_pipeline().convert_into(request, workspace / MODEL_FOLDER, workspace)
     except Exception as failure:  # a damaged graph can trip any step
         error = _as_own_error(failure, request)
         (workspace / ERROR_FILE).write_text(json.dumps({"kind": type(error).__name__, "fields": vars(error)}))
+
+
+def _import_pipeline() -> ModuleType:
+    """TensorFlow would spend seconds on importing Keras. Only a Keras file needs it, and imports it later."""
+    sys.modules.setdefault(_KERAS_OPTIMIZERS, cast(ModuleType, None))  # makes its import fail
+    try:
+        return import_module("ctrprep.convert.pipeline")
+    finally:
+        if sys.modules[_KERAS_OPTIMIZERS] is None:
+            del sys.modules[_KERAS_OPTIMIZERS]
 
 
 def _as_own_error(failure: Exception, request: Request) -> CtrprepError:

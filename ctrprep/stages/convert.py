@@ -55,11 +55,13 @@ def converter_head_start(job: Job, *, force: bool) -> AbstractContextManager[Non
     with suppress(CtrprepError, OSError):  # the stage will meet it again, and say so
         if job.model and not job.dask and not storage.is_url(job.model.path):
             source = resolve_source(job.model.path)
-            if not paddle_files(source):
-                record = record_path(models, _key(job.model, source_digest(source)))
-                if force or storage.file_size(record) is None:
-                    return head_start(models)
+            if not paddle_files(source) and (force or not _is_converted(models, job.model, source)):
+                return head_start(models)
     return nullcontext()
+
+
+def _is_converted(models: str, model: ModelSource, source: str) -> bool:
+    return storage.file_size(record_path(models, _key(model, source_digest(source)))) is not None
 
 
 def _key(model: ModelSource, digest: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -33,6 +34,20 @@ def test_a_model_is_converted_in_a_child_process(cli, small_model, tmp_path):
     assert [each["name"] for each in result.json["outputs"]] == ["probs"]
     assert load_model(out).predict({"word": ["a"], "price": [[1, 2]]})["probs"].shape == (1, 1)
     assert list(out.parent.iterdir()) == [out]
+
+
+def test_a_saved_model_is_converted_without_keras_which_can_still_be_imported(small_model, tmp_path):
+    code = """
+import pathlib, sys
+from ctrprep.convert import request, worker
+worker.work(request.Request(sys.argv[1]), pathlib.Path(sys.argv[2]))
+print("keras" in sys.modules)
+import keras.src.optimizers
+"""
+    (tmp_path / child.MODEL_FOLDER).mkdir()
+    ended = subprocess.run([*python(code), small_model, tmp_path], capture_output=True, text=True, check=True)
+    assert ended.stdout.split()[-1] == "False"
+    assert read_manifest(tmp_path / child.MODEL_FOLDER).differences
 
 
 def test_a_child_with_a_head_start_does_the_next_conversion(small_model, tmp_path):
