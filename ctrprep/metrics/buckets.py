@@ -88,12 +88,12 @@ class Buckets:
     def arrays(self) -> Iterator[tuple[str, NDArray[Any]]]:
         cells = np.flatnonzero(self.counts != 0)
         yield "cells", cells.astype(np.uint32)
-        yield "counts", self._tally.counts[cells]
+        yield "counts", _narrowed(self._tally.counts[cells])
         yield "totals", np.array([self.rows, self.log_loss, *self.sums, *self.squared_weights])
         if self.ranking:
             histogram = self.ranking.histogram()
             yield "bin_keys", histogram.keys
-            yield "bin_counts", histogram.counts
+            yield "bin_counts", _narrowed(histogram.counts)
             yield "bin_shift", np.array(histogram.shift)
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -102,7 +102,8 @@ class Buckets:
         self.rows, self.log_loss = int(totals[0]), float(totals[1])
         self.sums, self.squared_weights = totals[2:5], totals[5:]
         if self.ranking and "bin_keys" in arrays:
-            self.ranking.merge(Histogram(arrays["bin_keys"], arrays["bin_counts"], int(arrays["bin_shift"])))
+            counts = arrays["bin_counts"].astype(np.float64, copy=False)
+            self.ranking.merge(Histogram(arrays["bin_keys"], counts, int(arrays["bin_shift"])))
         else:
             self.ranking = None
 
@@ -121,6 +122,14 @@ class Buckets:
             "copc": ratio(positives, predicted),
             "ins_count": self.rows,
         }
+
+
+def _narrowed(counts: Floats) -> NDArray[Any]:
+    """Without weights they are small whole numbers, which as floats would outweigh the predictions."""
+    if counts.min(initial=0) < 0 or not (most := counts.max(initial=0)) < 2**32:
+        return counts
+    whole = counts.astype(np.min_scalar_type(int(most)))
+    return whole if np.array_equal(whole, counts) else counts
 
 
 def ratio(part: float, whole: float) -> float:

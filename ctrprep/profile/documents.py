@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from ctrprep.errors import StorageError, require_known_version
 
@@ -37,7 +38,7 @@ def _plain(value: Any) -> Any:
         return vars(value)
     if isinstance(value, Enum):
         return value.name
-    packed = zlib.compress(value.astype(value.dtype.newbyteorder("<")).tobytes(), 1)
+    packed = isal_zlib.compress(value.astype(value.dtype.newbyteorder("<")).tobytes(), 1)
     return {"$array": base64.b64encode(packed).decode(), "dtype": value.dtype.name, "shape": value.shape}
 
 

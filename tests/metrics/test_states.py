@@ -36,6 +36,18 @@ def test_any_split_of_the_rows_gives_the_same(make, rows, tmp_path, memory_limit
     assert document(total) == document(whole, lambda number: pytest.approx(float(number), abs=1e-12))
 
 
+@pytest.mark.parametrize("weight", [0.5, 255, 256, 65_536, 2**32 - 1, 2**32, 2**40])
+def test_saved_counts_are_exact_and_add_up_whatever_their_size(make, tmp_path, weight):
+    rows = {"label": [0, 1, 0], "pred": [0.1, 0.2, 0.3], "weight": [weight, 1, 3]}
+    once, twice, merged = (make({"weight": "weight"}, details=True) for _ in range(3))
+    once.update(rows)
+    once.save(tmp_path)
+    for _ in range(2):
+        twice.update(rows)
+        merged.merge_saved(tmp_path)
+    assert document(merged) == document(twice, lambda number: pytest.approx(float(number), rel=1e-14, abs=0))
+
+
 def test_reading_and_merging_leave_a_state_as_it_was(make, rows):
     first, second = make(*EVERYTHING, memory_limit=1), make(*EVERYTHING, memory_limit=1)
     first.update(rows)
