@@ -18,6 +18,9 @@ _SETTINGS = {
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
     # A run waits until its announcement is stored.
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.25",
+    # By default each state of each task is a transaction of its own, which costs more than a small split.
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # Prefect rounds it down, and spins at 0
     # deployments/automations.yaml counts on this rate.
     "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",
 }
