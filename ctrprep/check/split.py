@@ -34,11 +34,13 @@ def check_split(
     options = ReadOptions(profiler.raw_columns, strict, faults_only=True, hash_rows=True, given_columns=given)
 
     def work(block: Block) -> Any:
+        excerpt = recorder and recorder.excerpt(block)  # before the profiler's tables take the cache
         profiler.add(block)
-        return recorder and recorder.judge(block)
+        return excerpt
 
+    recording = recorder.recording(threads) if recorder else nullcontext()
     blocks = scan(schema, split, options, threads=threads, digest=True, work=work, block_bytes=block_bytes)
-    with closing(blocks), closing(RejectedRows(rejected_path)) as rejected, recorder or nullcontext():
+    with closing(blocks), closing(RejectedRows(rejected_path)) as rejected, recording:
         for scanned in blocks:
             tally.add(scanned)
             rejected.add(scanned)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ctrprep.columns.batch import Batch
 from ctrprep.columns.faults import Fault
-from ctrprep.columns.raw import GivenColumn, RawColumn, RawColumns, RawTable
+from ctrprep.columns.raw import GivenColumns, RawColumn, RawColumns, RawTable
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.text import Text
 
@@ -53,7 +53,7 @@ class Block:
     raw: Mapping[str, RawColumn] = field(default_factory=dict)  # of the good rows
     empty_cells: Mapping[str, int] = field(default_factory=dict)  # good rows that leave a field or slot empty
     hasher: RowHasher | None = None  # of the good rows, if `hash_rows` was asked for
-    given: Mapping[str, GivenColumn] = field(default_factory=dict)  # of the good rows
+    given: GivenColumns = field(default_factory=dict)  # of the good rows
     # With `hash_rows`, in formats that have fields: any field's cells in some good rows, and how ids look.
     peek: Callable[[str, NDArray[np.int64]], RawColumn] = lambda name, rows: np.zeros(len(rows))
     id_spellings: Mapping[str, int] = field(default_factory=dict)

@@ -24,6 +24,9 @@ class GivenColumn(NamedTuple):
         return GivenColumn(self.values.take(rows), self.empty[rows])
 
 
+GivenColumns = Mapping[str, GivenColumn]
+
+
 @dataclass(frozen=True)
 class RawTable:
     """Fields of one type that lie side by side, so that one kernel call can go through them all."""

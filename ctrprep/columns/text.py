@@ -30,6 +30,7 @@ class Text:
     data: Bytes
     starts: Positions
     ends: Positions
+    offsets: Positions | None = None  # both in one, where `data` is known to hold just these strings in order
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The buffer often holds a whole block of rows, so only these strings travel."""
@@ -50,7 +51,7 @@ class Text:
         data = new_bytes(last - first)
         data[: last - first] = np.frombuffer(content, np.uint8)[first:last]
         bounds = (offsets - first).astype(np.int32)
-        return cls(data, bounds[:-1], bounds[1:])
+        return cls(data, bounds[:-1], bounds[1:], bounds)
 
     @classmethod
     def from_strings(cls, strings: Iterable[str | bytes]) -> "Text":
@@ -79,7 +80,7 @@ class Text:
 
     def to_arrow(self) -> Any:
         """An Arrow `binary` array."""
-        return binary_array(*self.packed())
+        return binary_array(*self.packed()) if self.offsets is None else binary_array(self.data, self.offsets)
 
     def to_list(self) -> list[bytes]:
         view = self.data.data

@@ -1,1 +1,1 @@
-"""Users' SQL conditions on rows, which DuckDB evaluates block by block."""
+"""Users' SQL conditions on rows, which DuckDB evaluates on the columns that it is handed."""

@@ -1,4 +1,4 @@
-"""Evaluates conditions on the good rows of a block."""
+"""Evaluates conditions on columns of good rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep.columns.arrow_arrays import nulls_of, numbers_of
-from ctrprep.columns.block import Block
+from ctrprep.columns.raw import GivenColumns
 from ctrprep.errors import UsageError
 from ctrprep.sql import engine
 from ctrprep.sql.operands import Operand, as_arrow
@@ -33,10 +33,10 @@ class Condition:
             raise UsageError(f"It gives a {result}, not true or false.", hint="Compare it with something.")
 
 
-def evaluate(conditions: Sequence[Condition], block: Block) -> list[NDArray[np.uint8]]:
+def evaluate(conditions: Sequence[Condition], given: GivenColumns) -> list[NDArray[np.uint8]]:
     """What each condition says of each row. One query serves all, since starting it costs the most."""
     operands = dict.fromkeys(operand for condition in conditions for operand in condition.operands)
-    readings = {operand: operand.read(block) for operand in operands}
+    readings = {operand: operand.read(given) for operand in operands}
     rows = _relation({operand: as_arrow(reading) for operand, reading in readings.items()})
     try:
         answers = rows.project(", ".join(f"({each.sql}) AS c{n}" for n, each in enumerate(conditions)))
@@ -54,7 +54,7 @@ def evaluate(conditions: Sequence[Condition], block: Block) -> list[NDArray[np.u
 def _outcome(column: Any) -> NDArray[np.uint8]:
     array = column.combine_chunks()
     outcome, nulls = numbers_of(array).astype(np.uint8), nulls_of(array)
-    return outcome if nulls is None else np.where(nulls, np.uint8(UNKNOWN), outcome)
+    return outcome if nulls is None else np.maximum(outcome, nulls * np.uint8(UNKNOWN))
 
 
 def _outcomes(conditions: Sequence[Condition]) -> Iterable[str]:

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from ctrprep.columns import strings
 from ctrprep.columns.arrow_arrays import to_arrow
-from ctrprep.columns.block import Block
 from ctrprep.columns.kernels.numbers import LOOSE, NULL, OK
-from ctrprep.columns.raw import RawColumn
+from ctrprep.columns.raw import GivenColumns, RawColumn
 from ctrprep.columns.text import Text
 from ctrprep.config.schema import FeatureType, FieldType, Schema
 from ctrprep.errors import UsageError, suggest
@@ -41,8 +40,8 @@ class Operand(NamedTuple):
         """Its name in queries. SQL would confuse two names that differ only in case."""
         return f"{self.dtype}_{self.column.encode(errors='surrogateescape').hex()}"
 
-    def read(self, block: Block) -> Reading:
-        values, empty = block.given[self.column]
+    def read(self, given: GivenColumns) -> Reading:
+        values, empty = given[self.column]
         if self.dtype == TEXT:
             return Reading(values, empty)
         if not isinstance(values, Text):
@@ -91,8 +90,9 @@ def as_arrow(reading: Reading) -> Any:
     if not isinstance(reading.values, Text):
         return to_arrow(reading.values, validity)
     text = reading.values.to_arrow().view(pa.string())
+    is_ascii = np.frombuffer(text.buffers()[2], np.uint8).max(initial=0) < 128
     try:
-        text.validate(full=True)
+        text.validate(full=not is_ascii)  # cell by cell, which takes as long as a query
     except pa.ArrowInvalid:  # DuckDB takes only UTF-8
         cells = (cell.decode(errors="backslashreplace") for cell in reading.values.to_list())
         text = Text.from_strings(cells).to_arrow()

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep.columns.arrow_arrays import numbers_of, to_arrow
-from ctrprep.columns.block import Block
+from ctrprep.columns.raw import GivenColumns
 from ctrprep.columns.row_hashes import RowHasher
 from ctrprep.columns.spill import ROW, RowStore
 from ctrprep.columns.text import Text
@@ -40,12 +40,12 @@ class Repeat(NamedTuple):
     values: list[object]
 
 
-def keys_of(key: Sequence[Operand], block: Block) -> tuple[dict[str, Any], Mask]:
+def keys_of(key: Sequence[Operand], given: GivenColumns) -> tuple[dict[str, Any], Mask]:
     """The key's values and their `hash` in Arrow, and the rows in which a part of it is NULL."""
-    hasher = RowHasher(np.empty(len(block.batch), np.int64))
-    columns, null = {}, np.zeros(len(block.batch), np.bool_)
+    columns, null = {}, np.zeros_like(given[key[0].column].empty)
+    hasher = RowHasher(np.empty(len(null), np.int64))
     for operand in key:
-        values, missing, _ = operand.read(block)
+        values, missing, _ = operand.read(given)
         if isinstance(values, Text):
             columns[operand.alias] = values.to_arrow()
             values = Text.from_arrow(columns[operand.alias])  # so that the scattered cells are fetched once

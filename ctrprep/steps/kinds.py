@@ -41,7 +41,7 @@ class Where(_Decided):
         self.columns = tuple(operand.column for operand in self._condition.operands)
 
     def notes(self, block: Block) -> Notes:
-        [answers] = evaluate([self._condition], block)
+        [answers] = evaluate([self._condition], block.given)
         return {
             "at_once": to_arrow(answers != TRUE),
             "unknown": to_arrow((answers != TRUE) & (answers != FALSE)),
@@ -57,7 +57,7 @@ class Dedupe:
 
     def notes(self, block: Block) -> Notes:
         """A row with an empty cell in its key repeats no other, or all such rows would be lost but one."""
-        keys, null = keys_of(self._key, block)
+        keys, null = keys_of(self._key, block.given)
         hashes = keys.pop("hash")
         return {**{f"key_{name}": x for name, x in keys.items()}, "hash": hashes, "counted": to_arrow(~null)}
 
@@ -84,7 +84,7 @@ class Holdout(_Decided):
             np.zeros(len(block.batch), bool),
         )
         for operand in self._key:
-            values, null, _ = operand.read(block)
+            values, null, _ = operand.read(block.given)
             hashes = fingerprints(values if isinstance(values, Text) else exact_text(values))
             state, has_key = _mixed(_mixed(state) ^ hashes * ~null), has_key | ~null
         return {"at_once": to_arrow(has_key & _is_drawn(state, self._settings.share))}

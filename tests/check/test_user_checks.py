@@ -6,6 +6,8 @@ import sys
 import pytest
 import yaml
 
+from ctrprep.check.user import recording
+from ctrprep.scan import loop
 from ctrprep.sql import repeats
 
 CONFIG = """
@@ -30,7 +32,7 @@ def check(tmp_path, cli):
         (tmp_path / "p.config").write_text(CONFIG)
         (tmp_path / "checks.yaml").write_text(yaml.safe_dump(checks))
         for number, rows in enumerate(files):
-            (tmp_path / f"{number}.csv").write_text("".join(rows))
+            (tmp_path / f"{number}.csv").write_text("".join(rows), errors="surrogateescape")
         paths = [tmp_path / f"{number}.csv" for number in range(len(files))] or ["/nowhere"]
         return cli(
             "check", tmp_path / "p.config", *paths, "--checks", tmp_path / "checks.yaml", "--json", *options
@@ -90,6 +92,12 @@ def test_conditions_mean_what_they_say_of_text_and_numbers(check, condition, fai
     assert sum(each["count"] for each in found(outcome)) == failures
 
 
+def test_text_that_is_not_utf8_can_be_checked(check):
+    rules = [{"name": "c", "rows": "request LIKE 'r%' OR request = 'é'"}]
+    [finding] = found(check(rules, [*lines(), "1,0,1,r\udce9,1\n", "1,0,1,é,1\n", "1,0,1,\udce9,1\n"]))
+    assert (finding["count"], places(finding)) == (1, [("0.csv", 303)])
+
+
 @pytest.mark.parametrize("memory", [repeats.MEMORY_BYTES, 0], ids=["in memory", "spilled"])
 def test_unique_is_exact_across_files(check, monkeypatch, memory):
     store = repeats.RowStore
@@ -121,6 +129,21 @@ def test_unique_is_exact_across_files(check, monkeypatch, memory):
 def test_a_check_that_cannot_run_is_refused_before_any_data_is_looked_for(check, rule, words):
     outcome = check([{"name": "c", **rule}])
     assert (outcome.status, words in outcome.err) == (2, True), outcome.err
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("query_bytes", [1, 3000, 2**30])
+def test_blocks_that_share_a_query_keep_their_lines_and_values(check, monkeypatch, threads, query_bytes):
+    monkeypatch.setattr(loop, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(recording, "QUERY_BYTES", query_bytes)
+    first, second = lines(), [f"0,0,1,s{n},5\n" for n in range(300)]
+    first[40], first[299], second[150], second[299] = "0,0,1,é,24\n", "0,0,1,b,x\n", "\n", "0,0,1,r7,25\n"
+    rules = [{"name": "a", "rows": "hour < 24 and request <> 's1'"}, {"name": "b", "unique": ["request"]}]
+    hours, once = found(check({"checks": rules}, first, second, options=["--threads", threads]))
+    assert places(hours) == [("0.csv", 41), ("0.csv", 300), ("1.csv", 2), ("1.csv", 300)]
+    assert [each["value"] for each in hours["examples"][:2]] == ["hour=24, request=é", "hour=x, request=b"]
+    assert (once["count"], places(once)) == (1, [("1.csv", 300)])
+    assert once["examples"][0]["value"].endswith("0.csv:8)")
 
 
 def test_slots_can_be_checked(tmp_path, cli):

@@ -1,6 +1,9 @@
 """Applies the checks to a split's blocks, and leaves in a folder what the verdict needs."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,11 +12,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep import storage
+from ctrprep.check.user.gathering import Excerpt, Gathering
 from ctrprep.check.user.plan import CheckPlan
 from ctrprep.columns.arrow_arrays import to_arrow
 from ctrprep.columns.arrow_streams import StreamWriter
 from ctrprep.columns.block import Block
 from ctrprep.columns.faults import shorten
+from ctrprep.columns.raw import GivenColumns
 from ctrprep.columns.text import Text
 from ctrprep.findings import MAX_EXAMPLES
 from ctrprep.profile import documents
@@ -24,6 +29,7 @@ from ctrprep.sql.repeats import keys_of
 
 # A place is one integer: a range of the split, or a file of the day, above this many bits of line number.
 LINE_BITS = 40
+QUERY_BYTES = 8 * 2**20
 
 _RECORD_FILE = "user-checks.json"
 
@@ -53,7 +59,9 @@ class _Keys(NamedTuple):
     null: Mask
 
 
-class Judged(NamedTuple):
+class _Judged(NamedTuple):
+    places: NDArray[np.int64]
+    given: GivenColumns
     answers: dict[int, NDArray[np.uint8]]
     keys: dict[int, _Keys]
 
@@ -65,27 +73,50 @@ class Recorder:
         self._ranges: dict[tuple[str, int], int] = {}
         self._outcomes = [Outcome() for _ in plan.checks]
         self._writers = {index: StreamWriter(keys_path(folder, index)) for index in plan.keys}
+        self._gathering = Gathering()
+        self._judging: deque[Future[_Judged]] = deque()
 
-    def judge(self, block: Block) -> Judged | None:
-        """The share of the work that any thread can do."""
-        if not len(block.batch):
-            return None
-        conditions = self._plan.conditions
-        answers = evaluate([*conditions.values()], block) if conditions else []
-        keys = {index: _Keys(*keys_of(key, block)) for index, key in self._plan.keys.items()}
-        return Judged(dict(zip(conditions, answers, strict=True)), keys)
+    @contextmanager
+    def recording(self, threads: int) -> Iterator[None]:
+        with ExitStack() as opened:
+            for writer in self._writers.values():
+                opened.callback(writer.close)
+            self._threads, self._pool = threads, opened.enter_context(ThreadPoolExecutor(threads, "ctrprep"))
+            yield
+            self._hand_over(backlog=0)
+        record = documents.to_bytes(ranges=[*self._ranges], outcomes=self._outcomes)
+        storage.write_atomically(storage.join(self._folder, _RECORD_FILE), record)
 
-    def add(self, scanned: Scanned, judged: Judged | None) -> None:
+    def excerpt(self, block: Block) -> Excerpt | None:
+        """For the thread that has just parsed the block."""
+        return Excerpt.of(block.given) if len(block.batch) else None
+
+    def add(self, scanned: Scanned, excerpt: Excerpt | None) -> None:
         """Takes the blocks in order."""
-        if judged is None:
-            return
-        places = self._places(scanned)
+        if excerpt:
+            self._gathering.add(excerpt, self._places(scanned))
+        if self._gathering.size >= QUERY_BYTES:
+            self._hand_over(backlog=self._threads - 1)
 
+    def _hand_over(self, backlog: int) -> None:
+        if self._gathering.size:
+            self._judging.append(self._pool.submit(self._judge, self._gathering))
+            self._gathering = Gathering()
+        while self._judging and (len(self._judging) > backlog or self._judging[0].done()):
+            self._count(self._judging.popleft().result())
+
+    def _judge(self, gathering: Gathering) -> _Judged:
+        given, conditions = gathering.columns(), self._plan.conditions
+        answers = evaluate([*conditions.values()], given) if conditions else []
+        keys = {index: _Keys(*keys_of(key, given)) for index, key in self._plan.keys.items()}
+        return _Judged(gathering.places(), given, dict(zip(conditions, answers, strict=True)), keys)
+
+    def _count(self, judged: _Judged) -> None:
         def count(rows: Rows, selected: Mask, operands: tuple[Operand, ...]) -> None:
             rows.count += int(np.count_nonzero(selected))
             if (wanted := min(rows.count, MAX_EXAMPLES) - len(rows.first)) > 0:
                 for row in np.flatnonzero(selected)[:wanted]:
-                    rows.first.append((int(places[row]), _show_row(scanned.block, operands, row)))
+                    rows.first.append((int(judged.places[row]), _show_row(judged.given, operands, row)))
 
         for index, answers in judged.answers.items():
             outcome, operands = self._outcomes[index], self._plan.conditions[index].operands
@@ -94,17 +125,8 @@ class Recorder:
             outcome.faulty += int(np.count_nonzero(answers == FAULTY))
         for index, (columns, null) in judged.keys.items():
             count(self._outcomes[index].unknown, null, self._plan.keys[index])
-            batch = pa.record_batch({**columns, "place": to_arrow(places)})
+            batch = pa.record_batch({**columns, "place": to_arrow(judged.places)})
             self._writers[index].write(batch.filter(to_arrow(~null)) if null.any() else batch)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        for writer in self._writers.values():
-            writer.close()
-        record = documents.to_bytes(ranges=[*self._ranges], outcomes=self._outcomes)
-        storage.write_atomically(storage.join(self._folder, _RECORD_FILE), record)
 
     def _places(self, scanned: Scanned) -> NDArray[np.int64]:
         assert scanned.hashed is not None
@@ -136,10 +158,10 @@ def _show(value: object) -> str:
     return "NULL" if value is None else shorten(value) if isinstance(value, bytes) else str(value)
 
 
-def _show_row(block: Block, operands: tuple[Operand, ...], row: int) -> str:
+def _show_row(given: GivenColumns, operands: tuple[Operand, ...], row: int) -> str:
     cells: dict[str, object] = {}
     for name, dtype in operands:
-        values, empty = block.given[name]
+        values, empty = given[name]
         is_text = isinstance(values, Text)
         cell = values.take(slice(row, row + 1)).to_list()[0] if isinstance(values, Text) else values[row]
         cells[name] = None if empty[row] else cell if is_text else np.asarray(cell).astype(dtype)[()]
