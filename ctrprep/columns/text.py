@@ -80,7 +80,7 @@ class Text:
 
     def to_arrow(self) -> Any:
         """An Arrow `binary` array."""
-        return binary_array(*self.packed()) if self.offsets is None else binary_array(self.data, self.offsets)
+        return binary_array(*self.packed())
 
     def to_list(self) -> list[bytes]:
         view = self.data.data
@@ -94,10 +94,17 @@ class Text:
         return Text(self.data, np.ascontiguousarray(self.starts[rows]), np.ascontiguousarray(self.ends[rows]))
 
     def packed(self) -> tuple[Bytes, Positions]:
-        """A padded copy of the strings, back to back, and their `len(self) + 1` offsets."""
+        """The strings, back to back and padded, and their `len(self) + 1` offsets. Both may be shared."""
+        if self.offsets is not None:
+            return self.data, self.offsets
         data, offsets = new_bytes(total_size(self.starts, self.ends)), np.empty(len(self) + 1, np.int32)
         _pack(self.data, self.starts, self.ends, data, offsets)
         return data, offsets
+
+    def compact(self) -> "Text":
+        """The same strings, in a buffer that holds nothing else."""
+        data, offsets = self.packed()
+        return Text(data, offsets[:-1], offsets[1:], offsets)
 
 
 def new_bytes(size: int) -> Bytes:

@@ -47,8 +47,8 @@ def keys_of(key: Sequence[Operand], given: GivenColumns) -> tuple[dict[str, Any]
     for operand in key:
         values, missing, _ = operand.read(given)
         if isinstance(values, Text):
+            values = values.compact()  # so that scattered cells are fetched once
             columns[operand.alias] = values.to_arrow()
-            values = Text.from_arrow(columns[operand.alias])  # so that the scattered cells are fetched once
         else:
             values = values + values.dtype.type(0)  # -0.0 is 0.0
             columns[operand.alias] = to_arrow(values)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ctrprep import storage
-from ctrprep.check.user.gathering import Excerpt, Gathering
+from ctrprep.check.user.gathering import Gathering, excerpt_of
 from ctrprep.check.user.plan import CheckPlan
 from ctrprep.columns.arrow_arrays import to_arrow
 from ctrprep.columns.arrow_streams import StreamWriter
@@ -78,6 +78,7 @@ class Recorder:
 
     @contextmanager
     def recording(self, threads: int) -> Iterator[None]:
+        """Not through `map_ahead`, whose threads would each read many blocks before Ctrl-C could end them."""
         with ExitStack() as opened:
             for writer in self._writers.values():
                 opened.callback(writer.close)
@@ -87,11 +88,11 @@ class Recorder:
         record = documents.to_bytes(ranges=[*self._ranges], outcomes=self._outcomes)
         storage.write_atomically(storage.join(self._folder, _RECORD_FILE), record)
 
-    def excerpt(self, block: Block) -> Excerpt | None:
+    def excerpt(self, block: Block) -> GivenColumns | None:
         """For the thread that has just parsed the block."""
-        return Excerpt.of(block.given) if len(block.batch) else None
+        return excerpt_of(block.given) if len(block.batch) else None
 
-    def add(self, scanned: Scanned, excerpt: Excerpt | None) -> None:
+    def add(self, scanned: Scanned, excerpt: GivenColumns | None) -> None:
         """Takes the blocks in order."""
         if excerpt:
             self._gathering.add(excerpt, self._places(scanned))
