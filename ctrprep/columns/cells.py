@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ctrprep.columns.kernels.splitting import BOUNDS_ROWS
 from ctrprep.columns.kernels.tables import TILE, Integers, pack_cells, parse_floats, parse_integers
 from ctrprep.columns.kernels.vectors import Bytes
 from ctrprep.columns.text import PADDING, Positions, Text, binary_array, offsets_of, total_size
@@ -20,6 +21,7 @@ class Cells:
     ends: Positions
     rows: int
     empties: Integers | None = None  # in each column, where they have been counted
+    is_by_column: bool = False  # whether each column's text lies together, and not each row's
 
     @classmethod
     def of(cls, text: Text) -> "Cells":
@@ -50,3 +52,11 @@ class Cells:
         else:
             parse_integers(*source, 2 ** (8 * kind.itemsize - 1) - 1, *target)
         return values, statuses
+
+
+def new_bounds(columns: int, rows: int) -> Positions:
+    """Room for the starts and the ends of a table's cells.
+
+    An odd number of cache lines apart, the columns do not compete for the same few places in the cache.
+    """
+    return np.empty((2, columns, (rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)

@@ -280,6 +280,8 @@ def _cells_and_others(columns: Mapping[str, Values] | Cells) -> tuple[Cells | No
 def _read_typed(given: Values, field: NumberGroup, values: NDArray[Any], statuses: NDArray[np.uint8]) -> None:
     if isinstance(given.values, Text):
         values[:], statuses[:] = field.parse(Cells.of(given.values))
+    elif given.values.dtype.kind == "i" and values.dtype.kind == "f":
+        values[:] = given.values  # no integer is too large for a float
     else:
         values[:], statuses[:] = convert(given.values, field.dtype)
     if given.missing is not None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from math import ceil
 from typing import IO, Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from ctrprep.formats.table_types import may_hold, typed_value, types_of
 
 READ_BYTES = 2 * 2**20
 LEAST_HOLE = 8192  # a fast codec may pass over shorter runs
-QUICK_STEPS = 4  # that are read at once, until there is damage
+QUICK_STEPS = 8  # that are read at once, until there is damage
 
 _IS_LIVE = "\0live"
 
@@ -45,6 +46,8 @@ class ArrowFormat(ABC):
         self._needed = set(self._fields if shape else needed_fields(schema, options))
         self._checked: tuple[Any, list[str]] = pa.schema([("", pa.null())]), []
         self._found = Found([], {}, {}, [])
+        # Rows take about twice the room of their text. Blocks that no trainer will hold can be larger still.
+        self._block_scale = 4 if options.faults_only else 2
 
     @staticmethod
     def schema_of(stored: IO[bytes]) -> Any:
@@ -93,7 +96,7 @@ class ArrowFormat(ABC):
                 size += batch.get_total_buffer_size() - whole.get_total_buffer_size()
                 batch = batch.append_column(_IS_LIVE, live.among(batch)) if live else batch
                 size = max(size, len(batch) * maker.least_line_bytes)
-                step = max(-(-len(batch) // max(size // block_bytes, 1)), 1)
+                step = ceil(len(batch) / ceil(size / (self._block_scale * block_bytes)))
                 for first in range(0, len(batch), step):
                     rows = batch.slice(first, step)
                     share = size * len(rows) // len(batch)

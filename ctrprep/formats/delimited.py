@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ctrprep.columns.block import LineBuffer
-from ctrprep.columns.cells import Cells
+from ctrprep.columns.cells import Cells, new_bounds
 from ctrprep.columns.faults import BLANK_LINE, CONTINUED_LINE, Effect, Fault, Rule, shorten
 from ctrprep.columns.kernels import splitting
 from ctrprep.columns.kernels.splitting import BAD_QUOTES, BOUNDS_ROWS, BOUNDS_SLACK, SPACE
@@ -120,9 +120,7 @@ def split_cells(
     text: Text, separator: int, width: int, sources: NDArray[np.int64], *, quoted: bool
 ) -> tuple[Cells, Positions]:
     """The cells `sources` of the strings that have `width` of them, and how many each string has."""
-    most_rows = min(len(text), len(text.data) // width)
-    # An odd number of cache lines apart, the columns do not compete for the same few places in the cache.
-    starts, ends = np.empty((2, len(sources), (most_rows // BOUNDS_ROWS + 1 | 1) * BOUNDS_ROWS), np.int32)
+    starts, ends = new_bounds(len(sources), min(len(text), len(text.data) // width))
     bounds, counts = np.empty(BOUNDS_ROWS * (width + BOUNDS_SLACK), np.int32), np.empty(len(text), np.int32)
     unquoted = np.empty(len(text.data) if quoted else 0, np.uint8)
     empties = np.zeros(len(sources), np.int64)

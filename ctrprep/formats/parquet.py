@@ -4,12 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ctrprep.columns.arrow_arrays import numbers_of
-from ctrprep.columns.arrow_cells import is_coded, offsets_in
+from ctrprep.columns.arrow_cells import has_short_entries, is_coded
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.formats.arrow import (
     LEAST_HOLE,
@@ -156,18 +154,11 @@ def _coded_batches(file: Any, group: int, leaves: list[int], step: int) -> Itera
     """Batches in which short strings stay coded, since spelling them out takes most of Arrow's time."""
     for batch in file.reader.iter_batches(step, [group], leaves, use_threads=False):
         for place, field in enumerate(batch.schema):
-            if is_coded(field.type) and _can_stay_coded(batch.column(place)):
+            if is_coded(field.type) and has_short_entries(batch.column(place), _LONGEST_CODED):
                 continue
             if (plain := _decoded(field)) is not field:
                 batch = batch.set_column(place, plain, batch.column(place).cast(plain.type))
         yield batch
-
-
-def _can_stay_coded(array: Any) -> bool:
-    """Whether all entries are short, and all codes have one. Arrow does not check that as it reads."""
-    if numbers_of(array.indices).view(np.uint32).max(initial=0) >= len(array.dictionary):
-        return False
-    return bool(0 < np.diff(offsets_in(array.dictionary)).max(initial=0) <= _LONGEST_CODED)
 
 
 def _decoded(field: Any) -> Any:

@@ -26,7 +26,7 @@ from ctrprep.formats.reading.expansion import (
 from ctrprep.formats.reading.varints import read_exactly, read_varint, unzigzag, varint_at, zigzag_at
 from ctrprep.jit import inline, kernel
 
-_BATCH_BYTES = 32 * 2**20
+_BATCH_BYTES = 64 * 2**20
 _SHORT_ROW = 2**20
 _LARGE_PAGE = 4 * 2**20
 _HEADER_BYTES = 16 * 1024

@@ -47,8 +47,8 @@ def count_text(
     rows: int,
     columns: Integers,
     vote_steps: Integers,
-    keys: Words,
-    tally: Words,
+    hashes: Words,
+    tallies: Words,
     into: Tables,
     salts: Words,
     row_sums: Words,
@@ -56,7 +56,7 @@ def count_text(
     amounts: Integers,
     cuts: Integers,
 ) -> None:
-    """Count cells, and hash those of salted columns into their rows. `keys` is room for a stretch of each.
+    """Count cells, and hash those of salted columns into their rows. `hashes` is room for a stretch of each.
 
     The text is read a tile at a time, and counted a stretch at a time, so that each stays in the cache.
     `cuts` says where each stretch begins in each series of `TaskAmounts`.
@@ -67,22 +67,19 @@ def count_text(
             tile = slice(first, min(first + TILE, rows))
             for index in range(len(columns)):
                 cell_starts, cell_ends = cells_of_tile(data, starts, ends, columns, index, tile)
-                own = keys[index][first - top :]
+                own = hashes[index][first - top : tile.stop - top]
                 find_keys(data, cell_starts, cell_ends, own)
                 if salts[index] != NO_SALT:
                     add_keys(own, salts[index], row_sums[tile])
+                for row in range(len(own)):
+                    own[row] = scramble(own[row])
         for index in range(len(columns)):
-            own, vote_every = keys[index][: bottom - top], vote_steps[index]
-            counts, marks, mark_counts = into.counts[index], into.marks[index], into.mark_counts[index]
-            for row in range(Word(len(own))):
-                own[row] = _count_id(own[row], tally, marks, mark_counts)
-            _empty_tally(tally, counts, mark_counts)
+            own, vote_every = hashes[index][: bottom - top], vote_steps[index]
+            _count_ids(own, tallies[index], into.marks[index], into.mark_counts[index])
             for series in range(len(cuts)):
-                sums, squares = into.sums[index, series], 0
+                sums = into.sums[index, series]
                 for at in range(Word(cuts[series, top // STRETCH]), Word(cuts[series, top // STRETCH + 1])):
-                    sums[own[Word(amount_rows[at] - top)]] += amounts[at]
-                    squares += amounts[at] * amounts[at]
-                sums[BUCKETS] += squares
+                    sums[_bucket(own[Word(amount_rows[at] - top)])] += amounts[at]
             for row in range(top + -top % vote_every, bottom, vote_every):
                 start = signed(starts[columns[index], row])
                 size = ends[columns[index], row] - start
@@ -92,32 +89,41 @@ def count_text(
                     _name_word(data, start, size, 16),
                     _name_word(data, start, size, 24),
                 )
-                _vote(into.ballots[index], own[row - top], name, vote_every)
+                _vote(into.ballots[index], _bucket(own[row - top]), name, vote_every)
+    for index in range(len(columns)):
+        _empty_tally(tallies[index], into.counts[index], into.mark_counts[index])
+    for series in range(len(cuts)):
+        _add_squares(amounts[cuts[series, 0] : cuts[series, -1]], into.sums[:, series, BUCKETS])
 
 
 @kernel
 def count_numbers(
-    numbers: NDArray[Any], starts: Integers, sizes: Integers, vote_steps: Integers, tally: Words, into: Tables
+    numbers: NDArray[Any],
+    starts: Integers,
+    sizes: Integers,
+    vote_steps: Integers,
+    room: Words,
+    tallies: Words,
+    into: Tables,
 ) -> None:
-    """Each column is a run of `numbers`: float64 if there are bins to sort them into, else integers."""
+    """Each column is a run of `numbers`: floats if there are bins to sort them into, else integers.
+
+    Some are hashed at a time, into `room`, since the compiler can then hash several at once.
+    """
     for index in range(len(starts)):
         values, vote_every = numbers[starts[index] : starts[index] + sizes[index]], vote_steps[index]
         counts, marks, bins = into.counts[index], into.marks[index], into.bins[index]
-        mark_counts, extremes = into.mark_counts[index], into.extremes[index]
-        if len(bins):
-            for row in range(Word(len(values))):
-                _count(_word(values[row], True), counts, marks)
-                bits = _bits(values[row])
-                place, inverted = bits >> np.uint32(BIN_SHIFT), np.uint32(~bits)
-                bins[place] += Word(1)
-                if bits > extremes[place, 0]:
-                    extremes[place, 0] = bits
-                if inverted > extremes[place, 1]:
-                    extremes[place, 1] = inverted
-        else:
-            for row in range(Word(len(values))):
-                _count_id(_word(values[row], False), tally, marks, mark_counts)
-            _empty_tally(tally, counts, mark_counts)
+        for first in range(0, len(values), len(room)):
+            some = values[first : first + len(room)]
+            hashes = room[: len(some)]
+            for row in range(len(some)):
+                hashes[row] = scramble(_word(some[row], len(bins) > 0))
+            if len(bins):
+                _count_amounts(some, hashes, counts, marks, bins, into.extremes[index])
+            else:
+                _count_ids(hashes, tallies[index], marks, into.mark_counts[index])
+        if not len(bins):
+            _empty_tally(tallies[index], counts, into.mark_counts[index])
         for row in range(0, len(values), vote_every):
             word = _word(values[row], len(bins) > 0)
             _vote(into.ballots[index], _bucket(scramble(word)), (word, Word(0), Word(0), Word(0)), vote_every)
@@ -173,26 +179,48 @@ def _word(value: Any, as_float: bool) -> Word:
 
 
 @inline
-def _count(key: Word, counts: Words, marks: Words) -> None:
-    hashed = scramble(key)
-    bucket = _bucket(hashed)
-    counts[bucket] += Word(1)
-    if hashed > marks[bucket]:
-        marks[bucket] = hashed
+def _count_amounts(
+    values: NDArray[Any],
+    hashes: Words,
+    counts: Words,
+    marks: Words,
+    bins: Words,
+    extremes: NDArray[np.uint32],
+) -> None:
+    for row in range(Word(len(values))):
+        bucket, bits = _bucket(hashes[row]), _bits(values[row])
+        place, inverted = bits >> np.uint32(BIN_SHIFT), np.uint32(~bits)
+        counts[bucket] += Word(1)
+        bins[place] += Word(1)
+        if hashes[row] > marks[bucket]:
+            marks[bucket] = hashes[row]
+        if bits > extremes[place, 0]:
+            extremes[place, 0] = bits
+        if inverted > extremes[place, 1]:
+            extremes[place, 1] = inverted
 
 
 @inline
-def _count_id(key: Word, tally: Words, marks: Words, mark_counts: Words) -> Word:
-    """Count an id, and return its bucket. A tally's upper half counts the mark, to spare a store."""
-    hashed = scramble(key)
-    bucket = _bucket(hashed)
-    mark = marks[bucket]
-    if hashed > mark:
-        marks[bucket] = mark = hashed
-        mark_counts[bucket] = 0
-        tally[bucket] &= _LOWER_HALF
-    tally[bucket] += Word(1) + (Word(hashed == mark) << Word(32))
-    return bucket
+def _count_ids(hashes: Words, tally: Words, marks: Words, mark_counts: Words) -> None:
+    """A tally's upper half counts the mark, to spare a store."""
+    for row in range(Word(len(hashes))):
+        hashed = hashes[row]
+        bucket = _bucket(hashed)
+        mark = marks[bucket]
+        if hashed > mark:
+            marks[bucket] = mark = hashed
+            mark_counts[bucket] = 0
+            tally[bucket] &= _LOWER_HALF
+        tally[bucket] += Word(1) + (Word(hashed == mark) << Word(32))
+
+
+@inline
+def _add_squares(amounts: Integers, totals: Integers) -> None:
+    squares = 0
+    for at in range(len(amounts)):
+        squares += amounts[at] * amounts[at]
+    for index in range(len(totals)):
+        totals[index] += squares
 
 
 @inline

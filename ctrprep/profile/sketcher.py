@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ctrprep.columns.batch import Column
 from ctrprep.columns.cells import Cells
-from ctrprep.columns.kernels.tables import Integers
+from ctrprep.columns.kernels.tables import TILE, Integers
 from ctrprep.columns.row_hashes import RowHasher, hand_over
 from ctrprep.columns.strings import Lod
 from ctrprep.profile.counting import (
@@ -48,7 +48,7 @@ class Sketcher:
             extremes=np.zeros((count, bins, 2), np.uint32),
             sums=np.zeros((count, series, (bins or BUCKETS) + 1), np.int64),
         )
-        self._tally = np.zeros(BUCKETS, np.uint64)  # the kernels leave it empty
+        self._tallies = np.zeros_like(self._tables.mark_counts)  # the kernels leave them empty
         self._dtype = ""
         self._values, self._squared_lengths, self._max_lengths = np.zeros((3, len(names)), np.int64)
 
@@ -66,24 +66,7 @@ class Sketcher:
         """
         places = np.arange(len(self._names)) if columns is None else np.array(columns, np.int64)
         if isinstance(table, Cells):
-            source = table.data, table.starts, table.ends, table.rows
-            keys = np.empty((len(places), min(table.rows, STRETCH)), np.uint64)
-            hashing = hand_over(hasher, self._names)
-            items, sizes, offsets = amounts if lod is None else amounts.of_items(lod)
-            tops = np.arange(0, table.rows + STRETCH, STRETCH)
-            cuts = [start + items[start:end].searchsorted(tops) for start, end in pairwise(offsets)]
-            summing = items, sizes, np.array(cuts, np.int64).reshape(-1, len(tops))
-            count_text(
-                *source,
-                places,
-                self._vote_steps(table.rows),
-                keys,
-                self._tally,
-                self._tables,
-                *hashing,
-                *summing,
-            )
-            self._values += table.rows
+            self._count_text(table, places, hasher, amounts if lod is None else amounts.of_items(lod))
         else:
             rows = table.shape[1]
             numbers = self._count_numbers(table.reshape(-1), places * rows, np.full(len(places), rows))
@@ -113,13 +96,31 @@ class Sketcher:
             for place, (name, values, squared, longest) in enumerate(zip(self._names, *totals, strict=True))
         }
 
+    def _count_text(
+        self, table: Cells, places: Integers, hasher: RowHasher | None, amounts: TaskAmounts
+    ) -> None:
+        """Columns are counted together only where their text lies together, and so shares the cache."""
+        source, votes = (table.data, table.starts, table.ends, table.rows), self._vote_steps(table.rows)
+        salts, row_sums = hand_over(hasher, self._names)
+        items, sizes, offsets = amounts
+        tops = np.arange(0, table.rows + STRETCH, STRETCH)
+        cuts = [start + items[start:end].searchsorted(tops) for start, end in pairwise(offsets)]
+        summing = items, sizes, np.array(cuts, np.int64).reshape(-1, len(tops))
+        hashes = np.empty((1 if table.is_by_column else len(places), min(table.rows, STRETCH)), np.uint64)
+        for first in range(0, len(places), len(hashes)):
+            own = slice(first, first + len(hashes))
+            into = self._tallies[own], Tables(*(each[own] for each in self._tables))
+            count_text(*source, places[own], votes[own], hashes, *into, salts[own], row_sums, *summing)
+        self._values += table.rows
+
     def _count_numbers(self, numbers: NDArray[Any], starts: Integers, sizes: Integers) -> NDArray[Any]:
         """Count numbers, and return them in the form that the kernels take."""
         self._dtype = ("uint64" if numbers.dtype.kind == "u" else "int64") if self._are_ids else "float64"
         if numbers.dtype == np.uint64:
             numbers = numbers.view(np.int64)
         numbers = np.require(numbers, None if numbers.dtype.kind == "f" else np.int64, ["C", "W"])
-        count_numbers(numbers, starts, sizes, self._vote_steps(sizes), self._tally, self._tables)
+        room = np.empty(4 * TILE, np.uint64)
+        count_numbers(numbers, starts, sizes, self._vote_steps(sizes), room, self._tallies, self._tables)
         self._values += sizes
         return numbers
 
