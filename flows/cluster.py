@@ -1,5 +1,6 @@
 """A run's use of a Dask cluster. Each way in which a cluster fails becomes an error that names it."""
 
+import asyncio
 import time
 import uuid
 from collections.abc import Iterator
@@ -9,7 +10,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import cloudpickle
-from distributed import KilledWorker, WorkerPlugin, get_worker
+import dask
+from dask.utils import parse_timedelta
+from distributed import KilledWorker, Security, WorkerPlugin, get_worker, rpc
 from prefect import Task
 from prefect.context import serialize_context
 from prefect.task_engine import run_task_sync
@@ -86,6 +89,13 @@ class Cluster:
             raise StorageError(message, hint="Start some, or take `dask` out of the job file.")
 
 
+async def _greet(address: str) -> None:
+    """Dask's client would wait for ever on another program that takes the connection."""
+    seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+        await asyncio.wait_for(scheduler.identity(), seconds)
+
+
 @contextmanager
 def connect(job: Job) -> Iterator[Cluster]:
     address, plugin = str(job.dask), f"ctrprep-{uuid.uuid4().hex}"
@@ -94,11 +104,13 @@ def connect(job: Job) -> Iterator[Cluster]:
     runner = _Runner(address=address)
     with ExitStack() as connected:
         try:
+            asyncio.run(_greet(address))
             client = connected.enter_context(runner).client
             client.register_plugin(_OnEachWorker(shared_paths), name=plugin)
-        except (OSError, ValueError) as error:
-            hint = "Start it, or take `dask` out of the job file to use this machine's threads."
-            raise StorageError(f"Cannot reach a Dask scheduler at {address}: {error}.", hint=hint) from error
+        except (OSError, ValueError, MemoryError) as error:  # Dask takes any answer's first bytes for a size
+            reason = error if isinstance(error, ValueError) else "none answers there"
+            hint = "Start it and give its own port, not its dashboard's, or take `dask` out of the job file."
+            raise StorageError(f"Cannot reach a Dask scheduler at {address}: {reason}.", hint=hint) from error
         try:
             yield Cluster(address, runner, plugin)
         except KilledWorker as error:

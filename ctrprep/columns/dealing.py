@@ -1,4 +1,4 @@
-"""Deals rows out to files by their `hash`, so that each share has all the rows of its keys."""
+"""Deals rows out to files, so that each share has all the rows of its keys."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -14,13 +14,13 @@ from ctrprep.columns.arrow_streams import StreamWriter, stored_batches
 _GATHERED_BYTES = 16 * 2**20  # so that each share's piece of a batch is not tiny
 
 
-def deal(batches: Iterable[Any], shares: int, folder: str, name: str) -> None:
-    """Each share keeps its rows in order."""
+def deal(batches: Iterable[Any], shares: int, folder: str, name: str, by: str = "hash") -> None:
+    """Each share keeps its rows in order. The column `by` has a number for each key."""
     with ExitStack() as opened:
         paths = (_path(folder, name, share) for share in range(shares))
         writers = [opened.enter_context(closing(StreamWriter(path))) for path in paths]
         for batch in _gathered(batches):
-            owners = (numbers_of(batch["hash"]).view(np.uint64) % np.uint64(shares)).astype(np.uint16)
+            owners = (numbers_of(batch[by]).astype(np.uint64) % np.uint64(shares)).astype(np.uint16)
             ordered, start = batch.take(to_arrow(np.argsort(owners, kind="stable"))), 0
             for writer, count in zip(writers, np.bincount(owners).tolist(), strict=False):
                 if count:

@@ -22,16 +22,19 @@ from ctrprep.formats.by_name import empty_values, needed_fields
 from ctrprep.formats.reading.chunks import Chunk, ChunkMaker
 from ctrprep.formats.reading.compression import TOO_LARGE, most_unpacked, require_spare_memory
 from ctrprep.formats.reading.expansion import MAX_ROW_BYTES, ROW_TOO_LARGE
-from ctrprep.formats.reading.files import SourceFile, open_unchanged
+from ctrprep.formats.reading.fetched import Fetched
+from ctrprep.formats.reading.files import FileRange, SourceFile, open_unchanged
 from ctrprep.formats.reading.holes import find_holes
 from ctrprep.formats.reading.table_view import Shape, TableView
 from ctrprep.formats.table_rows import TableEncoder, table_columns
 from ctrprep.formats.table_types import may_hold, typed_value, types_of
+from ctrprep.fs import is_url
 
 READ_BYTES = 2 * 2**20
 LEAST_HOLE = 8192  # a fast codec may pass over shorter runs
 QUICK_STEPS = 8  # that are read at once, until there is damage
 
+_MOST_HELD_BYTES = 256 * 2**20  # as large as a split, by default
 _IS_LIVE = "\0live"
 
 
@@ -80,7 +83,8 @@ class ArrowFormat(ABC):
 
     def cut(self, maker: ChunkMaker, block_bytes: int) -> Generator[Chunk]:
         file = maker.file_range.file
-        with open_unchanged(file) as stored:
+        with open_unchanged(file) as opened:
+            stored = _read_only_once(opened, maker.file_range) if maker.with_digest else opened
             holes = _digest_range(stored, maker) if maker.with_digest else []
             constants, live = self._constants(file), _LiveRows.of(file.view, maker)
             unpacked = 0
@@ -211,6 +215,15 @@ def quick_until_damage(quick: Iterator[Any], careful: Iterable[Any]) -> Iterator
         for batch in careful:
             yield batch.slice(max(given, 0))
             given -= len(batch)
+
+
+def _read_only_once(stored: IO[bytes], file_range: FileRange) -> Any:
+    """Hold a remote range in memory, or the digest and the format's reader would each download it."""
+    size = file_range.end - file_range.start
+    if not is_url(file_range.file.path) or size > _MOST_HELD_BYTES:
+        return stored
+    (held := Fetched(stored)).fetch([(file_range.start, size)])
+    return held
 
 
 def _digest_range(stored: Any, maker: ChunkMaker) -> list[int]:

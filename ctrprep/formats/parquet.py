@@ -1,7 +1,7 @@
 """EasyRec's Parquet inputs: columns by name, as scalars or lists. A large file splits between row groups."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from ctrprep.formats.parquet_pages import safe_rows, start_of
 from ctrprep.formats.reading.chunks import ChunkMaker
 from ctrprep.formats.reading.compression import TOO_LARGE, BrokenStream, most_unpacked
 from ctrprep.formats.reading.expansion import VALUE_BYTES
+from ctrprep.formats.reading.fetched import Fetched
 from ctrprep.formats.reading.holes import ZEROED
 from ctrprep.fs import is_url
 
@@ -83,7 +84,8 @@ def parquet_batches(
     `columns_in` chooses from the file's schema. With None, nothing is read.
     `quickly` gives larger batches, in which short strings may be coded.
     """
-    source: Any = _Fetched(stored) if is_url(maker.file_range.file.path) else stored
+    # Reading a row group jumps about, so a remote one is fetched first.
+    source: Any = Fetched(stored) if is_url(maker.file_range.file.path) else stored
     try:
         file = open_parquet(source)
         columns = columns_in(file.schema_arrow) if file.metadata.num_rows else None
@@ -108,7 +110,9 @@ def parquet_batches(
         unread = rows = group.num_rows
         try:
             if source is not stored:
-                source.fetch(map(group.column, leaves))
+                source.fetch(
+                    (start_of(each), each.total_compressed_size) for each in map(group.column, leaves)
+                )
             step = min(max(rows * READ_BYTES // max(group.total_byte_size, 1), 1), most_rows)
             safe = safe_rows(source, group, leaves, step * QUICK_STEPS)
             batches = _plain_batches(file, index, [*leaves], step := min(step, safe), has_categories)
@@ -198,29 +202,3 @@ def _own_row_groups(metadata: Any, maker: ChunkMaker) -> Iterator[tuple[int, int
         if rows and file_range.start <= (start := file_range.file.size * before // total) < file_range.end:
             yield index, start, file_range.file.size * (before + rows) // total
         before += rows
-
-
-class _Fetched:
-    """A remote file that holds some columns of one row group, since reading them jumps about."""
-
-    closed = False
-
-    def __init__(self, stored: IO[bytes]) -> None:
-        self._stored, self.seek, self.tell, self.close = stored, stored.seek, stored.tell, lambda: None
-        self._starts: list[int] = []
-        self._contents: list[bytes] = []
-
-    def fetch(self, chunks: Iterable[Any]) -> None:
-        self._starts, self._contents = [], []
-        for start, size in sorted((start_of(chunk), chunk.total_compressed_size) for chunk in chunks):
-            self.seek(max(start, 0))
-            self._contents.append(self._stored.read(size))
-            self._starts.append(start)
-
-    def read(self, size: int) -> bytes:
-        if held := bisect_right(self._starts, position := self.tell()):
-            offset = position - self._starts[held - 1]
-            if len(content := self._contents[held - 1][offset : offset + size]) == size:
-                self.seek(position + size)
-                return content
-        return self._stored.read(size)

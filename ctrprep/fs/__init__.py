@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
@@ -192,15 +192,3 @@ def local_folder(folder: str) -> Iterator[str]:
     with storage_errors(tempfile.gettempdir()), tempfile.TemporaryDirectory(prefix="ctrprep-") as copy:
         copy_folder(folder, copy)
         yield copy
-
-
-def publish_files(folder: str, drafts: Mapping[str, str], stale: Iterable[str]) -> None:
-    """Moves each draft to its name in the folder. The last is the manifest, which makes them count."""
-    for name in (list(drafts)[-1], *stale):
-        remove(join(folder, name))
-    for name, draft in drafts.items():
-        if is_url(draft) == is_url(folder):
-            make_folder(join(folder, name).rpartition("/")[0])
-            move(draft, join(folder, name))
-        else:
-            _copy(draft, join(folder, name), link=False)

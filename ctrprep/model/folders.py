@@ -83,11 +83,17 @@ def replacing(out: str, *, even_if_remote: bool = False) -> Iterator[Path]:
         if target:
             swap_in(draft, target, scratch)
         else:
-            # The first file marks the folder as a model's, and the last as whole.
-            order = {layout.PRELUDE_FILE: -1, MANIFEST_FILE: 1}
-            names = sorted(fs.file_sizes(str(draft)), key=lambda name: order.get(name, 0))
-            stale = set(fs.list_names(out)) - set(names)
-            fs.publish_files(out, {name: str(draft / name) for name in names}, stale)
+            _upload(str(draft), out)
+
+
+def _upload(draft: str, out: str) -> None:
+    """The first file marks the folder as a model's, and the last as whole."""
+    order = {layout.PRELUDE_FILE: -1, MANIFEST_FILE: 1}
+    names = sorted(fs.file_sizes(draft), key=lambda name: order.get(name, 0))
+    for name in (MANIFEST_FILE, *set(fs.list_names(out)) - set(names)):
+        fs.remove(fs.join(out, name))
+    for name in names:
+        fs.copy_files({fs.join(out, name): fs.join(draft, name)})
 
 
 class HeldFolder:

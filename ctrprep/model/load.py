@@ -1,13 +1,13 @@
 """Loads a converted model. Nothing here needs TensorFlow."""
 
 import os
-import shutil
 import sys
 import tempfile
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -336,14 +336,8 @@ def load_model(folder: str | os.PathLike[str], *, threads: int | None = None) ->
     if not is_model_folder(fs.list_names(location)):
         location = newest_model(location) or location
     manifest = read_manifest(location)
-    if not fs.is_url(location):
-        return Model(Path(location).absolute(), manifest, threads, origin=str(Path(location).absolute()))
-    download = tempfile.mkdtemp(prefix="ctrprep-model-")
-    try:
-        fs.copy_folder(location, download)
-        model = Model(Path(download), manifest, threads, origin=bare(location))
-    except BaseException:
-        shutil.rmtree(download)
-        raise
-    weakref.finalize(model, shutil.rmtree, download, ignore_errors=True)
+    with ExitStack() as copied:
+        local = Path(copied.enter_context(fs.local_folder(location))).absolute()
+        model = Model(local, manifest, threads, origin=bare(location) if fs.is_url(location) else str(local))
+        weakref.finalize(model, copied.pop_all().close)
     return model

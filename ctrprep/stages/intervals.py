@@ -7,14 +7,14 @@ groups of whole keys, and the spread between those gives its error, whatever the
 import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from statistics import stdev
 from typing import Any
 
 from ctrprep import fs
-from ctrprep.columns.arrow_arrays import numbers_of, to_arrow
-from ctrprep.columns.arrow_streams import StreamWriter, stored_batches
+from ctrprep.columns.arrow_arrays import numbers_of
+from ctrprep.columns.dealing import deal, dealt
 from ctrprep.columns.raw import GivenColumn
 from ctrprep.config.monitors import MonitorSpec
 from ctrprep.findings import Finding, Severity
@@ -78,11 +78,14 @@ def measure_margins(run: Run, scoring: Scoring, scores: Sequence[Scores]) -> Sam
 
     def build(_: str) -> dict[str, Any]:
         with fs.storage_errors(tempfile.gettempdir()), tempfile.TemporaryDirectory() as scratch:
-            files = _dealt_into_groups(scores, scratch)
-            margins = {"all": [_figures(run, specs, scoring.skew, stored_batches(file)) for file in files]}
+            # So that memory holds one group's monitors at a time.
+            deal(_predictions(scores), GROUPS, scratch, "rows", by=SAMPLE_GROUP)
+            groups = [partial(dealt, [scratch], "rows", group) for group in range(GROUPS)]
+            margins = {"all": [_figures(run, specs, scoring.skew, rows()) for rows in groups]}
             if run.job.rows.holdout:
-                margins["holdout"] = [_figures(run, specs, None, _held_out(file)) for file in files]
-            facts = {"share": share, "filled_groups": sum(fs.file_size(file) is not None for file in files)}
+                held_out = ((batch.filter(batch[HELD_OUT]) for batch in rows()) for rows in groups)
+                margins["holdout"] = [_figures(run, specs, None, rows) for rows in held_out]
+            facts = {"share": share, "filled_groups": len(fs.list_names(scratch))}
         return facts | {name: margins_of(groups, share) for name, groups in margins.items()}
 
     key = key_of("margins", LOGIC_VERSION, run.job.gates.slices, [each.key for each in scores])
@@ -120,25 +123,12 @@ def _students_95(freedom: int) -> float:
     return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
 
 
-def _dealt_into_groups(scores: Sequence[Scores], folder: str) -> list[str]:
-    """A file for each group's predictions, so that memory holds one group's monitors at a time."""
+def _predictions(scores: Sequence[Scores]) -> Iterator[Any]:
     from ctrprep.formats.parquet import open_parquet
 
-    files = [fs.join(folder, str(group)) for group in range(GROUPS)]
-    with ExitStack() as opened:
-        writers = [opened.enter_context(closing(StreamWriter(file))) for file in files]
-        for part in (each for each in scores if each.rows):
-            with fs.open_file(part.path(PREDICTIONS_FILE)) as stored:
-                for batch in open_parquet(stored).iter_batches(2**18, use_threads=False):
-                    groups = numbers_of(batch[SAMPLE_GROUP])
-                    for group, writer in enumerate(writers):
-                        if (is_own := groups == group).any():
-                            writer.write(batch.filter(to_arrow(is_own)))
-    return files
-
-
-def _held_out(file: str) -> Iterator[Any]:
-    return (batch.filter(batch[HELD_OUT]) for batch in stored_batches(file))
+    for part in (each for each in scores if each.rows):
+        with fs.open_file(part.path(PREDICTIONS_FILE)) as stored:
+            yield from open_parquet(stored).iter_batches(2**18, use_threads=False)
 
 
 def _figures(

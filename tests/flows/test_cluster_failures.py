@@ -1,9 +1,11 @@
 """Each way in which a real Dask cluster fails is named, and is no verdict."""
 
 import os
+import socketserver
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
@@ -45,6 +47,26 @@ def cluster(job, prefect_server, tmp_path):
 def test_a_cluster_without_workers(job, run, cluster, monkeypatch):
     monkeypatch.setattr("ctrprep.flows.cluster.SECONDS_WITHOUT_WORKERS", 2)
     assert f"{cluster.address} has no workers" in run(job, status=3)["error"]["message"]
+
+
+@pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n"], ids=["silent", "dashboard"])
+def test_an_address_at_which_another_program_listens(job, run, prefect_server, answer, monkeypatch):
+    monkeypatch.setattr("ctrprep.flows.cluster.parse_timedelta", lambda _: 1)
+
+    class Other(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.sendall(answer)
+            with suppress(OSError):
+                while self.request.recv(1024):
+                    pass
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Other) as other:
+        other.daemon_threads = True
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        job.configure(dask=(address := f"tcp://127.0.0.1:{other.server_address[1]}")).deliver(files=1)
+        error = run(job, status=3)["error"]
+        other.shutdown()
+    assert (address in error["message"], "dashboard" in error["hint"]) == (True, True)
 
 
 def test_a_scheduler_that_dies(job, run, cluster, monkeypatch):

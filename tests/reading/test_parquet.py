@@ -6,7 +6,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks import criteo_data, formats
+from ctrprep import fs
 from ctrprep.check.split import check_split
+from ctrprep.config.load import load_schema
+from ctrprep.fs.remote_file import RemoteFile
 from ctrprep.sources.listing import find_files
 from ctrprep.sources.splits import plan_splits, whole_files
 from tests.support.formats import make_rows, schema_of, write_rows
@@ -155,3 +159,14 @@ def test_a_code_beyond_the_dictionary_is_damage(tmp_path):
     content[chunk.dictionary_page_offset + chunk.total_compressed_size - 3] = 0xFF
     (tmp_path / "a").write_bytes(content)
     assert "parquet_corrupt" in {code for _, code, _ in scan_files(SCHEMA, tmp_path / "a").located}
+
+
+@pytest.mark.parametrize("form", ["parquet", "orc", "avro"])
+def test_a_remote_file_is_downloaded_once_for_its_digest_and_its_rows(tmp_path, monkeypatch, form):
+    formats.write(path := tmp_path / f"a.{form}", criteo_data.tables(3000))
+    schema = load_schema(f"{path}.config")
+    fs.write_atomically(url := f"memory://{tmp_path.name}/{path.name}", path.read_bytes())
+    sizes, read = [], RemoteFile.read
+    monkeypatch.setattr(RemoteFile, "read", lambda *given: sizes.append(len(got := read(*given))) or got)
+    assert scan_files(schema, url) == scan_files(schema, path)
+    assert 1 <= sum(sizes) / path.stat().st_size < 1.1

@@ -1,7 +1,6 @@
 """Processes that run models. Paddle holds the GIL, and a crash of it must not take the run along."""
 
 import pickle
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,7 +36,7 @@ class ScoringPool:
         self._idle: list[Worker] = []
         self._busy = 0
         self._change = threading.Condition()
-        self._downloads: dict[str, str] = {}
+        self._copies: dict[str, str] = {}
         self._downloading = threading.Lock()
         self._owned = ExitStack()
         self._model_bytes = cache(_model_bytes)
@@ -69,14 +68,10 @@ class ScoringPool:
             return cast(Result, worker.call(folder, self._cores // count, room, pickle.dumps(prepare), item))
 
     def _local(self, folder: str) -> str:
-        if not fs.is_url(folder):
-            return folder
-        with self._downloading, fs.storage_errors(tempfile.gettempdir()):
-            if folder not in self._downloads:
-                copy = self._owned.enter_context(tempfile.TemporaryDirectory(prefix="ctrprep-model-"))
-                fs.copy_folder(folder, copy)
-                self._downloads[folder] = copy
-            return self._downloads[folder]
+        with self._downloading:
+            if folder not in self._copies:
+                self._copies[folder] = self._owned.enter_context(fs.local_folder(folder))
+            return self._copies[folder]
 
     @contextmanager
     def _worker(self, most: int) -> Iterator[Worker]:
