@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -53,6 +54,13 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"A skip counts as a failure here. {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each conversion collects garbage, and would visit all of TensorFlow, Paddle and Prefect to do so."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

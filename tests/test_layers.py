@@ -5,6 +5,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -86,16 +87,19 @@ def test_nothing_heavy_is_imported_before_a_command_runs(statement):
     assert not loaded & {"numba", "numpy", "paddle", "pandas", "prefect", "pyarrow", "pydantic", "tensorflow"}
 
 
+@cache
 def sources():
     """Each module of the package, with its syntax tree."""
+    trees = {}
     for folder in ("ctrprep", "tasks", "flows", "deployments"):
         for path in (ROOT / folder).rglob("*.py"):
             parts = path.relative_to(ROOT).with_suffix("").parts
-            yield ".".join(("ctrprep", *parts[folder == "ctrprep" :])), ast.parse(path.read_text())
+            trees[".".join(("ctrprep", *parts[folder == "ctrprep" :]))] = ast.parse(path.read_text())
+    return trees
 
 
 def test_no_module_imports_itself_by_way_of_others():
-    trees = dict(sources())
+    trees = sources()
 
     def needs(tree):
         for node in ast.walk(tree):
@@ -114,7 +118,7 @@ def test_no_module_only_forwards():
         is_exports = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
         return not (is_exports or isinstance(node, ast.Import | ast.ImportFrom | ast.Expr))
 
-    modules = {name: tree for name, tree in sources() if not name.endswith("__init__")}
+    modules = {name: tree for name, tree in sources().items() if not name.endswith("__init__")}
     assert [name for name, tree in modules.items() if not any(map(does_something, tree.body))] == []
 
 
@@ -127,7 +131,7 @@ def test_no_module_only_forwards():
 )
 def test_private_parts_of_a_framework_are_used_in_one_module(private, home):
     pattern = re.compile(private + r"(?!_version__)")
-    assert [name for name, tree in sources() if pattern.search(ast.unparse(tree))] == [home]
+    assert [name for name, tree in sources().items() if pattern.search(ast.unparse(tree))] == [home]
 
 
 @pytest.mark.parametrize(
