@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 
 from benchmarks import criteo_data, formats
 from benchmarks.cluster import cluster
+from benchmarks.commands import commands, history
 from benchmarks.harness import is_dry_run
 from benchmarks.large_day import large_day
 from benchmarks.large_model import large_model
@@ -245,6 +246,8 @@ COSTS = {
     "each-pass": each_pass,
     "small-files": small_files,
     "start-up": start_up,
+    "commands": commands,
+    "history": history,
 }
 
 

@@ -2,20 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import IntEnum
 from statistics import fmean, median
+from typing import NamedTuple
 
 from ctrprep.drift.measures import Measure, Reading
-from ctrprep.drift.weekdays import EACH_ALONE, is_weekend, odd_weekdays
+from ctrprep.drift.weekdays import EACH_ALONE, WEEKEND, is_weekend, odd_weekdays
 
 HELD_DAYS = 3  # for which a change must hold to become the normal
 _WEEKS = 4  # of the same weekday, to take the median of
 _RECENT_DAYS = 14
 _TREND_DAYS = 7
 _YOUNG_DAYS = 7
+_WORKING_DAY, _WEEKEND = -1, -2
 _QUANTILE, _QUANTILE_TO_SIGMA = 0.8, 1.28
 # The prior spread: what even a steady log moves by, and how far bursts of rows may inflate sampling error.
 _STEADY, _STEADY_COLUMN, _BURSTS = 0.05, 0.1, 2.2
@@ -31,8 +33,7 @@ class Alarm(IntEnum):
     BLOCK = 2
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     day: date
     reading: Reading
     accepted: bool = False
@@ -83,15 +84,14 @@ def since_last_change(measure: Measure, earlier: Sequence[Point], today: Point) 
 
 def _judge(measure: Measure, today: Point, earlier: Sequence[Point], unrest: float, gap: int) -> Judgement:
     odd = odd_weekdays([(point.day, point.reading.level) for point in earlier], EACH_ALONE, 2)
-
-    def kind(day: date) -> Hashable:
-        return (day.weekday(),) if day.weekday() in odd else is_weekend(day)
-
-    alike = [point for point in earlier if kind(point.day) == kind(today.day)][-_RECENT_DAYS:]
-    basis, residuals, trend = alike or earlier[-_RECENT_DAYS:], _residuals(earlier, kind, _RECENT_DAYS), 0.0
+    # Each weekday's kind: an odd one is a kind of its own, and the others are working days or weekends.
+    kinds = [day if day in odd else _WEEKEND if day in WEEKEND else _WORKING_DAY for day in range(7)]
+    weekday = today.day.weekday()
+    alike = [point for point in earlier if kinds[point.day.weekday()] == kinds[weekday]][-_RECENT_DAYS:]
+    basis, residuals, trend = alike or earlier[-_RECENT_DAYS:], _residuals(earlier, kinds, _RECENT_DAYS), 0.0
     usually = f"on {basis[0].day}" if len(basis) == 1 else "on recent days"
-    same_weekday = [point for point in earlier if point.day.weekday() == today.day.weekday()][-_WEEKS:]
-    weekly = _residuals(earlier, date.weekday, _WEEKS) if same_weekday else []
+    same_weekday = [point for point in earlier if point.day.weekday() == weekday][-_WEEKS:]
+    weekly = _residuals(earlier, range(7), _WEEKS) if same_weekday else []
     if len(weekly) >= _TREND_DAYS and _spread(weekly) <= _spread(residuals):
         # The median of past weeks lags behind growth.
         basis, residuals, trend = same_weekday, weekly, median(weekly[-_TREND_DAYS:])
@@ -136,15 +136,15 @@ def _alarm(measure: Measure, judgement: Judgement, spreads: Sequence[float], lee
     return Alarm.WARN if size > max(math.log(measure.warns[side]), warning * spreads[0]) else Alarm.NONE
 
 
-def _residuals(points: Sequence[Point], kind: Callable[[date], Hashable], count: int) -> list[float]:
-    """How far each day lay from the last `count` days of its kind before it."""
-    levels: dict[Hashable, list[float]] = defaultdict(list)
+def _residuals(points: Sequence[Point], kinds: Sequence[int], count: int) -> list[float]:
+    """How far each day lay from the last `count` days of its kind before it. `kinds` is by weekday."""
+    levels: dict[int, list[float]] = defaultdict(list)
     residuals = []
     for point in points:
-        before = levels[kind(point.day)]
+        before, level = levels[kinds[point.day.weekday()]], point.reading.level
         if before and not point.accepted:
-            residuals.append(point.reading.level - median(before[-count:]))
-        before.append(point.reading.level)
+            residuals.append(level - median(before[-count:]))
+        before.append(level)
     return residuals
 
 

@@ -8,6 +8,8 @@ from itertools import pairwise
 from math import log1p
 from statistics import median
 
+import numpy as np
+
 from ctrprep.config.drift import ROWS, DriftSettings
 from ctrprep.drift import broken, measures
 from ctrprep.drift.baseline import HELD_DAYS, Alarm, Judgement, Point, may_be_locked_out
@@ -174,9 +176,9 @@ def _may_have_churned(series: Series) -> bool:
     Blocked days count, so ids that went overnight stay blocked however long ago that was.
     """
     ready = [(past.day, profile) for past, profile in series[:-1] if not past.blocked][-KNOWN_DAYS:]
-    last_day, profiles = ready[-1][0], [profile for _, profile in ready]
-    today = known_ids(series[-1][1], profiles).value
-    later = [(past.day, known_ids(each, profiles).value) for past, each in series if past.day > last_day]
+    last_day, marks = ready[-1][0], np.array([profile.marks for _, profile in ready])
+    today = known_ids(series[-1][1], marks).value
+    later = [(past.day, known_ids(each, marks).value) for past, each in series if past.day > last_day]
     gone_by = next(day for day, share in later if share <= 2 * today + _VANISHED * _GUESS_KNOWN)
     days = (gone_by - last_day).days
     return days > HELD_DAYS and lasting_share(ready, days) < _LEADERS_LOST
@@ -195,16 +197,19 @@ def _has_lost_its_leaders(series: Series) -> bool:
 def _id_points(series: Series) -> tuple[list[Point], list[Point]]:
     """Each day against the days before it. A lone earlier day has only itself to go by."""
     usual, known = [], []
-    profiles = [profile for _, profile in series]
+    shares = np.array([profile.shares for _, profile in series])
+    marks = np.array([profile.marks for _, profile in series])
     # Ids from before an accepted change may be just what has been replaced.
     changed = [index for index, (past, _) in enumerate(series[:-2]) if past.accepted]
     for index, (past, profile) in list(enumerate(series))[-_ID_DAYS:]:
         first = max((each for each in changed if each < index - 1), default=0)
-        recent = profiles[max(index - KNOWN_DAYS, first) : index]
-        if not recent and len(series) > 2:
+        if not index and len(series) > 2:
             continue
-        if reading := usual_ids(profile, recent[-RECENT_DAYS:] or [profile]):
+        end = max(index, 1)
+        recent_shares = shares[max(end - RECENT_DAYS, first) : end]
+        if reading := usual_ids(profile, recent_shares, series[end - 1][1].present):
             usual.append(_point(past, reading))
-        if reading := known_ids(profile, recent) if recent else repeated_ids(profile):
+        recent_marks = marks[max(index - KNOWN_DAYS, first) : index]
+        if reading := known_ids(profile, recent_marks) if index else repeated_ids(profile):
             known.append(_point(past, reading))
     return usual, known

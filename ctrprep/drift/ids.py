@@ -21,22 +21,21 @@ _COMMON_FACTOR = 3
 _LEAST_REPEATS = 0.15  # well beyond the error of a distinct count
 
 
-def usual_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading | None:
+def usual_ids(column: ColumnProfile, recent_shares: NDArray[np.float32], last_rows: int) -> Reading | None:
     """The share of the column that the recent days' commonest ids make up. None if no id was common."""
-    usual = np.mean([day.shares for day in recent], axis=0)
-    common = _commonest(usual, recent[-1].present, _USUAL_IDS)
+    usual = recent_shares.sum(axis=0) / len(recent_shares)
+    common = _commonest(usual, last_rows, _USUAL_IDS)
     if not len(common):
         return None
     # The upper limit keeps out a very common new id that happens to fall into one of these buckets.
-    held = np.clip(column.shares[common] - _tail(column.shares), 0, 2 * usual[common])
+    held = (column.shares[common] - _tail(column.shares)).clip(0, 2 * usual[common])
     return share_reading(min(float(held.sum()), 1), column.present)
 
 
-def known_ids(column: ColumnProfile, recent: Sequence[ColumnProfile]) -> Reading:
+def known_ids(column: ColumnProfile, recent_marks: NDArray[np.uint16]) -> Reading:
     """The share of a sample of the column's distinct ids that the recent days' samples hold too."""
-    sampled = column.marks != 0
-    known = np.any([day.marks == column.marks for day in recent], axis=0)
-    return share_reading(float(known[sampled].mean()), int(sampled.sum()))
+    known, sampled = (recent_marks == column.marks).any(axis=0), int(np.count_nonzero(column.marks))
+    return share_reading(int(np.count_nonzero(column.marks[known])) / sampled, sampled)
 
 
 def lasting_share(recent: Sequence[tuple[date, ColumnProfile]], days: int) -> float:
@@ -45,7 +44,7 @@ def lasting_share(recent: Sequence[tuple[date, ColumnProfile]], days: int) -> fl
     if len(earlier) < 2:
         return 1
     first_day, first = next((each for each in earlier if (last_day - each[0]).days <= days), earlier[-2])
-    soon, late = (known_ids(last, [before]).value for before in (earlier[-1][1], first))
+    soon, late = (known_ids(last, before.marks[None]).value for before in (earlier[-1][1], first))
     # Beyond what history shows, they are taken to go at an even pace, which is the fastest that fits.
     return 1 - (1 - late / soon) * max(days / (last_day - first_day).days, 1) if soon else 0
 

@@ -79,8 +79,8 @@ def _moved_by_lasting_changes(measure: Measure, points: Sequence[Point]) -> tupl
     while index < len(points) - 1:
         run = points[index : index + HELD_DAYS]
         if jump := _lasting_change(measure, run, usual):
-            usual = [replace(point, reading=point.reading.moved(jump)) for point in usual]
-            usual += [replace(point, blocked=False) for point in run]
+            usual = [point._replace(reading=point.reading.moved(jump)) for point in usual]
+            usual += [point._replace(blocked=False) for point in run]
             if run[-1] is points[-1]:
                 return usual[:-1], True
         elif not run[0].blocked:

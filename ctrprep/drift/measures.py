@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctrprep.columns.faults import Effect, Rule
 from ctrprep.profile.day import ColumnProfile
@@ -13,8 +13,7 @@ from ctrprep.profile.summary import ColumnKind
 NEVER = math.inf
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """A measure on one day."""
 
     value: float
