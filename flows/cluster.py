@@ -92,7 +92,8 @@ class Cluster:
 async def _greet(address: str) -> None:
     """Dask's client would wait for ever on another program that takes the connection."""
     seconds = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    async with rpc(address, connection_args=Security().get_connection_args("client")) as scheduler:
+    security = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+    async with rpc(address, connection_args=security) as scheduler:  # type: ignore[no-untyped-call]
         await asyncio.wait_for(scheduler.identity(), seconds)
 
 

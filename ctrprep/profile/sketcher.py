@@ -109,7 +109,7 @@ class Sketcher:
         hashes = np.empty((1 if table.is_by_column else len(places), min(table.rows, STRETCH)), np.uint64)
         for first in range(0, len(places), len(hashes)):
             own = slice(first, first + len(hashes))
-            into = self._tallies[own], Tables(*(each[own] for each in self._tables))
+            into = self._tallies[own], Tables._make(each[own] for each in self._tables)
             count_text(*source, places[own], votes[own], hashes, *into, salts[own], row_sums, *summing)
         self._values += table.rows
 
