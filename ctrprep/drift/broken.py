@@ -28,6 +28,12 @@ _FEWEST_BURSTS = 8
 _WEEK = 7
 
 
+def series_by_name(days: Sequence[PastDay]) -> dict[str, Series]:
+    """A column that the schema now reads as another kind starts afresh."""
+    indexed = [(past, {(each.name, each.kind): each for each in past.profile.columns}) for past in days]
+    return {key[0]: [(past, own[key]) for past, own in indexed if key in own] for key in indexed[-1][1]}
+
+
 def without_odd_weekdays(series: Series) -> Series:
     """Leave out other weekdays on which the column is unlike itself. They would excuse anything today."""
     days = [(past.day, each, past.profile.rows) for past, each in series[:-1]]

@@ -1,7 +1,7 @@
 """Compares a day with the days before it, and names what has changed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 from ctrprep.config.drift import ROWS, Action, DriftSettings
@@ -12,6 +12,7 @@ from ctrprep.drift.broken import (
     is_crowded,
     is_daily_constant,
     negative_share,
+    series_by_name,
     sign_change,
     without_odd_weekdays,
 )
@@ -23,10 +24,9 @@ from ctrprep.drift.links import link_notices
 from ctrprep.drift.mix import excused
 from ctrprep.drift.notice import ComparedDay, Figure, Notice
 from ctrprep.drift.swaps import Swap, find_swaps
-from ctrprep.drift.trends import TREND_DAYS, trends_of
 from ctrprep.findings import Finding, Severity
 from ctrprep.profile.day import ColumnProfile, PastDay, Profile
-from ctrprep.profile.summary import Comparison, FigureHistory, Status, Trends, show_amount, show_share
+from ctrprep.profile.summary import Comparison, FigureHistory, Status, show_amount, show_share
 
 _MAY_CREEP = [each.name for each in (measures.LABEL_RATE, measures.PRESENCE, measures.SCALE, measures.LENGTH)]
 # In so short a time as a pass, the world does these too.
@@ -46,7 +46,6 @@ class Drift:
     comparisons: tuple[Comparison, ...]
     baseline_days: int
     histories: tuple[FigureHistory, ...] = ()
-    trends: Trends = field(default_factory=Trends)
 
 
 def compare(
@@ -66,9 +65,9 @@ def compare(
     days = [past for past in every_day if not past.blocked]
     if not profile.rows:
         return Drift((), (), len(days) - 1)
-    series = _series_by_name(days)
+    series = series_by_name(days)
     judge = Judge(settings, unrest_of([*series.values()]), sum(map(is_crowded, series.values())), is_pass)
-    changes = {name: judge.of_column(column) for name, column in _series_by_name(every_day).items()}
+    changes = {name: judge.of_column(column) for name, column in series_by_name(every_day).items()}
     rows, *others = judge.of_day(every_day)[: 1 if may_repeat else None]
     of_day = [excused(rows, rows, changes, series), *others]
     changes = {name: [excused(each, rows, changes, series) for each in own] for name, own in changes.items()}
@@ -89,20 +88,12 @@ def compare(
             firsts[name] = Finding(notice.code, severity, notice.message, notice.hint, name)
     is_first = len(days) == 1 and settings.action != Action.OFF
     findings = (NO_HISTORY,) if is_first else tuple(firsts.values())
-    shown = [*(past for past in earlier if past.profile.rows), days[-1]][-TREND_DAYS:]
-    trends = trends_of(shown, _series_by_name(shown))
-    return Drift(findings, tuple(comparisons), len(days) - 1, tuple(histories.values()), trends)
+    return Drift(findings, tuple(comparisons), len(days) - 1, tuple(histories.values()))
 
 
 def _of_a_pass(notice: Notice, rows: int) -> Notice:
     is_chance = rows < _QUIET_ROWS and notice.code != measures.PRESENCE.rule.code
     return replace(notice, alarm=Alarm.WARN) if is_chance or notice.code in _BLOCK_ONLY_DAYS else notice
-
-
-def _series_by_name(days: Sequence[PastDay]) -> dict[str, Series]:
-    """A column that the schema now reads as another kind starts afresh."""
-    indexed = [(past, {(each.name, each.kind): each for each in past.profile.columns}) for past in days]
-    return {key[0]: [(past, own[key]) for past, own in indexed if key in own] for key in indexed[-1][1]}
 
 
 def _swaps(series: Mapping[str, Series], changes: Mapping[str, Sequence[Change]]) -> dict[str, Swap]:

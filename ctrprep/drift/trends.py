@@ -1,21 +1,24 @@
 """Each column's figures over the recent days, blocked ones included, for the report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from ctrprep.drift.broken import Series
+from ctrprep.drift.broken import series_by_name
 from ctrprep.drift.ids import RECENT_DAYS, new_id_share
 from ctrprep.profile.day import ColumnProfile, PastDay
 from ctrprep.profile.summary import ColumnKind, ColumnTrend, Trend, Trends
 
-TREND_DAYS = 28
+_TREND_DAYS = 28
 _MOST_TASKS = 2
 
 
-def trends_of(days: Sequence[PastDay], series: Mapping[str, Series]) -> Trends:
-    """The figures' trends. `series` has each column on those days, of which today is the last."""
+def trends_of(today: PastDay, others: Sequence[PastDay]) -> Trends:
+    """The figures' trends up to today. The other days come oldest first."""
+    if not today.profile.rows:
+        return Trends()
+    days = [*(past for past in others if past.day < today.day and past.profile.rows), today][-_TREND_DAYS:]
     dates = [past.day for past in days]
     columns = []
-    for name, own in series.items():
+    for name, own in series_by_name(days).items():
         by_day = {past.day: dict(_figures(column, past.profile.rows)) for past, column in own}
         trends = (
             Trend(*key, tuple(_short(by_day.get(day, {}).get(key)) for day in dates))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _QUANTILES = np.array([0, 0.01, 0.25, 0.5, 0.75, 0.99, 1])
 _COMMON_SHARE = 0.04  # a rarer value may not dominate its bucket
 _MAX_COMMONEST = 5
+_BY_BUCKET = ("shares", "marks", "depths", "mark_shares")
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,15 @@ class Profile:
         )
 
     def to_bytes(self) -> bytes:
-        return documents.to_bytes(**vars(self))
+        return documents.to_bytes(**self.to_document())
+
+    def to_document(self) -> dict[str, Any]:
+        """All columns' arrays of one name are joined, since unpacking thousands of small ones is slow."""
+        columns = [vars(each) | {key: len(vars(each)[key]) for key in _BY_BUCKET} for each in self.columns]
+        joined = {
+            key: np.concatenate([vars(each)[key] for each in self.columns]) for key in _BY_BUCKET if columns
+        }
+        return vars(self) | {"columns": columns, "joined": joined}
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Profile":
@@ -95,6 +104,10 @@ class Profile:
     def from_document(cls, document: dict[str, Any]) -> "Profile":
         receipt = Receipt.from_document(document["receipt"]) if document.get("receipt") else None
         patterns = Patterns.from_document(document["patterns"]) if document.get("patterns") else None
+        for key, joined in document.get("joined", {}).items():
+            start = 0
+            for column in document["columns"]:
+                column[key], start = joined[start : (end := start + column[key])], end
         return cls(document["rows"], tuple(map(_stored_column, document["columns"])), receipt, patterns)
 
 
@@ -152,7 +165,7 @@ def _stored_column(stored: dict[str, Any]) -> ColumnProfile:
         "commonest": tuple(map(tuple, stored["commonest"])),
         "quantiles": tuple(stored["quantiles"]),
         "links": tuple(
-            Link(*link)._replace(lacking=(*map(tuple, link[-1]),)) for link in stored.get("links", ())
+            Link._make([*link, (*map(tuple, lacking),)]) for *link, lacking in stored.get("links", ())
         ),
         **{key: Average(**stored[key]) for key in ("log_size", "length") if stored[key]},
     }

@@ -15,7 +15,8 @@ from ctrprep.errors import StorageError, require_known_version
 
 # Covers the hashing and the buckets too. Version 2 adds the sample of rows, and the list of files.
 # Version 3 adds blocked days, the columns' links to the tasks, and exact quantiles.
-FORMAT_VERSION = 3
+# Version 4 joins the arrays of a profile's columns.
+FORMAT_VERSION = 4
 
 
 def to_bytes(**content: Any) -> bytes:

@@ -13,7 +13,9 @@ from ctrprep.check.rejected import write_failing, write_rejected
 from ctrprep.check.split import check_split
 from ctrprep.check.tally import SplitCheck
 from ctrprep.check.user import UserChecks
-from ctrprep.profile.summary import ColumnSummary
+from ctrprep.drift.trends import trends_of
+from ctrprep.profile.day import PastDay
+from ctrprep.profile.summary import ColumnSummary, Trends
 from ctrprep.sources.splits import Split
 from ctrprep.stages.expiry import outlived_logs
 from ctrprep.stages.judge import Evidence, Judgement, judge
@@ -50,6 +52,7 @@ class CheckedDay:
     label_rates: dict[str, float | None]
     inputs: list[InputFile]
     profile: list[ColumnSummary]
+    trends: Trends
     lines_before: list[int]  # for each split, the lines of its first file that other splits hold
     checks: list[CheckedSplit]
     merged: StageOutput  # holds PROFILE_FILE and, if they have any rows, REJECTED_FILE and FAILING_FILE
@@ -137,6 +140,7 @@ def judge_data(
         label_rates=day.label_rates,
         inputs=inputs,
         profile=list(day.profile.describe()),
+        trends=trends_of(PastDay(run.day, day.profile), past.profiles) if judged.drift else Trends(),
         lines_before=[first_lines[head.file.path][head.start] - 1 for head in heads],
         checks=checks,
         merged=_store_merged(run, day, checks),

@@ -14,7 +14,6 @@ from ctrprep.findings import Severity
 from ctrprep.model.manifest import read_manifest
 from ctrprep.prepared.encodings import encodings_of
 from ctrprep.profile.health import feature_health
-from ctrprep.profile.summary import Trends
 from ctrprep.stages.challengers import challenger_result
 from ctrprep.stages.convert import record_encoding
 from ctrprep.stages.faults import UNSCORED, Fault
@@ -103,7 +102,6 @@ def assemble_manifest(
     outputs += [output for each in models.all for output in each.outputs]
     drift, model = judged.drift, champion.model
     scored = [each.model for each in models.all if each.model and each.scores]
-    trends = drift.trends if drift else Trends()
     return Manifest(
         job=run.job.name,
         day=run.day,
@@ -151,8 +149,8 @@ def assemble_manifest(
         profile=data.profile,
         drift=list(drift.comparisons) if drift else [],
         drift_history=list(drift.histories) if drift else [],
-        trends=trends,
-        features=list(feature_health(run.schema, data.profile, trends)),
+        trends=data.trends,
+        features=list(feature_health(run.schema, data.profile, data.trends)),
         baseline_days=drift.baseline_days if drift else 0,
         trend=[day.model_copy(update={"worth": {}}) for day in trend],
         conversion=read_manifest(model.folder) if model else None,

@@ -1,10 +1,12 @@
 """What is remembered of each day: its profile, its summary, and any acceptance."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
 
 from ctrprep import fs
+from ctrprep.ahead import map_ahead
 from ctrprep.profile import documents
 from ctrprep.profile.day import PastDay, Profile
 from ctrprep.profile.receipt import DeliveredFile, Receipt
@@ -17,6 +19,7 @@ _REMEMBERED_DAYS = 56  # four weeks of residuals, each against the four weeks be
 _LATER_DAYS = 7
 _SUFFIX = ".profile.json"
 _DAYS_WITH_FILES = 14
+_READERS = 2  # one can fetch or inflate while the other parses
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,15 @@ class History:
     def documents(self, past: PastDay) -> dict[str, bytes]:
         """What to store of a day. A blocked one without rows keeps its record: its logs may have expired."""
         outcome = {"accepted": past.accepted, "blocked": past.blocked, "is_sound": past.is_sound}
-        is_stored = past.profile.rows or not past.blocked
-        return {self.path(past.day): documents.to_bytes(**outcome, **vars(past.profile))} if is_stored else {}
+        if past.blocked and not past.profile.rows:
+            return {}
+        return {self.path(past.day): documents.to_bytes(**outcome, **past.profile.to_document())}
 
     def before(self, day: date) -> list[PastDay]:
         """The latest days before this one, the oldest first."""
         days = days_in(self.folder, _SUFFIX, until=day)
-        return remembered(self.read(each) for each in reversed(days) if each < day)
+        with closing(map_ahead(self.read, (each for each in reversed(days) if each < day), _READERS)) as read:
+            return remembered(read)
 
     def after(self, day: date) -> list[PastDay]:
         """The next days after this one, the oldest first. Those that are dated in the future are left out."""

@@ -13,6 +13,7 @@ from ctrprep.config.drift import DriftSettings
 from ctrprep.config.gates import Gates
 from ctrprep.config.load import load_schema
 from ctrprep.config.schema import LabelKind, Task, TaskSpace
+from ctrprep.drift.trends import trends_of
 from ctrprep.profile.day import PastDay, Profile
 from ctrprep.profile.health import feature_health
 from ctrprep.sources.listing import find_files
@@ -170,10 +171,9 @@ def test_a_day_that_is_too_small_says_so_and_blocks_nothing_for_its_links(site):
 
 def test_each_features_health(site):
     columns = simulated(3)
-    health = {
-        each.name: each
-        for each in feature_health(site.schema, site.profile(columns).describe(), site.drift(columns).trends)
-    }
+    today = PastDay(FIRST_DAY + timedelta(3), site.profile(columns))
+    trends = trends_of(today, site.earlier)
+    health = {each.name: each for each in feature_health(site.schema, today.profile.describe(), trends)}
     seen = np.concatenate([simulated(number)["user"] for number in range(3)])
     assert health["user"].new_ids == pytest.approx(1 - np.isin(columns["user"], seen).mean(), rel=0.2)
     item = health["item"]
@@ -183,7 +183,7 @@ def test_each_features_health(site):
 
 def test_trends_have_the_blocked_days(site):
     earlier = [site.earlier[0], replace(site.earlier[1], blocked=True, is_sound=False), site.earlier[2]]
-    trends = site.drift(simulated(3), earlier=earlier).trends
+    trends = trends_of(PastDay(FIRST_DAY + timedelta(3), site.profile(simulated(3))), earlier)
     [median] = [
         t for column in trends.columns for t in column.trends if (column.name, t.title) == ("price", "median")
     ]

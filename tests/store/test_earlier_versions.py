@@ -66,8 +66,23 @@ def test_manifests_and_history(stored, cli):
     assert cli("prune", stored / "job.yaml", "--keep-days", 2, "--json").json["orphans"] == []
 
 
-def test_a_blocked_day_with_links():
-    [past] = History(str(Path(__file__).with_name("fixtures") / "version_3" / "profiles")).before(date.max)
+def stored_day(version):
+    [past] = History(str(Path(__file__).with_name("fixtures") / version / "profiles")).before(date.max)
+    return past
+
+
+def test_joined_arrays_hold_what_each_column_had():
+    apart, joined = (stored_day(version).profile.columns for version in ("version_3", "version_4"))
+    assert any(len(column.marks) for column in joined)
+    np.testing.assert_equal([*map(vars, joined)], [*map(vars, apart)])
+    assert {(column.shares.dtype.name, column.marks.dtype.name) for column in joined} == {
+        ("float32", "uint16")
+    }
+
+
+@pytest.mark.parametrize("version", ["version_3", "version_4"])
+def test_a_blocked_day_with_links(version):
+    past = stored_day(version)
     links = {column.name: [link.is_clear for link in column.links] for column in past.profile.columns}
     assert (past.blocked, past.is_sound, links) == (True, True, {"y": [], "a": [True], "n": [False]})
 
