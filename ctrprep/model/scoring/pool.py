@@ -1,5 +1,6 @@
 """Processes that run models. Paddle holds the GIL, and a crash of it must not take the run along."""
 
+import os
 import pickle
 import threading
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ Result = TypeVar("Result")
 _BYTES_WITHOUT_WEIGHTS = 600 * 2**20
 _SHARE_OF_MEMORY = 0.5
 _MOST_MODELS = 8  # that a worker keeps loaded
+# Otherwise glibc hands each batch's tensors back to the system, and faults them in again for the next batch.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 
 
 class ScoringPool:
@@ -81,8 +84,8 @@ class ScoringPool:
             while len(self._idle) > most - self._busy:  # they were started for a smaller model
                 self._idle.pop(0).close()
             if not self._idle:
-                hint = "If it ran out of memory, lower `threads`."
-                self._idle.append(Worker("A scoring process", _LoadedModels(), hint=hint))
+                hint, env = "If it ran out of memory, lower `threads`.", _KEEP_FREED_MEMORY | os.environ
+                self._idle.append(Worker("A scoring process", _LoadedModels(), hint=hint, env=env))
                 self._owned.callback(self._idle[0].close)
             worker = self._idle.pop()
             self._busy += 1
