@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from ctrprep.fs.urls import is_http, parts_of
 
-_SETTINGS = {
+DEFAULTS = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -25,7 +25,7 @@ _SETTINGS = {
 
 
 def apply() -> None:
-    for name, value in _SETTINGS.items():
+    for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
     # Prefect quotes its URL in logs and errors. Its setting for a password sends the same header.
     if is_http(url := os.environ.get("PREFECT_API_URL", "")):

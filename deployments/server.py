@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
+from ctrprep import prefect_settings
 from ctrprep.errors import StorageError, UsageError
 from ctrprep.processes import child_process
 
@@ -37,10 +38,9 @@ def local_server(
     address = address_of(host, port)
     arguments = ["--factory", f"ctrprep.deployments.prefect_app:{app}", "--log-level", "warning"]
     arguments += ["--host", host, "--port", str(port), "--timeout-graceful-shutdown", "3"]
-    # Without this, the UI calls port 4200 whichever port served it.
-    with child_process(
-        "uvicorn", arguments, {"PREFECT_SERVER_UI_API_URL": "/api", **env}, is_server=True
-    ) as process:
+    own_api = {"PREFECT_SERVER_UI_API_URL": "/api"}  # or the UI calls port 4200, whichever port served it
+    env = {**prefect_settings.DEFAULTS, **own_api, **env}
+    with child_process("uvicorn", arguments, env, is_server=True) as process:
         _wait_until_healthy(address, process)
         yield address, process
 

@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -211,3 +212,12 @@ def test_serve_refuses_before_it_starts_anything(tmp_path, cli, settings, option
     with temporary_settings(restore_defaults=[PREFECT_API_URL]):
         outcome = cli("serve", SampleJob.create(tmp_path, **settings).path, *options)
     assert (outcome.status, mentions in outcome.err) == (2, True)
+
+
+def test_a_server_has_no_analytics_whoever_starts_it(monkeypatch):
+    start = Mock(side_effect=InterruptedError)  # a real one would call out, were this to fail
+    monkeypatch.setattr("ctrprep.deployments.server.child_process", start)
+    with pytest.raises(InterruptedError), local_server("127.0.0.1", free_port(), env={}):
+        pass
+    _, _, env = start.call_args.args
+    assert (env["PREFECT_SERVER_ANALYTICS_ENABLED"], env["DO_NOT_TRACK"]) == ("false", "1")
