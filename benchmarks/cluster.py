@@ -19,6 +19,7 @@ import psutil
 
 from benchmarks import criteo_data
 from benchmarks.harness import is_dry_run
+from benchmarks.measure import free_port
 from benchmarks.scoring import DEEPFM
 
 WORKERS = 4
@@ -53,7 +54,7 @@ def cluster(folder: Path, scale: float) -> Iterator[tuple[str, str]]:
     with ExitStack() as started:
         env = started.enter_context(_services(folder))
         database = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": env["CTRPREP_TEST_POSTGRES"]}
-        address, _ = started.enter_context(local_server("127.0.0.1", _free_port(), env | database))
+        address, _ = started.enter_context(local_server("127.0.0.1", free_port(), env | database))
         env |= {"PREFECT_API_URL": f"{address}/api", "AWS_ENDPOINT_URL": env["CTRPREP_TEST_S3"]}
         scheduler, members = started.enter_context(_dask(folder, env))
         meter = started.enter_context(_Meter(env["CTRPREP_TEST_S3"]))
@@ -128,8 +129,7 @@ def _services(folder: Path) -> Iterator[dict[str, str]]:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "AWS_"))}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     env |= dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "dummy")
-    env |= {"AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1"}
-    env |= dict.fromkeys(("PREFECT_SERVER_ANALYTICS_ENABLED", "PREFECT_SERVER_UI_ENABLED"), "false")
+    env |= {"AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1", "PREFECT_SERVER_UI_ENABLED": "false"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=root, env=env, text=True, **pipes) as shell:
         postgres, s3 = shell.stdout.readline().split()
@@ -141,7 +141,7 @@ def _services(folder: Path) -> Iterator[dict[str, str]]:
 @contextmanager
 def _dask(folder: Path, env: dict[str, str]) -> Iterator[tuple[str, list[psutil.Popen]]]:
     """Each worker has a disk of its own mounted over the folder, and shares only the installed code."""
-    dask, port = [sys.executable, "-m", "dask"], _free_port()
+    dask, port = [sys.executable, "-m", "dask"], free_port()
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     commands = [[*dask, "scheduler", "--port", str(port), *local]]
     for number in range(WORKERS):
@@ -198,7 +198,7 @@ def _run(folder: Path, env: dict[str, str], day: str, **settings: str) -> tuple[
 
 def _idle(folder: Path, env: dict[str, str], meter: _Meter) -> float:
     """Requests a minute, over two minutes after the first."""
-    command = [sys.executable, "-m", "ctrprep", "serve", folder / "job.yaml", "--port", str(_free_port())]
+    command = [sys.executable, "-m", "ctrprep", "serve", folder / "job.yaml", "--port", str(free_port())]
     with _running(command, env, folder) as serving:
         time.sleep(60)
         before = meter.requests
@@ -215,8 +215,3 @@ def _cpu_seconds(members: list[psutil.Popen]) -> float:
 
 def _rounded(document: object) -> object:
     return json.loads(json.dumps(document), parse_float=lambda text: round(float(text), 9))
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

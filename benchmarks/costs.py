@@ -24,7 +24,7 @@ from benchmarks.harness import is_dry_run
 from benchmarks.large_day import large_day
 from benchmarks.large_model import large_model
 from benchmarks.latency import latency
-from benchmarks.measure import Family, run_job, time_command
+from benchmarks.measure import Family, lasting_server, run_job, time_command
 from benchmarks.passes import each_pass
 from benchmarks.scoring import DEEPFM, tensorflow
 
@@ -61,8 +61,8 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     The model's own config hashes as it does. Under another, the day must also hold the raw cells.
     """
     _warmed_up(folder)
-    rows, first = _scaled(10_000_000, scale), "2023-12-31"
-    schemas = {"the model's own config": str(DEEPFM / "pipeline.config"), "another config": "criteo.config"}
+    rows, first, own = _scaled(10_000_000, scale), "2023-12-31", "the model's own config"
+    schemas = {own: str(DEEPFM / "pipeline.config"), "another config": "criteo.config"}
     if is_dry_run(scale):
         schemas.popitem()
     _write_files(folder / DAY, 20, rows)
@@ -74,10 +74,10 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
         (folder / "out").rename(folder / title)
     peer = tensorflow(DEEPFM, "probs", folder, len(os.sched_getaffinity(0)), files=f"{DAY}/*")
 
-    def second_day(title: str) -> tuple[float, float, float]:
+    def second_day(title: str, env: dict[str, str] | None = None) -> tuple[float, float, float]:
         shutil.copytree(folder / title, folder / "out")
-        family = Family()
-        seconds, peak = run_job(folder, job | {"schema": schemas[title]}, "run", "--day", DAY, family=family)
+        family, settings = Family(), job | {"schema": schemas[title]}
+        seconds, peak = run_job(folder, settings, "run", "--day", DAY, family=family, env=env)
         manifest = json.loads((folder / "out" / DAY / "manifest.json").read_text())
         if manifest["stages"]["convert"]["status"] != "reused" or not manifest["predictions"]:
             sys.exit("flow: the day was not scored by a model that was converted already")
@@ -87,10 +87,12 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     rounds = []
     for _ in range(1 if is_dry_run(scale) else 3):
         runs = {title: second_day(title) for title in schemas}
+        with lasting_server(folder) as env:
+            runs[f"{own} and a server that runs already (not counted)"] = second_day(own, env)
         started, cpu_before = time.perf_counter(), time.process_time()
         peer()
         rounds.append((runs, (time.perf_counter() - started, time.process_time() - cpu_before)))
-    for title in schemas:
+    for title in runs:
         peak = max(runs[title][-1] for runs, _ in rounds)
         for clock, unit in enumerate(("s", "CPU s")):
             shares = sorted((runs[title][clock] / alone[clock], alone[clock]) for runs, alone in rounds)

@@ -2,11 +2,13 @@
 
 import json
 import os
+import socket
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -60,11 +62,35 @@ def time_command(
 
 
 def run_job(
-    folder: Path, settings: dict, command: str, *options: object, family: Family | None = None
+    folder: Path,
+    settings: dict,
+    command: str,
+    *options: object,
+    family: Family | None = None,
+    env: dict[str, str] | None = None,
 ) -> tuple[float, float]:
-    """For the Criteo config in the folder, with Prefect's embedded server."""
+    """For the Criteo config in the folder. It starts an embedded Prefect server, unless `env` names one."""
+    (folder / "job.yaml").write_text(json.dumps({"schema": "criteo.config", **settings}))
+    env = env or job_environment(folder)
+    return time_command("-m", "ctrprep", command, folder / "job.yaml", *options, env=env, family=family)
+
+
+def job_environment(folder: Path) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    env["PREFECT_HOME"] = str(folder / "prefect")
-    (folder / "job.yaml").write_text(json.dumps({"schema": "criteo.config", **settings}))
-    return time_command("-m", "ctrprep", command, folder / "job.yaml", *options, env=env, family=family)
+    return env | {"PREFECT_HOME": str(folder / "prefect")}
+
+
+@contextmanager
+def lasting_server(folder: Path) -> Iterator[dict[str, str]]:
+    """Run the server that `serve` does, and give the environment of a command that uses it."""
+    from ctrprep.deployments.server import local_server
+
+    env = job_environment(folder)
+    with local_server("127.0.0.1", free_port(), env) as (address, _):
+        yield env | {"PREFECT_API_URL": f"{address}/api"}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -1,7 +1,6 @@
 """What `each_pass` saves: how soon after its last pass a day has its verdict, under a real `serve`."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import criteo_data
 from benchmarks.harness import is_dry_run
-from benchmarks.measure import run_job
+from benchmarks.measure import job_environment, run_job
 from benchmarks.scoring import DEEPFM
 
 ROWS, PASSES = 50_000_000, 24
@@ -68,15 +67,11 @@ def each_pass(folder: Path, scale: float) -> Iterator[tuple[str, str]]:
 
 def _serving(folder: Path, job: dict) -> subprocess.Popen:
     (folder / "served.yaml").write_text(json.dumps(job))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         ports = "--port", str(one.getsockname()[1]), "--reports-port", str(other.getsockname()[1])
     with (folder / "serve.log").open("w") as log:
         command = [sys.executable, "-m", "ctrprep", "serve", str(folder / "served.yaml"), *ports]
-        return subprocess.Popen(
-            command, env=env | {"PREFECT_HOME": str(folder / "prefect")}, stdout=log, stderr=log
-        )
+        return subprocess.Popen(command, env=job_environment(folder), stdout=log, stderr=log)
 
 
 def _wait_for(path: Path, server: subprocess.Popen) -> None:
