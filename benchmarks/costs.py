@@ -56,7 +56,7 @@ def memory_of_formats(folder: Path, scale: float) -> Iterator[Row]:
 
 
 def flow(folder: Path, scale: float) -> Iterator[Row]:
-    """A job's second day, with an EasyRec DeepFM and an embedded server, in turns with TensorFlow.
+    """A job's second day, with an EasyRec DeepFM, in turns with TensorFlow.
 
     The model's own config hashes as it does. Under another, the day must also hold the raw cells.
     """
@@ -88,19 +88,20 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
     for _ in range(1 if is_dry_run(scale) else 3):
         runs = {title: second_day(title) for title in schemas}
         with lasting_server(folder) as env:
-            runs[f"{own} and a server that runs already (not counted)"] = second_day(own, env)
+            runs[f"{own} and a server that runs already"] = second_day(own, env)
         started, cpu_before = time.perf_counter(), time.process_time()
         peer()
         rounds.append((runs, (time.perf_counter() - started, time.process_time() - cpu_before)))
+    # In some rounds all of TensorFlow's threads stay on one core, which would flatter the flow.
+    quickest = min(alone for _, alone in rounds)
     for title in runs:
         peak = max(runs[title][-1] for runs, _ in rounds)
         for clock, unit in enumerate(("s", "CPU s")):
-            shares = sorted((runs[title][clock] / alone[clock], alone[clock]) for runs, alone in rounds)
-            share, alone = shares[len(shares) // 2]
+            times, alone = sorted(runs[title][clock] for runs, _ in rounds), quickest[clock]
             yield (
                 f"The whole flow on {rows:,} rows with {title}, against TensorFlow only scoring them",
-                f"{share * alone:.0f} {unit} against {alone:.0f}: {share:.0%} "
-                f"({shares[0][0]:.0%} to {shares[-1][0]:.0%}), {peak:,.0f} MB",
+                f"{median(times):.0f} {unit} against {alone:.0f}: {median(times) / alone:.0%} "
+                f"({times[0] / alone:.0%} to {times[-1] / alone:.0%}), {peak:,.0f} MB",
             )
 
 
