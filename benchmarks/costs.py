@@ -92,16 +92,15 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
         started, cpu_before = time.perf_counter(), time.process_time()
         peer()
         rounds.append((runs, (time.perf_counter() - started, time.process_time() - cpu_before)))
-    # In some rounds all of TensorFlow's threads stay on one core, which would flatter the flow.
-    quickest = min(alone for _, alone in rounds)
     for title in runs:
         peak = max(runs[title][-1] for runs, _ in rounds)
         for clock, unit in enumerate(("s", "CPU s")):
-            times, alone = sorted(runs[title][clock] for runs, _ in rounds), quickest[clock]
+            shares = sorted((runs[title][clock] / alone[clock], alone[clock]) for runs, alone in rounds)
+            share, alone = shares[len(shares) // 2]
             yield (
                 f"The whole flow on {rows:,} rows with {title}, against TensorFlow only scoring them",
-                f"{median(times):.0f} {unit} against {alone:.0f}: {median(times) / alone:.0%} "
-                f"({times[0] / alone:.0%} to {times[-1] / alone:.0%}), {peak:,.0f} MB",
+                f"{share * alone:.0f} {unit} against {alone:.0f}: {share:.0%} "
+                f"({shares[0][0]:.0%} to {shares[-1][0]:.0%}), {peak:,.0f} MB",
             )
 
 

@@ -92,6 +92,10 @@ def tensorflow(export, output, folder, threads, files="rows"):
         return model.signatures["serving_default"](**cells)
 
     batches = tf.data.TextLineDataset(sorted(map(str, folder.glob(files)))).batch(PEER_BATCH).prefetch(2)
+    # Nothing here is left to tune, and a pass would wait for the tuner to wake: up to as long again.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    batches = batches.with_options(options)
     return lambda: answer([score(lines)[output].numpy() for lines in batches])
 
 
