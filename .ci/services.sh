@@ -156,7 +156,7 @@ in_background() {
 }
 
 free_port() {
-    python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+    "${PYTHON:-.venv/bin/python}" -c 'from ctrprep.deployments.ports import free_port; print(free_port())'
 }
 
 wait_for_port() {

@@ -19,8 +19,9 @@ import psutil
 
 from benchmarks import criteo_data
 from benchmarks.harness import is_dry_run
-from benchmarks.measure import free_port
+from benchmarks.measure import job_environment
 from benchmarks.scoring import DEEPFM
+from ctrprep.deployments.ports import free_port
 
 WORKERS = 4
 BUCKET = "s3://ctrprep"
@@ -126,8 +127,8 @@ def _services(folder: Path) -> Iterator[dict[str, str]]:
     script = """set -e; source .ci/services.sh; trap stop_services EXIT
         start_postgres; start_s3 "$1" 1024; echo "$CTRPREP_TEST_POSTGRES $CTRPREP_TEST_S3"; cat"""
     command, root = ["bash", "-c", script, "services", str(folder)], Path(__file__).parents[1]
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "AWS_"))}
-    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    env = {name: value for name, value in job_environment(folder).items() if not name.startswith("AWS_")}
+    env["PYTHON"] = sys.executable
     env |= dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "dummy")
     env |= {"AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1", "PREFECT_SERVER_UI_ENABLED": "false"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

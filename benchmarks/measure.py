@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import sys
 import tempfile
 import threading
@@ -12,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from ctrprep.deployments.ports import free_port
 
 
 class Family:
@@ -89,8 +90,3 @@ def lasting_server(folder: Path) -> Iterator[dict[str, str]]:
     env = job_environment(folder)
     with local_server("127.0.0.1", free_port(), env) as (address, _):
         yield env | {"PREFECT_API_URL": f"{address}/api"}
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 from ctrprep import prefect_settings
 from ctrprep.cli.main import main
-from tests.support.processes import free_port
+from ctrprep.deployments.ports import reserved_port
 from tests.support.s3 import new_s3_folder, s3_endpoint
 
 # Set before Numba, TensorFlow or Prefect is imported; child processes inherit them.
@@ -24,7 +24,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 PREFECT_HOME = tempfile.TemporaryDirectory(prefix="ctrprep-tests-", ignore_cleanup_errors=True)
-PREFECT_PORT = free_port()
+_RESERVATION = reserved_port()  # never left: the server may start many minutes from now
+PREFECT_PORT = _RESERVATION.__enter__()
 os.environ["PREFECT_HOME"] = PREFECT_HOME.name
 os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{PREFECT_PORT}/api"
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"

@@ -6,8 +6,9 @@ import signal
 
 import ctrprep
 from ctrprep import fs
+from ctrprep.deployments.ports import free_port
 from tests.support.jobs import DAY, assert_same_figures, statuses
-from tests.support.processes import component, eventually, free_port, start_ctrprep
+from tests.support.processes import component, eventually, start_ctrprep
 
 
 def test_dask_gives_the_figures_of_threads_though_a_worker_is_killed(job, run, dask):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -18,6 +17,7 @@ import ctrprep
 from ctrprep.cli.main import main
 from ctrprep.config.outline import outline_of
 from ctrprep.config.schema import LabelKind, Loss, Task, TaskSpace
+from ctrprep.deployments.ports import free_port
 from ctrprep.model.training import adam
 from ctrprep.model.training.state import OptimizerState
 from ctrprep.tamed_paddle import paddle
@@ -355,8 +355,7 @@ np.save(f"{out}/{rank}.npy", weights)
 @pytest.mark.slow
 def test_two_ranks_end_equal_and_agree_with_one(two_heads, day, tmp_path):
     (tmp_path / "rank.py").write_text(RANK)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        master = f"127.0.0.1:{free.getsockname()[1]}"
+    master = f"127.0.0.1:{free_port()}"
     launch = [
         "-m",
         "paddle.distributed.launch",

@@ -20,6 +20,7 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from ctrprep.config.job import load_job
+from ctrprep.deployments.ports import free_port
 from ctrprep.deployments.register import crash_automation, deployment_of, register_automation
 from ctrprep.deployments.server import local_server
 from ctrprep.deployments.train_when_ready import train, when_ready
@@ -27,7 +28,7 @@ from ctrprep.flows.daily import daily
 from tests.operations.support import runs_of
 from tests.support.jobs import DAY, SampleJob
 from tests.support.prefect_runs import last_flow_run
-from tests.support.processes import eventually, free_port, start_ctrprep
+from tests.support.processes import eventually, start_ctrprep
 
 
 def test_a_run_that_starts_late_prepares_the_day_that_it_was_scheduled_for(tmp_path, prefect):

@@ -6,10 +6,11 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 import pytest
 
+from ctrprep.deployments.ports import free_port
 from tests.operations.support import own_server_env, receiver, run_from_a_shell, serving
 from tests.support.jobs import DAY, SampleJob
 from tests.support.loopback import http_server
-from tests.support.processes import eventually, free_port
+from tests.support.processes import eventually
 from tests.support.s3 import new_s3_folder, s3_endpoint
 
 pytestmark = pytest.mark.slow

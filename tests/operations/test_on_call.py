@@ -15,6 +15,7 @@ from prefect.flow_engine import run_flow
 from prefect.states import Crashed
 
 from ctrprep.config.job import load_job
+from ctrprep.deployments.ports import free_port
 from ctrprep.deployments.register import deployments_of
 from ctrprep.flows import alerting
 from ctrprep.flows.accept import accept
@@ -24,7 +25,7 @@ from ctrprep.tasks.tell import alert
 from tests.operations.support import SECRET
 from tests.support.jobs import DAY, SampleJob
 from tests.support.prefect_runs import finished_tasks, last_flow_run
-from tests.support.processes import descendants, eventually, free_port, is_alive, start_ctrprep
+from tests.support.processes import descendants, eventually, is_alive, start_ctrprep
 
 NEXT_DAY = DAY + timedelta(1)
 

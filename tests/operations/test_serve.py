@@ -14,9 +14,10 @@ import httpx
 import pytest
 
 from ctrprep.config.job import load_job
+from ctrprep.deployments.ports import free_port
 from tests.operations.support import give_verdict, own_server_env, reload_until, run_from_a_shell, serving
 from tests.support.jobs import DAY, SampleJob, log_lines, statuses
-from tests.support.processes import descendants, eventually, free_port, is_alive
+from tests.support.processes import descendants, eventually, is_alive
 
 pytestmark = pytest.mark.slow
 

@@ -9,11 +9,12 @@ import pytest
 from prefect.events import emit_event
 from prefect.states import Completed, Running
 
+from ctrprep.deployments.ports import free_port
 from ctrprep.flows import passes
 from ctrprep.flows.arrival import PASSES_AT_ONCE, request_due_days
 from tests.operations.support import payloads_of, queued, register, work_off
 from tests.support.passes import PassJob
-from tests.support.processes import eventually, free_port, start_ctrprep
+from tests.support.processes import eventually, start_ctrprep
 
 pytestmark = pytest.mark.slow
 

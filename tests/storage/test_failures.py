@@ -11,10 +11,10 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from ctrprep import StorageError, fs, load_schema
+from ctrprep.deployments.ports import free_port
 from ctrprep.formats.reading.files import describe, open_unchanged
 from ctrprep.sources.walk import find_folders, match_files
 from tests.support.jobs import SCHEMA, log_lines
-from tests.support.processes import free_port
 
 each_mock = pytest.mark.parametrize("place", ["s3", "oss", "web", "webhdfs"], indirect=True)
 each_object_store = pytest.mark.parametrize("place", ["s3", "oss"], indirect=True)

@@ -18,6 +18,7 @@ import pytest
 import ctrprep
 from ctrprep import StorageError, UsageError, fs
 from ctrprep.config.job import load_job
+from ctrprep.deployments.ports import free_port
 from ctrprep.deployments.server import local_server
 from ctrprep.fs.urls import with_secrets
 from ctrprep.prepared.files import replaceable
@@ -28,7 +29,7 @@ from ctrprep.store.stage import StageOutput, key_of
 from tests.support import store_mocks
 from tests.support.jobs import DAY, SCHEMA, SampleJob, log_lines, statuses
 from tests.support.prefect_runs import events_of
-from tests.support.processes import component, eventually, free_port
+from tests.support.processes import component, eventually
 
 ROWS = "".join(log_lines(50, 0)).encode()
 

@@ -1,6 +1,5 @@
 import os
 import resource
-import socket
 import subprocess
 import sys
 import time
@@ -8,11 +7,6 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def start_ctrprep(*arguments, **options):

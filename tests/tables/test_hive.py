@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import ctrprep
+from ctrprep.deployments.ports import free_port
 from ctrprep.tasks.stages import load_config
 from tests.support.jobs import DAY, SCHEMA, codes, statuses
-from tests.support.processes import free_port
 from tests.tables.support import FIELDS, NEXT_DAY, clicks, expected, published
 
 TEXT = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"

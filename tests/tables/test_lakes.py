@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 import pytest
 
 import ctrprep
+from ctrprep.deployments.ports import free_port
 from ctrprep.fs.local import Local
 from ctrprep.stages import read
 from tests.support.jobs import DAY, SCHEMA, codes, statuses
-from tests.support.processes import free_port
 from tests.tables.support import FIELDS, NEXT_DAY, clicks, expected, prepared, published
 
 pytestmark = pytest.mark.filterwarnings("ignore:Delete operation did not match")
