@@ -20,6 +20,7 @@ from ctrprep.columns.text import Text
 class ReadOptions:
     raw_columns: tuple[str, ...] = ()  # input fields or slots that are wanted unencoded as well
     strict: bool = False  # reject the rows that are merely untidy
+    warns: bool = True  # if not, the faults that cost no row may go unreported
     faults_only: bool = False  # the batch may lack features that no row can be at fault in
     needed_features: frozenset[str] = frozenset()  # but not these
     ids_in_place: bool = False  # an IdFeature may come as `[rows, 1]`, with NO_ID where its cell is empty

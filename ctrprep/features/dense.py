@@ -99,7 +99,7 @@ class RawScalars:
 
     def encode(self, fields: Fields) -> dict[str, Column]:
         table, outside = rescale_rows(fields.tables[self._type], self._rows, self._ranges)
-        for index in np.flatnonzero(outside):
+        for index in np.flatnonzero(outside) if fields.log.warns else ():
             items = fields.items(self.inputs[index])
             self._scales[index].check_range(fields, items, fields.numbers(items, np.float32))
         return {

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ctrprep.columns.block import ReadOptions
 from ctrprep.columns.faults import Effect, Fault, Rule
 from ctrprep.findings import MAX_EXAMPLES
 
@@ -24,11 +25,12 @@ class _Entry:
 
 
 class FaultLog:
-    def __init__(self, row_lines: Rows, *, strict: bool, held: Collection[tuple[str, str]] = ()) -> None:
+    def __init__(self, row_lines: Rows, options: ReadOptions, held: Collection[tuple[str, str]] = ()) -> None:
         """Start a log. Faults of the codes and columns in `held` do not count until `release`."""
         self.kept = np.ones(len(row_lines), np.bool_)
         self._row_lines = row_lines
-        self._rejecting = (Effect.REJECT, Effect.UNTIDY) if strict else (Effect.REJECT,)
+        self._rejecting = (Effect.REJECT, Effect.UNTIDY) if options.strict else (Effect.REJECT,)
+        self.warns = options.warns
         self._entries: dict[tuple[Rule, str], list[_Entry]] = defaultdict(list)
         self._held: dict[tuple[str, str], list[tuple[Rule, _Entry]]] = {key: [] for key in held}
 
@@ -36,9 +38,11 @@ class FaultLog:
         if (rule.code, column) in self._held:
             self._held[rule.code, column].append((rule, _Entry(rows, show)))
             return
-        self._entries[rule, column].append(_Entry(rows, show))
         if rule.effect in self._rejecting:
             self.kept[rows] = False
+        elif not self.warns:
+            return
+        self._entries[rule, column].append(_Entry(rows, show))
 
     def held_rows(self, code: str, column: str) -> NDArray[np.bool_]:
         """A mask of the rows whose fault is being held."""

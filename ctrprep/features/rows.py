@@ -58,7 +58,7 @@ class RowEncoder:
         self._screen = IdScreen(schema) if options.hash_rows else None  # that is, in a pass that judges
 
     def encode(self, rows: InputRows) -> Block:
-        log = FaultLog(rows.row_lines, strict=self._options.strict, held=self._optional.held_faults)
+        log = FaultLog(rows.row_lines, self._options, self._optional.held_faults)
         fields = Fields(self._plan, nulls.without_stand_ins(self._schema, rows), log)
         hasher = _row_hasher(fields, rows.row_lines) if self._options.hash_rows else None
         batch = Batch(self._columns(fields, hasher), fields.rows)

@@ -33,7 +33,7 @@ class Scale:
             self.range = np.array(ranged if self._scales else [0, 1, -_LARGEST, _LARGEST], np.float32)
 
     def check_range(self, fields: Fields, items: Items, numbers: Floats) -> None:
-        if self._scales:
+        if self._scales and fields.log.warns:
             outside = (numbers < self.range[2]) | (numbers > self.range[3])
             fields.report_given(
                 rules.out_of_range(self.feature.min_value, self.feature.max_value), items, outside

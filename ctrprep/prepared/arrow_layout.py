@@ -155,8 +155,9 @@ def rows_of(record_batch: Any, fields: Iterable[str], in_place: Container[str] =
 
 def cells_of(record_batch: Any, fields: Iterable[str]) -> dict[str, RawColumn]:
     """The raw columns of kept fields, without a Python object for each cell."""
-    encoded = _encoded_names(record_batch)
-    arrays = {name: record_batch[kept_name(name, encoded)] for name in fields}
+    names = list(fields)
+    encoded = _encoded_names(record_batch) if names else []
+    arrays = {name: record_batch[kept_name(name, encoded)] for name in names}
     return {
         name: Text.from_arrow(array) if pa.types.is_binary(array.type) else numbers_of(array).copy()
         for name, array in arrays.items()

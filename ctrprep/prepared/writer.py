@@ -72,7 +72,9 @@ def write_split(
     kept = columns_to_keep(schema, [name for name in keep if name not in marks])
     given = tuple(dict.fromkeys([*marks.values(), *(notes.columns if notes else ())]))
     hashes = notes.hashes_rows if notes else bool(inspect)
-    options = ReadOptions(kept, strict, ids_in_place=True, hash_rows=hashes, given_columns=given)
+    options = ReadOptions(
+        kept, strict, warns=bool(inspect), ids_in_place=True, hash_rows=hashes, given_columns=given
+    )
 
     def marked(block: Block) -> Block:
         empty = {mark: block.given[name].empty.view(np.uint8) for mark, name in marks.items()}

@@ -176,3 +176,11 @@ def test_the_first_parquet_inputs_take_ids_modulo_the_buckets(input_type, ids):
     block = encode(schema, Values(np.array([3, 12, -1])))
     assert rows_of(block.batch["f"]) == ids
     assert 1 in faults_of(block)["id_out_of_range", "a"]
+
+
+@pytest.mark.parametrize(("warns", "warnings"), [(True, {("value_out_of_range", "a"): [1]}), (False, {})])
+def test_a_reader_that_wants_no_warnings_loses_the_same_rows(warns, warnings):
+    schema = schema_of([COUNT], feature("RAW", min_value=2, max_value=6))
+    block = encode(schema, Values(np.array([3, 10, 2.5])), warns=warns)
+    assert rows_of(block.batch["f"]) == [[0.25], [2]]
+    assert faults_of(block) == {("not_integer", "a"): [2], **warnings}

@@ -48,7 +48,9 @@ class FieldEncoder:
         spared = tuple(
             replace(each, type=FeatureType.ID, hash_buckets=1, inputs=each.inputs[:1]) for each in readers
         )
-        options = ReadOptions(tuple(cells), faults_only=True, needed_features=frozenset(features))
+        options = ReadOptions(
+            tuple(cells), warns=False, faults_only=True, needed_features=frozenset(features)
+        )
         self._encoder = RowEncoder(Schema(schema.layout, (), fields, (*chosen, *spared)), options)
         is_plain = not (chosen or takes_null_as_empty(schema)) and not any(
             each.spelling or each.ignored or each.type == FieldType.BOOL for each in fields

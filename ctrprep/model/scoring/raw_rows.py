@@ -123,6 +123,7 @@ class _BlockScorer:
         self._binding = model.bind(schema, settings.overrides)
         self._options = ReadOptions(
             tuple(dict.fromkeys([*self._binding.needed_cells, *settings.keep])),
+            warns=False,
             faults_only=True,
             needed_features=self._binding.recoder.features,
             ids_in_place=True,
