@@ -85,7 +85,7 @@ def flow(folder: Path, scale: float) -> Iterator[Row]:
         return seconds, family.cpu_seconds, peak
 
     rounds = []
-    for _ in range(1 if is_dry_run(scale) else 3):
+    for _ in range(1 if is_dry_run(scale) else 5):
         runs = {title: second_day(title) for title in schemas}
         with lasting_server(folder) as env:
             runs[f"{own} and a server that runs already"] = second_day(own, env)

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import criteo_data
 from benchmarks.harness import Case
 from benchmarks.measure import time_command
+from benchmarks.tensorflow_peer import tensorflow_on
 
 BATCH, RATE = 1024, 0.002
 ROWS = 100 * BATCH
@@ -74,12 +75,10 @@ def ours(name: str, folder: Path, threads: int):
 def in_keras(name: str, folder: Path, threads: int):
     """Its batches lie ready in memory."""
     import keras
-    import tensorflow as tf
 
     import ctrprep
 
-    tf.config.threading.set_inter_op_parallelism_threads(threads)
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf = tensorflow_on(threads)
     day = ctrprep.open_day(folder / name / "day")
     rows = ctrprep.Batch.concat(list(day.batches(BATCH, shuffle_seed=0)))
     inputs = ctrprep.load_model(folder / name / "model").bind(day).feed(rows)

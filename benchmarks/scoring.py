@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from benchmarks import criteo_data
 from benchmarks.harness import Case
 from benchmarks.measure import time_command
+from benchmarks.tensorflow_peer import tensorflow_on, without_tuner
 
 CASES_FOLDER = Path(os.environ.get("CTRPREP_CASES", Path(__file__).parents[2] / "shared" / "cases"))
 EXPORTS = CASES_FOLDER / "easyrec-models"
@@ -61,15 +61,6 @@ def ours(export, output, folder, threads):
     )
 
 
-def tensorflow_on(threads):
-    import tensorflow as tf
-
-    with suppress(RuntimeError):  # an earlier benchmark has started it, on all cores
-        tf.config.threading.set_inter_op_parallelism_threads(threads)
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
-    return tf
-
-
 def tensorflow(export, output, folder, threads, files="rows"):
     """Decoding and the signature are one graph, so no Python runs between them."""
     from ctrprep import load_schema
@@ -92,10 +83,7 @@ def tensorflow(export, output, folder, threads, files="rows"):
         return model.signatures["serving_default"](**cells)
 
     batches = tf.data.TextLineDataset(sorted(map(str, folder.glob(files)))).batch(PEER_BATCH).prefetch(2)
-    # Nothing here is left to tune, and a pass would wait for the tuner to wake: up to as long again.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    batches = batches.with_options(options)
+    batches = without_tuner(batches)
     return lambda: answer([score(lines)[output].numpy() for lines in batches])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import criteo_data
 from benchmarks.criteo_data import BUCKETS, IDS, NUMBERS
 from benchmarks.harness import Case
+from benchmarks.tensorflow_peer import tensorflow_on, without_tuner
 
 STEPS = 50
 _TF_BATCH = 4096
@@ -88,10 +89,7 @@ def _decode_sequences(tf, lines):
 
 
 def tf_data_read(decode, folder: Path, threads: int):
-    import tensorflow as tf
-
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
-    tf.config.threading.set_inter_op_parallelism_threads(threads)
+    tf = tensorflow_on(threads)
     path = _data_file(folder)
     lines = tf.data.TextLineDataset(path, "GZIP" if path.endswith(".gz") else "").batch(_TF_BATCH)
 
@@ -115,6 +113,7 @@ def tf_data_read(decode, folder: Path, threads: int):
     encoded = lines.map(
         lambda batch: tf.nest.flatten(encode(batch)), num_parallel_calls=threads if threads > 1 else None
     )
+    encoded = without_tuner(encoded)
 
     def work():
         for _ in encoded:

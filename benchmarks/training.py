@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import criteo_data
 from benchmarks.harness import Case
 from benchmarks.measure import run_job, time_command
+from benchmarks.tensorflow_peer import tensorflow_on, without_tuner
 
 BATCH = 1024
 SHUFFLED_ROWS = 50_000
@@ -62,17 +63,14 @@ def window(folder: Path, threads: int):
 
 def tf_data(folder: Path, threads: int):
     """The ids and the numbers are one feature each, which tf.data parses fastest."""
-    import tensorflow as tf
-
-    tf.config.threading.set_inter_op_parallelism_threads(threads)
-    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf = tensorflow_on(threads)
     features = {
         "label": tf.io.FixedLenFeature([], tf.int64),
         "numbers": tf.io.FixedLenFeature([len(criteo_data.NUMBERS)], tf.float32),
         "ids": tf.io.FixedLenFeature([len(criteo_data.IDS)], tf.int64),
     }
     records = tf.data.TFRecordDataset(str(folder / "rows.tfrecord")).shuffle(SHUFFLED_ROWS, seed=1)
-    batches = (
+    batches = without_tuner(
         records.batch(BATCH).map(lambda batch: tf.io.parse_example(batch, features), threads).prefetch(2)
     )
 
