@@ -1,4 +1,4 @@
-"""How many threads, and how much memory, there are to use."""
+"""How many threads, how much memory, and which instructions there are to use."""
 
 import math
 import os
@@ -8,6 +8,8 @@ from pathlib import Path
 # A container's share of CPU time, as a quota and its period: in one file, or in two under the older cgroups.
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 _CGROUP = Path("/sys/fs/cgroup")
+# MKL's numbers for AVX-512 and AVX2, and the processor's flags that each needs.
+_MKL_CPU_TYPES = {"7": {"avx512f", "avx512cd", "avx512bw", "avx512dq", "avx512vl"}, "5": {"avx2", "fma"}}
 
 
 def thread_count(threads: int | None) -> int:
@@ -36,3 +38,9 @@ def memory_bytes() -> int:
         with suppress(OSError, ValueError):  # no such cgroup, or a limit of "max"
             limits.append(int((_CGROUP / name).read_text()))
     return min(limits)
+
+
+def mkl_cpu_type(cpuinfo: str) -> str | None:
+    """What to tell Paddle's MKL of an AMD processor. Untold, its products take up to five times as long."""
+    words = set(cpuinfo.partition("\n\n")[0].split())
+    return next((kind for kind, flags in _MKL_CPU_TYPES.items() if {"AuthenticAMD", *flags} <= words), None)

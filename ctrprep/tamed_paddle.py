@@ -15,6 +15,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ctrprep.cores import mkl_cpu_type
 from ctrprep.errors import UsageError
 from ctrprep.installed import PADDLE_HINT, require
 
@@ -59,10 +60,9 @@ def _process_restored() -> Iterator[None]:
 
 require("paddle")
 with _process_restored():
-    # The MKL that Paddle bundles leaves AVX2 unused on AMD unless told. Products then take thrice as long.
     with suppress(OSError):
-        if {"AuthenticAMD", "avx2", "fma"} <= {*Path("/proc/cpuinfo").read_text().split("\n\n")[0].split()}:
-            os.environ.setdefault("MKL_DEBUG_CPU_TYPE", "5")
+        if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):
+            os.environ.setdefault("MKL_DEBUG_CPU_TYPE", cpu_type)
 
     import paddle
 
